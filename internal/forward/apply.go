@@ -1,0 +1,124 @@
+package forward
+
+import (
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"gameserver.relay/relay/internal/route"
+)
+
+const retryInterval = time.Second
+
+var errNoRoute = errors.New("no such route")
+
+// Apply makes a change. When it returns, every worker has made it.
+func (f *Forwarder) Apply(c route.Change) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for _, key := range c.Remove {
+		f.remove(key)
+	}
+	var added []*port
+	for _, r := range c.Set {
+		if p := f.ports[r.Key]; p != nil {
+			p.update(r)
+		} else {
+			added = append(added, f.add(r))
+		}
+	}
+	f.settle() // a removed listener may hold a port that a new one needs
+	f.open(added)
+}
+
+// Err says why the route for key is not listening.
+func (f *Forwarder) Err(key route.Key) error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if p := f.ports[key]; p != nil {
+		return p.err
+	}
+	return errNoRoute
+}
+
+func (f *Forwarder) add(r route.Route) *port {
+	p := &port{route: r}
+	f.ports[r.Key] = p
+	f.count[r.Protocol]++
+	if r.Protocol == route.UDP {
+		f.sourcePorts.Exclude(r.Port)
+	}
+	return p
+}
+
+func (f *Forwarder) remove(key route.Key) {
+	p := f.ports[key]
+	if p == nil {
+		return
+	}
+	p.close()
+	delete(f.ports, key)
+	delete(f.failed, key)
+	f.count[key.Protocol]--
+	if key.Protocol == route.UDP {
+		f.sourcePorts.Restore(key.Port)
+	}
+}
+
+// open makes ports listen, and returns the keys of those that had failed before.
+func (f *Forwarder) open(ports []*port) (recovered []route.Key) {
+	if len(ports) == 0 {
+		return nil
+	}
+	slices.SortFunc(ports, func(a, b *port) int { return a.route.Compare(b.route.Key) })
+	for _, p := range ports {
+		f.bind(p)
+	}
+	f.settle()
+
+	var broken []*port
+	for _, p := range ports {
+		p.confirm()
+		key := p.route.Key
+		switch _, hadFailed := f.failed[key]; {
+		case p.err != nil && !hadFailed:
+			f.failed[key] = p
+			broken = append(broken, p)
+			f.vacate(p)
+		case p.err == nil && hadFailed:
+			delete(f.failed, key)
+			recovered = append(recovered, key)
+		}
+	}
+	// One line each, since a whole range tends to fail at once.
+	if len(broken) > 0 {
+		first := broken[0]
+		f.options.Log.Error("route can't listen, and will be retried",
+			"route", first.route.Key.String(), "error", first.err, "others", len(broken)-1)
+	}
+	if len(recovered) > 0 {
+		f.options.Log.Info("route is listening now", "route", recovered[0].String(), "others", len(recovered)-1)
+	}
+	return recovered
+}
+
+func (f *Forwarder) retryUntilStopped() {
+	ticker := time.NewTicker(retryInterval)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-f.stop:
+			return
+		case <-ticker.C:
+		}
+		f.mu.Lock()
+		recovered := f.open(slices.Collect(maps.Values(f.failed)))
+		f.mu.Unlock()
+		if f.options.Recovered != nil {
+			for _, key := range recovered {
+				f.options.Recovered(key)
+			}
+		}
+	}
+}

@@ -1,0 +1,136 @@
+// Package loop is a worker's event loop: descriptors, timers and a mailbox.
+//
+// A round handles every ready descriptor, calls the end-of-batch hook, and then
+// runs a bounded number of tasks and timers. So nothing that a handler has
+// queued is still pending when a task or timer runs, and housekeeping can delay
+// a packet only by a bounded amount.
+package loop
+
+import (
+	"fmt"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	eventsPerRound = 128
+
+	// A chore, which is a task or a timer, costs up to a few microseconds.
+	choresPerRound = 16
+)
+
+// Handler is told when its descriptor is ready, with epoll's event bits.
+type Handler interface {
+	Ready(events uint32)
+}
+
+// Loop is one worker. Post, Call and Stop are for any goroutine. Once Run has
+// begun, the other methods are only for the handlers, tasks and timers it runs.
+type Loop struct {
+	mailbox *mailbox
+
+	epoll    int
+	watches  []watch // by descriptor
+	timers   timers
+	endBatch func()
+	epoch    time.Time
+	now      time.Duration
+	stopped  bool
+}
+
+type watch struct {
+	handler Handler
+
+	// serial travels with each event. A descriptor can be closed and its
+	// number reused in mid-round, and the old one's event must not reach the
+	// new handler.
+	serial int32
+}
+
+// New returns a loop that is not yet running.
+func New() (*Loop, error) {
+	epoll, err := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
+	if err != nil {
+		return nil, fmt.Errorf("create epoll instance: %w", err)
+	}
+	l := &Loop{epoll: epoll, epoch: time.Now(), endBatch: func() {}}
+	if l.mailbox, err = newMailbox(l); err != nil {
+		_ = unix.Close(epoll)
+		return nil, fmt.Errorf("create mailbox: %w", err)
+	}
+	return l, nil
+}
+
+// OnBatchEnd sets the hook that follows each round's handlers.
+func (l *Loop) OnBatchEnd(hook func()) { l.endBatch = hook }
+
+// Now is the loop's monotonic clock, read once a round.
+func (l *Loop) Now() time.Duration { return l.now }
+
+// Watch reports events on fd to h, until Close.
+func (l *Loop) Watch(fd int, events uint32, h Handler) error {
+	if missing := fd + 1 - len(l.watches); missing > 0 {
+		l.watches = append(l.watches, make([]watch, missing)...)
+	}
+	if err := l.control(unix.EPOLL_CTL_ADD, fd, events); err != nil {
+		return err
+	}
+	l.watches[fd].handler = h
+	return nil
+}
+
+// Rewatch replaces the events that fd is watched for. An edge-triggered
+// descriptor that is still ready is reported again in the next round.
+func (l *Loop) Rewatch(fd int, events uint32) {
+	_ = l.control(unix.EPOLL_CTL_MOD, fd, events) // fails only if fd isn't watched
+}
+
+// Close closes fd, watched or not.
+func (l *Loop) Close(fd int) {
+	if fd < len(l.watches) {
+		l.watches[fd] = watch{serial: l.watches[fd].serial + 1}
+	}
+	_ = unix.Close(fd) // the descriptor is released whatever close reports
+}
+
+func (l *Loop) control(op, fd int, events uint32) error {
+	return unix.EpollCtl(l.epoll, op, fd, &unix.EpollEvent{Events: events, Fd: int32(fd), Pad: l.watches[fd].serial})
+}
+
+// Run runs rounds until Stop, then closes the loop's own descriptors.
+func (l *Loop) Run() {
+	defer l.Close(l.epoll)
+	defer l.mailbox.close()
+
+	events := make([]unix.EpollEvent, eventsPerRound)
+	busy := false
+	for !l.stopped {
+		n := wait(l.epoll, events, l.timeout(), busy)
+		busy = n > 0
+		l.now = time.Since(l.epoch)
+		for _, e := range events[:n] {
+			if w := l.watches[e.Fd]; w.serial == e.Pad {
+				w.handler.Ready(e.Events)
+			}
+		}
+		l.endBatch()
+		l.mailbox.run(choresPerRound)
+		l.timers.run(l.now, choresPerRound)
+	}
+}
+
+// Stop makes Run return after the tasks already posted.
+func (l *Loop) Stop() { l.Post(func() { l.stopped = true }) }
+
+// timeout is how long the next wait may last, in epoll's milliseconds.
+func (l *Loop) timeout() int {
+	switch {
+	case len(l.mailbox.taken) > 0:
+		return 0
+	case len(l.timers) == 0:
+		return forever
+	}
+	left := min(max(l.timers[0].when-l.now, 0), time.Hour)
+	return int((left + time.Millisecond - 1) / time.Millisecond)
+}

@@ -1,0 +1,78 @@
+// Package meter counts what the data path does, and holds it to its session limit.
+package meter
+
+// Direction is the way a packet travels.
+type Direction uint8
+
+// The two directions, and their number.
+const (
+	ToServer Direction = iota
+	ToPlayer
+	Directions
+)
+
+func (d Direction) String() string { return [...]string{"to_server", "to_player"}[d] }
+
+// Reason is why a datagram was dropped or a connection turned away.
+type Reason uint8
+
+// The reasons, and their number. None is the absence of one.
+const (
+	None Reason = iota
+	RouteClosed
+	NoBackend
+	SessionLimit
+	DescriptorLimit
+	SourcePortLimit
+	SocketError
+	UnknownSource
+	TooBig
+	SendBufferFull
+	Unreachable
+	ReceiveOverflow
+	ConnectRefused
+	ConnectTimeout
+	Reasons
+)
+
+var reasonNames = [Reasons]string{
+	None:            "none",
+	RouteClosed:     "route_closed",
+	NoBackend:       "no_backend",
+	SessionLimit:    "session_limit",
+	DescriptorLimit: "descriptor_limit",
+	SourcePortLimit: "source_port_limit",
+	SocketError:     "socket_error",
+	UnknownSource:   "unknown_source",
+	TooBig:          "too_big",
+	SendBufferFull:  "send_buffer_full",
+	Unreachable:     "unreachable",
+	ReceiveOverflow: "receive_queue_overflow",
+	ConnectRefused:  "connect_refused",
+	ConnectTimeout:  "connect_timeout",
+}
+
+func (r Reason) String() string { return reasonNames[r] }
+
+// Counters is one worker's tally for one protocol. Only that worker touches
+// it, so counting costs an addition.
+type Counters struct {
+	Packets [Directions]uint64 // datagrams forwarded; TCP has none
+	Bytes   [Directions]uint64 // payload forwarded
+	Drops   [Reasons]uint64    // datagrams, or TCP connections
+	Opened  uint64             // sessions
+	Ended   uint64
+}
+
+// Add adds o's counts to c.
+func (c *Counters) Add(o *Counters) {
+	for d := range Directions {
+		c.Packets[d] += o.Packets[d]
+		c.Bytes[d] += o.Bytes[d]
+	}
+	for r := range Reasons {
+		c.Drops[r] += o.Drops[r]
+	}
+	c.Opened += o.Opened
+	c.Ended += o.Ended
+}

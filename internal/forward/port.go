@@ -1,0 +1,102 @@
+package forward
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"sync/atomic"
+	"syscall"
+
+	"gameserver.relay/relay/internal/forward/meter"
+	"gameserver.relay/relay/internal/forward/sock"
+	"gameserver.relay/relay/internal/forward/tcp"
+	"gameserver.relay/relay/internal/forward/udp"
+	"gameserver.relay/relay/internal/route"
+)
+
+// fewPorts for each worker are too few to balance the workers by themselves.
+const fewPorts = 2
+
+// port is a route and the sockets that listen for it.
+type port struct {
+	sessions atomic.Int64
+
+	// Guarded by Forwarder.mu.
+	route  route.Route
+	shards []*shard
+	err    error // why there are no shards
+}
+
+// shard is a port's socket on one worker.
+type shard struct {
+	worker *worker
+
+	// Written by the worker, and readable by others once it has settled.
+	listener listener
+	err      error
+}
+
+// place picks the workers for a new port: all of them while ports are few, and
+// otherwise the one with the fewest. The choice is never revisited, since
+// changing a port's sockets would move its sessions.
+func (f *Forwarder) place(p route.Protocol) []*worker {
+	if f.count[p] <= fewPorts*len(f.workers) {
+		return f.workers
+	}
+	return []*worker{slices.MinFunc(f.workers, func(a, b *worker) int {
+		return cmp.Compare(a.listeners[p], b.listeners[p])
+	})}
+}
+
+// bind opens p's sockets here, off the packet path, and posts them to workers.
+func (f *Forwarder) bind(p *port) {
+	key := p.route.Key
+	workers := f.place(key.Protocol)
+	var group sock.Group
+	if key.Protocol == route.TCP {
+		group, p.err = tcp.Bind(key, len(workers), f.tcpOptions())
+	} else {
+		group, p.err = udp.Bind(key, len(workers))
+	}
+	gate := meter.Gate{Route: p.route, Limit: &f.limit, Live: &p.sessions}
+	for i, fd := range group.FDs {
+		s := &shard{worker: workers[i]}
+		p.shards = append(p.shards, s)
+		s.worker.listeners[key.Protocol]++
+		s.worker.loop.Post(func() { s.listener, s.err = s.worker.listen(fd, group.Family, gate) })
+	}
+}
+
+// confirm fails the whole port if a worker couldn't take its socket.
+func (p *port) confirm() {
+	if i := slices.IndexFunc(p.shards, func(s *shard) bool { return s.err != nil }); i >= 0 {
+		p.err = p.shards[i].err
+		p.close()
+	}
+}
+
+// vacate covers the case that what holds p's port is a source socket of our own.
+func (f *Forwarder) vacate(p *port) {
+	if key := p.route.Key; key.Protocol == route.UDP && errors.Is(p.err, syscall.EADDRINUSE) {
+		for _, w := range f.workers {
+			w.loop.Post(func() { w.udp.Vacate(key.Port) })
+		}
+	}
+}
+
+func (p *port) update(r route.Route) {
+	p.route = r
+	for _, s := range p.shards {
+		s.worker.loop.Post(func() { s.listener.Update(r) })
+	}
+}
+
+func (p *port) close() {
+	for _, s := range p.shards {
+		s.worker.listeners[p.route.Protocol]--
+		if s.err == nil {
+			s.worker.loop.Post(s.listener.Close)
+		}
+	}
+	p.shards = nil
+}

@@ -1,0 +1,70 @@
+package sock
+
+import (
+	"errors"
+	"net/netip"
+
+	"golang.org/x/sys/unix"
+
+	"gameserver.relay/relay/internal/route"
+)
+
+var reusePort = Option{unix.SOL_SOCKET, unix.SO_REUSEPORT, 1}
+
+// Group is the sockets bound to one listener's address. The kernel picks one
+// of them by a hash of the flow, so while the group stays as it is, a flow
+// stays on one socket.
+type Group struct {
+	Family int
+	FDs    []int
+}
+
+// Bind binds n sockets to the address of key. prepare is given each one first.
+func Bind(key route.Key, kind, n int, prepare func(fd, family int) error) (Group, error) {
+	g, err := bindGroup(key, Family(key.Addr), kind, n, prepare)
+	if errors.Is(err, unix.EAFNOSUPPORT) && !key.Addr.IsValid() { // a kernel without IPv6
+		return bindGroup(key, unix.AF_INET, kind, n, prepare)
+	}
+	return g, err
+}
+
+func bindGroup(key route.Key, family, kind, n int, prepare func(fd, family int) error) (Group, error) {
+	var options []Option
+	addr, v6only := key.Addr, 1
+	if !addr.IsValid() {
+		addr, v6only = Wildcard(family), 0
+	}
+	if family == unix.AF_INET6 {
+		options = append(options, Option{unix.IPPROTO_IPV6, unix.IPV6_V6ONLY, v6only})
+	}
+
+	g := Group{Family: family}
+	join := func() error {
+		fd, err := Open(family, kind, options...)
+		if err != nil {
+			return err
+		}
+		g.FDs = append(g.FDs, fd)
+		if err := prepare(fd, family); err != nil {
+			return err
+		}
+		return unix.Bind(fd, Sockaddr(netip.AddrPortFrom(addr, key.Port)))
+	}
+
+	// The first socket offers to share its port only once it is bound. If it
+	// did so before, it would quietly join another process's group and take
+	// half of that one's players.
+	err := join()
+	if err == nil && n > 1 {
+		err = Set(g.FDs[0], reusePort)
+		options = append(options, reusePort)
+	}
+	for err == nil && len(g.FDs) < n {
+		err = join()
+	}
+	if err != nil {
+		Close(g.FDs...)
+		return Group{}, err
+	}
+	return g, nil
+}

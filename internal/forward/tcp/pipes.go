@@ -1,0 +1,64 @@
+package tcp
+
+import (
+	"golang.org/x/sys/unix"
+
+	"gameserver.relay/relay/internal/forward/sock"
+)
+
+const (
+	// maxPipes bounds what slow readers can pin on one worker. Streams beyond
+	// it copy. Linux shrinks an unprivileged user's pipes after the first 1,024.
+	maxPipes = 64
+
+	// sparePipes are kept between uses. One is enough while no reader is slow.
+	sparePipes = 4
+)
+
+type pipe struct {
+	in, out int
+	held    int // bytes
+}
+
+// pipes lends a worker's pipes to its streams.
+type pipes struct {
+	spare []*pipe
+	lent  int
+}
+
+// borrow returns an empty pipe, or nil if there is none to be had.
+func (ps *pipes) borrow() *pipe {
+	if last := len(ps.spare) - 1; last >= 0 {
+		p := ps.spare[last]
+		ps.spare = ps.spare[:last]
+		ps.lent++
+		return p
+	}
+	var fds [2]int
+	if ps.lent == maxPipes || unix.Pipe2(fds[:], unix.O_NONBLOCK|unix.O_CLOEXEC) != nil {
+		return nil
+	}
+	if sock.Scarce(fds[1]) {
+		sock.Close(fds[:]...)
+		return nil
+	}
+	ps.lent++
+	return &pipe{out: fds[0], in: fds[1]}
+}
+
+// give takes a pipe back. One that still holds bytes is never lent again.
+func (ps *pipes) give(p *pipe) {
+	ps.lent--
+	if p.held == 0 && len(ps.spare) < sparePipes {
+		ps.spare = append(ps.spare, p)
+		return
+	}
+	sock.Close(p.in, p.out)
+}
+
+func (ps *pipes) close() {
+	for _, p := range ps.spare {
+		sock.Close(p.in, p.out)
+	}
+	ps.spare = nil
+}

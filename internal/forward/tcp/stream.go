@@ -1,0 +1,141 @@
+package tcp
+
+import (
+	"golang.org/x/sys/unix"
+
+	"gameserver.relay/relay/internal/forward/meter"
+)
+
+const (
+	// chunk is what a pipe holds by default.
+	chunk = 64 << 10
+
+	// stepLimit chunks are moved for a stream in a round, so that a bulk
+	// transfer can't keep players waiting.
+	stepLimit = 4
+)
+
+// stream is one direction of a connection.
+type stream struct {
+	from, to  *side
+	direction meter.Direction
+	pipe      *pipe // only while it holds bytes
+	ended     bool  // all that from sent has been written
+}
+
+// pump moves bytes until a socket blocks or the stream has had its turn. It
+// reads only when it can write, so a slow reader slows the sender.
+func (s *stream) pump(w *Worker) {
+	for step := 0; s.canMove(); step++ {
+		if step == stepLimit {
+			w.loop.Rewatch(s.to.fd, watched)
+			return
+		}
+		if s.pipe == nil && !s.from.urgent {
+			s.pipe = w.pipes.borrow()
+		}
+		if s.pipe == nil {
+			s.copy(w)
+			continue
+		}
+		s.splice(w)
+		if s.pipe.held == 0 {
+			s.returnPipe(w)
+		}
+	}
+}
+
+func (s *stream) canMove() bool {
+	return !s.ended && s.to.writable && s.to.failure == 0 && (s.from.readable || s.pipe != nil)
+}
+
+// splice moves one chunk through the pipe.
+func (s *stream) splice(w *Worker) {
+	p := s.pipe
+	if p.held == 0 {
+		n, errno := splice(s.from.fd, p.in, chunk)
+		if n == 0 && errno == 0 {
+			// This is the end, or urgent data just before it. Only a read can tell.
+			s.from.urgent = true
+			return
+		}
+		if !s.read(errno) {
+			return
+		}
+		p.held = n
+	}
+	n, errno := splice(p.out, s.to.fd, p.held)
+	p.held -= n
+	s.wrote(w, n, errno)
+}
+
+// copy moves one chunk without a pipe. It peeks, and then consumes as much as
+// was written, so the stream needs no buffer of its own.
+func (s *stream) copy(w *Worker) {
+	n, errno := recv(s.from.fd, w.scratch, unix.MSG_PEEK)
+	if n == 0 && errno == 0 {
+		s.finish()
+		return
+	}
+	if !s.read(errno) {
+		return
+	}
+	if n, errno = send(s.to.fd, w.scratch[:n]); n > 0 {
+		_, _ = recv(s.from.fd, w.scratch[:n], unix.MSG_TRUNC) // they are there: we have just seen them
+	}
+	s.wrote(w, n, errno)
+}
+
+// read takes the outcome of a read, and reports whether it brought bytes.
+func (s *stream) read(errno unix.Errno) bool {
+	switch errno {
+	case 0:
+		return true
+	case unix.EAGAIN:
+		s.from.readable = false
+	case unix.EINTR:
+	default:
+		s.from.fail(errno)
+		s.finish()
+	}
+	return false
+}
+
+// wrote takes the outcome of a write.
+func (s *stream) wrote(w *Worker, n int, errno unix.Errno) {
+	switch errno {
+	case 0:
+		w.Counters.Bytes[s.direction] += uint64(n)
+	case unix.EAGAIN:
+		s.to.writable = false
+	case unix.EINTR:
+	default:
+		s.to.fail(errno)
+	}
+}
+
+// finish passes the end of the stream on, if the sender meant it. EPIPE is a
+// reset that came after a FIN.
+func (s *stream) finish() {
+	s.ended = true
+	if s.from.failure == 0 || s.from.failure == unix.EPIPE {
+		_ = unix.Shutdown(s.to.fd, unix.SHUT_WR) // a failure arrives as an event too
+	}
+}
+
+// settled reports whether the stream has nothing left to deliver, on a
+// connection where one side has failed.
+func (s *stream) settled() bool {
+	if s.to.failure != 0 {
+		return true
+	}
+	unacknowledged, err := unix.IoctlGetInt(s.to.fd, unix.SIOCOUTQ)
+	return err != nil || s.ended && unacknowledged == 0
+}
+
+func (s *stream) returnPipe(w *Worker) {
+	if s.pipe != nil {
+		w.pipes.give(s.pipe)
+		s.pipe = nil
+	}
+}

@@ -1,0 +1,72 @@
+// Package tcp forwards byte streams with splice.
+//
+// A connection is two sockets and two streams, one each way. A stream borrows a
+// pipe only while it has bytes in flight, so an idle connection holds two
+// descriptors and no buffer.
+package tcp
+
+import (
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"gameserver.relay/relay/internal/forward/loop"
+	"gameserver.relay/relay/internal/forward/meter"
+	"gameserver.relay/relay/internal/forward/sock"
+)
+
+// keepaliveProbes go unanswered, a third of Options.Keepalive apart, before a
+// peer counts as dead. So a silent one lasts three times Options.Keepalive.
+const keepaliveProbes = 6
+
+// Options are the settings of every connection.
+type Options struct {
+	ConnectTimeout time.Duration // for each of a route's backends
+	Keepalive      time.Duration // silence before the first probe
+}
+
+// socketOptions are for both legs. An accepted socket inherits its listener's.
+func (o Options) socketOptions() []sock.Option {
+	idle := max(int(o.Keepalive.Seconds()), 1)
+	return []sock.Option{
+		// On a listener this allows a restart. On an outgoing socket it keeps
+		// the source port from blocking a route that wants the same number.
+		{Level: unix.SOL_SOCKET, Name: unix.SO_REUSEADDR, Value: 1},
+		{Level: unix.SOL_SOCKET, Name: unix.SO_OOBINLINE, Value: 1},
+		{Level: unix.SOL_SOCKET, Name: unix.SO_KEEPALIVE, Value: 1},
+		{Level: unix.IPPROTO_TCP, Name: unix.TCP_KEEPIDLE, Value: idle},
+		{Level: unix.IPPROTO_TCP, Name: unix.TCP_KEEPINTVL, Value: max(idle/3, 1)},
+		{Level: unix.IPPROTO_TCP, Name: unix.TCP_KEEPCNT, Value: keepaliveProbes},
+		{Level: unix.IPPROTO_TCP, Name: unix.TCP_NODELAY, Value: 1},
+	}
+}
+
+// Worker is the TCP state of one loop. It and its listeners belong to that loop.
+type Worker struct {
+	Counters meter.Counters
+
+	loop           *loop.Loop
+	connectTimeout time.Duration
+	socketOptions  []sock.Option
+	pipes          pipes
+	scratch        []byte // for streams that can't splice
+}
+
+// NewWorker attaches TCP forwarding to a loop.
+func NewWorker(l *loop.Loop, o Options) *Worker {
+	return &Worker{
+		loop:           l,
+		connectTimeout: o.ConnectTimeout,
+		socketOptions:  o.socketOptions(),
+		scratch:        make([]byte, chunk),
+	}
+}
+
+// Close frees the worker's pipes, after its loop has stopped.
+func (w *Worker) Close() { w.pipes.close() }
+
+// abort closes a socket with a reset, so its peer can't take the end for a clean one.
+func (w *Worker) abort(fd int) {
+	_ = unix.SetsockoptLinger(fd, unix.SOL_SOCKET, unix.SO_LINGER, &unix.Linger{Onoff: 1})
+	w.loop.Close(fd)
+}

@@ -1,0 +1,125 @@
+package udp
+
+import (
+	"fmt"
+
+	"golang.org/x/sys/unix"
+
+	"gameserver.relay/relay/internal/forward/meter"
+)
+
+const (
+	// maxPayload exceeds what UDP can carry, so no datagram is ever cut.
+	maxPayload = 1 << 16
+
+	// stride spaces the buffers so that their first bytes don't all compete
+	// for the same cache sets.
+	stride = maxPayload + 5*64
+
+	// readLimit datagrams are taken from a socket in a round, so that a busy
+	// socket can't keep the others waiting.
+	readLimit = 32
+
+	batchSize = 128
+)
+
+// batch holds a round's datagrams between their receipt and their sending.
+type batch struct {
+	counters *meter.Counters
+
+	memory    []byte
+	datagrams [batchSize]datagram
+	in, out   [batchSize]mmsghdr
+	used      int
+	waiting   []*socket // those with a send queue
+}
+
+func newBatch(counters *meter.Counters) (*batch, error) {
+	// Mapped memory is resident only where a datagram has reached, and the
+	// collector doesn't count it.
+	memory, err := unix.Mmap(-1, 0, batchSize*stride, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON)
+	if err != nil {
+		return nil, fmt.Errorf("map datagram buffers: %w", err)
+	}
+	_ = unix.Madvise(memory, unix.MADV_NOHUGEPAGE) // fails where there are no huge pages
+
+	b := &batch{counters: counters, memory: memory, waiting: make([]*socket, 0, batchSize)}
+	for i := range b.datagrams {
+		b.datagrams[i].payload.Base = &memory[i*stride]
+		b.in[i].expect(&b.datagrams[i])
+	}
+	return b, nil
+}
+
+func (b *batch) close() { _ = unix.Munmap(b.memory) }
+
+// read returns the datagrams waiting on s. They are valid until the next read
+// or flush, and the caller must queue or count each one.
+func (b *batch) read(s *socket) []datagram {
+	if b.used+readLimit > batchSize {
+		b.flush()
+	}
+	// An error here is about no datagram in particular, and reading clears it.
+	n, _ := recvmmsg(s.fd, b.in[b.used:b.used+readLimit])
+	got := b.datagrams[b.used : b.used+n]
+	bytes := 0
+	for i := range got {
+		size := int(b.in[b.used+i].size)
+		got[i].payload.SetLen(size)
+		bytes += size
+	}
+	b.used += n
+	if n == readLimit || bytes >= backlogBytes {
+		s.countOverflow(b.counters)
+	}
+	return got
+}
+
+// queue has d sent on s by the next flush, after those queued on s before it.
+func (b *batch) queue(s *socket, d *datagram, to *endpoint, source *ip) {
+	d.address(s.family, to, source)
+	d.next = nil
+	if s.head == nil {
+		s.head = d
+		b.waiting = append(b.waiting, s)
+	} else {
+		s.tail.next = d
+	}
+	s.tail = d
+}
+
+// flush sends what is queued, with one call for each socket.
+func (b *batch) flush() {
+	for _, s := range b.waiting {
+		out := b.out[:0]
+		for d := s.head; d != nil; d = d.next {
+			out = append(out, d.header)
+		}
+		s.head, s.tail = nil, nil
+		b.send(s, out)
+	}
+	clear(b.waiting)
+	b.waiting = b.waiting[:0]
+	for i := range b.used {
+		b.in[i].expect(&b.datagrams[i])
+	}
+	b.used = 0
+}
+
+// send gives every datagram one outcome. sendmmsg stops at the first that
+// fails, and gives the error only when that one heads the call.
+func (b *batch) send(s *socket, out []mmsghdr) {
+	for len(out) > 0 {
+		n, errno := sendmmsg(s.fd, out)
+		if errno != 0 {
+			b.counters.Drops[meter.ReasonFor(errno)]++
+			out = out[1:]
+			continue
+		}
+		b.counters.Packets[s.sends] += uint64(n)
+		for i := range n {
+			b.counters.Bytes[s.sends] += uint64(out[i].size)
+		}
+		out = out[n:]
+	}
+}

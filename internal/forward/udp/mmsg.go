@@ -1,0 +1,61 @@
+package udp
+
+import (
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// mmsghdr is the kernel's struct of that name.
+type mmsghdr struct {
+	unix.Msghdr
+	size uint32
+}
+
+// datagram is the memory that one header points into. A datagram is received
+// and sent in place: only its addresses are rewritten.
+type datagram struct {
+	peer    sockaddr
+	local   pktinfo
+	payload unix.Iovec
+
+	// While it waits to be sent.
+	header mmsghdr
+	next   *datagram
+}
+
+// expect makes h receive into d.
+func (h *mmsghdr) expect(d *datagram) {
+	d.payload.SetLen(maxPayload)
+	h.point(d, unix.SizeofSockaddrInet6, int(unsafe.Sizeof(d.local)))
+}
+
+// address prepares d to be sent to a peer, from source unless that is zero.
+func (d *datagram) address(family int, to *endpoint, source *ip) {
+	control := 0
+	if *source != (ip{}) {
+		control = d.local.set(family, source)
+	}
+	d.header.point(d, d.peer.set(family, to), control)
+}
+
+func (h *mmsghdr) point(d *datagram, nameLen uint32, controlLen int) {
+	h.Name, h.Namelen = (*byte)(unsafe.Pointer(&d.peer)), nameLen
+	h.Iov, h.Iovlen = &d.payload, 1
+	h.Control = (*byte)(unsafe.Pointer(&d.local))
+	h.SetControllen(controlLen)
+}
+
+// Neither call blocks, so both skip the Go scheduler.
+
+func recvmmsg(fd int, hs []mmsghdr) (int, unix.Errno) { return mmsg(unix.SYS_RECVMMSG, fd, hs) }
+
+func sendmmsg(fd int, hs []mmsghdr) (int, unix.Errno) { return mmsg(unix.SYS_SENDMMSG, fd, hs) }
+
+func mmsg(call uintptr, fd int, hs []mmsghdr) (int, unix.Errno) {
+	n, _, errno := unix.RawSyscall6(call, uintptr(fd), uintptr(unsafe.Pointer(&hs[0])), uintptr(len(hs)), unix.MSG_DONTWAIT, 0, 0)
+	if errno != 0 {
+		return 0, errno
+	}
+	return int(n), 0
+}

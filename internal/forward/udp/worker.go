@@ -1,0 +1,52 @@
+// Package udp forwards datagrams.
+//
+// A Listener faces the players, and a pool of upstream sockets faces the
+// servers. A session ties one player's flow to one upstream socket and backend.
+// Each round reads every ready socket into a batch, looks each datagram's
+// session up, and sends the batch grouped by socket.
+package udp
+
+import (
+	"time"
+
+	"gameserver.relay/relay/internal/forward/loop"
+	"gameserver.relay/relay/internal/forward/meter"
+)
+
+// Worker is the UDP state of one loop. It and its listeners belong to that loop.
+type Worker struct {
+	Counters meter.Counters
+
+	loop        *loop.Loop
+	batch       *batch
+	idleTimeout time.Duration
+	pool4       *pool
+	pool6       *pool
+}
+
+// NewWorker attaches UDP forwarding to a loop that is not yet running.
+func NewWorker(l *loop.Loop, ports *SourcePorts, idleTimeout time.Duration) (*Worker, error) {
+	w := &Worker{loop: l, idleTimeout: idleTimeout}
+	var err error
+	if w.batch, err = newBatch(&w.Counters); err != nil {
+		return nil, err
+	}
+	w.pool4, w.pool6 = newPools(w, ports)
+	l.OnBatchEnd(w.batch.flush)
+	return w, nil
+}
+
+// Close frees the worker's buffers, after its loop has stopped.
+func (w *Worker) Close() { w.batch.close() }
+
+func (w *Worker) poolFor(backend *endpoint) *pool {
+	if backend.addrPort().Addr().Is4() {
+		return w.pool4
+	}
+	return w.pool6
+}
+
+func (w *Worker) closeSocket(s *socket) {
+	s.countOverflow(&w.Counters)
+	w.loop.Close(s.fd)
+}

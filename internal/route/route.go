@@ -1,0 +1,80 @@
+// Package route is the vocabulary that route sources and the data path share.
+// Everything in it is a plain value.
+package route
+
+import (
+	"cmp"
+	"fmt"
+	"net/netip"
+	"slices"
+)
+
+// Key names a listener. A zero Addr stands for every IPv4 and IPv6 address,
+// 0.0.0.0 for every IPv4 one and :: for every IPv6 one.
+type Key struct {
+	Protocol Protocol
+	Addr     netip.Addr
+	Port     uint16
+}
+
+// Listen is the key without its protocol: "7777" or "192.0.2.1:7777".
+func (k Key) Listen() string {
+	if !k.Addr.IsValid() {
+		return fmt.Sprint(k.Port)
+	}
+	return netip.AddrPortFrom(k.Addr, k.Port).String()
+}
+
+func (k Key) String() string { return k.Protocol.String() + "/" + k.Listen() }
+
+// Compare orders keys by port, then protocol, then address.
+func (k Key) Compare(o Key) int {
+	return cmp.Or(cmp.Compare(k.Port, o.Port), cmp.Compare(k.Protocol, o.Protocol), k.Addr.Compare(o.Addr))
+}
+
+// Covers reports whether the listener takes traffic for addr, given that addr
+// belongs to this host.
+func (k Key) Covers(addr netip.Addr) bool {
+	return !k.Addr.IsValid() || k.Addr == addr || k.Addr.IsUnspecified() && k.Addr.Is4() == addr.Is4()
+}
+
+// Overlaps reports whether the two listeners would compete for some traffic.
+func (k Key) Overlaps(o Key) bool {
+	return k.Protocol == o.Protocol && k.Port == o.Port && (k.Covers(o.Addr) || o.Covers(k.Addr))
+}
+
+// Route forwards one listener to one server.
+type Route struct {
+	Key
+
+	// Name tells people which server this is.
+	Name string
+
+	// Owner identifies the server. When it changes, the route's sessions end.
+	Owner string
+
+	// Backends are the server's addresses. They may change under one owner,
+	// as a host name's do, and sessions then stay where they are. With none,
+	// new sessions are refused.
+	Backends []netip.AddrPort
+
+	// Closed holds the port but admits nobody. Closing ends the route's sessions.
+	Closed bool
+}
+
+// Equal reports whether the two routes are the same in every field.
+func (r Route) Equal(o Route) bool {
+	return r.Key == o.Key && r.Name == o.Name && r.Owner == o.Owner && r.Closed == o.Closed &&
+		slices.Equal(r.Backends, o.Backends)
+}
+
+// Continues reports whether sessions opened under old may live on under r.
+func (r Route) Continues(old Route) bool { return r.Owner == old.Owner && !r.Closed }
+
+// BackendFor returns the index of the backend that a player should get: the
+// first of the player's own IP family, or else the first.
+func (r Route) BackendFor(player netip.Addr) int {
+	return max(0, slices.IndexFunc(r.Backends, func(b netip.AddrPort) bool {
+		return b.Addr().Is4() == player.Is4()
+	}))
+}
