@@ -32,17 +32,6 @@ func (k Key) Compare(o Key) int {
 	return cmp.Or(cmp.Compare(k.Port, o.Port), cmp.Compare(k.Protocol, o.Protocol), k.Addr.Compare(o.Addr))
 }
 
-// Covers reports whether the listener takes traffic for addr, given that addr
-// belongs to this host.
-func (k Key) Covers(addr netip.Addr) bool {
-	return !k.Addr.IsValid() || k.Addr == addr || k.Addr.IsUnspecified() && k.Addr.Is4() == addr.Is4()
-}
-
-// Overlaps reports whether the two listeners would compete for some traffic.
-func (k Key) Overlaps(o Key) bool {
-	return k.Protocol == o.Protocol && k.Port == o.Port && (k.Covers(o.Addr) || o.Covers(k.Addr))
-}
-
 // Route forwards one listener to one server.
 type Route struct {
 	Key

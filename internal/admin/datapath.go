@@ -1,0 +1,76 @@
+package admin
+
+import (
+	"context"
+	"strconv"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"gameserver.relay/relay/internal/forward"
+	"gameserver.relay/relay/internal/forward/meter"
+	"gameserver.relay/relay/internal/route"
+)
+
+// Every label takes its values from a fixed list, so the number of series
+// doesn't grow with routes or players.
+var (
+	packetsDesc       = describe("relay_packets_total", "Datagrams forwarded.", "protocol", "direction")
+	bytesDesc         = describe("relay_bytes_total", "Payload bytes forwarded.", "protocol", "direction")
+	dropsDesc         = describe("relay_drops_total", "Datagrams dropped, and TCP connections turned away.", "protocol", "reason")
+	sessionsDesc      = describe("relay_sessions", "UDP sessions and TCP connections that are open.", "protocol")
+	openedDesc        = describe("relay_sessions_opened_total", "UDP sessions and TCP connections opened.", "protocol")
+	workerSessionDesc = describe("relay_worker_sessions", "Open sessions on each worker.", "worker")
+	routesDesc        = describe("relay_routes", "Routes, one for each port and protocol.", "state")
+)
+
+func describe(name, help string, labels ...string) *prometheus.Desc {
+	return prometheus.NewDesc(name, help, labels, nil)
+}
+
+// dataPath reads the workers' counters at scrape time.
+type dataPath struct{ forwarder *forward.Forwarder }
+
+func (c dataPath) Describe(out chan<- *prometheus.Desc) { prometheus.DescribeByCollect(c, out) }
+
+func (c dataPath) Collect(out chan<- prometheus.Metric) {
+	counter := func(d *prometheus.Desc, n uint64, labels ...string) {
+		out <- prometheus.MustNewConstMetric(d, prometheus.CounterValue, float64(n), labels...)
+	}
+	gauge := func(d *prometheus.Desc, n uint64, labels ...string) {
+		out <- prometheus.MustNewConstMetric(d, prometheus.GaugeValue, float64(n), labels...)
+	}
+
+	workers, err := stats(context.Background(), c.forwarder)
+	if err != nil {
+		out <- prometheus.NewInvalidMetric(packetsDesc, err)
+		return
+	}
+	var total forward.WorkerStats
+	for i, w := range workers {
+		var sessions uint64
+		for p := range w {
+			total[p].Add(&w[p])
+			sessions += w[p].Opened - w[p].Ended
+		}
+		gauge(workerSessionDesc, sessions, strconv.Itoa(i))
+	}
+	for _, p := range []route.Protocol{route.UDP, route.TCP} {
+		t := &total[p]
+		for d := range meter.Directions {
+			if p == route.UDP {
+				counter(packetsDesc, t.Packets[d], p.String(), d.String())
+			}
+			counter(bytesDesc, t.Bytes[d], p.String(), d.String())
+		}
+		for r := meter.None + 1; r < meter.Reasons; r++ {
+			counter(dropsDesc, t.Drops[r], p.String(), r.String())
+		}
+		counter(openedDesc, t.Opened, p.String())
+		gauge(sessionsDesc, t.Opened-t.Ended, p.String())
+	}
+
+	counts := c.forwarder.RouteCounts()
+	for _, state := range forward.States {
+		gauge(routesDesc, uint64(counts[state]), string(state))
+	}
+}

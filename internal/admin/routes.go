@@ -1,0 +1,49 @@
+package admin
+
+import (
+	"encoding/json"
+	"net/http"
+	"net/netip"
+
+	"gameserver.relay/relay/internal/forward"
+)
+
+// Routes is the body of GET /routes.
+type Routes struct {
+	Routes []Route `json:"routes"`
+}
+
+// Route is one listener, and where it leads.
+type Route struct {
+	Name     string           `json:"name"`
+	Protocol string           `json:"protocol"`
+	Address  netip.Addr       `json:"address,omitzero"` // absent for every address
+	Port     uint16           `json:"port"`
+	Backends []netip.AddrPort `json:"backends"`
+	State    forward.State    `json:"state"`
+	Error    string           `json:"error,omitempty"`
+	Sessions int64            `json:"sessions"`
+}
+
+func routes(f *forward.Forwarder) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) {
+		body := Routes{Routes: []Route{}}
+		for _, s := range f.Routes() {
+			r := Route{
+				Name:     s.Name,
+				Protocol: s.Protocol.String(),
+				Address:  s.Addr,
+				Port:     s.Port,
+				Backends: append([]netip.AddrPort{}, s.Backends...),
+				State:    s.State,
+				Sessions: s.Sessions,
+			}
+			if s.Err != nil {
+				r.Error = s.Err.Error()
+			}
+			body.Routes = append(body.Routes, r)
+		}
+		w.Header().Set("Content-Type", "application/json")
+		_ = json.NewEncoder(w).Encode(body) // fails only if the client has gone
+	}
+}

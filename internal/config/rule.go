@@ -1,0 +1,127 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"regexp"
+	"strings"
+
+	"gameserver.relay/relay/internal/route"
+)
+
+// RuleSyntax is the form that ParseRule reads.
+const RuleSyntax = "PROTO/[ADDR:]PORT[-PORT]=HOST:PORT[-PORT]"
+
+// Rule is a static route as a user writes it. It stands for one route.Route for
+// each of its protocols and ports.
+type Rule struct {
+	Name      string
+	Protocols []route.Protocol
+	Addr      netip.Addr // zero for every address
+	Ports     route.PortRange
+	Host      string // an IP address or a name
+	HostPorts route.PortRange
+
+	Place string // where it was written, for messages
+}
+
+// ParseRule reads a rule in the form of RuleSyntax.
+func ParseRule(s string) (Rule, error) {
+	left, to, hasTarget := strings.Cut(s, "=")
+	protocol, listen, hasProtocol := strings.Cut(left, "/")
+	if !hasTarget || !hasProtocol {
+		return Rule{}, errors.New("want " + RuleSyntax + ", such as udp/7777=game.internal:7777")
+	}
+	var r Rule
+	err := cmp.Or(r.setProtocol(protocol), r.setListen(listen), r.setTarget(to), r.checkRanges())
+	return r, err
+}
+
+// String is the rule in the form of RuleSyntax.
+func (r *Rule) String() string {
+	var protocol strings.Builder
+	for _, p := range r.Protocols {
+		protocol.WriteString(p.String())
+	}
+	listen := r.Ports.String()
+	if r.Addr.IsValid() {
+		listen = net.JoinHostPort(r.Addr.String(), listen)
+	}
+	return protocol.String() + "/" + listen + "=" + net.JoinHostPort(r.Host, r.HostPorts.String())
+}
+
+func (r *Rule) setProtocol(s string) (err error) {
+	r.Protocols, err = route.ParseProtocols(strings.TrimSpace(s))
+	return err
+}
+
+func (r *Rule) setListen(s string) (err error) {
+	ports := s
+	if strings.Contains(s, ":") {
+		var host string
+		if host, ports, err = net.SplitHostPort(strings.TrimSpace(s)); err != nil {
+			return fmt.Errorf("listen address %.60q is not [ADDR:]PORT, with an IPv6 address in brackets", s)
+		}
+		if host != "" {
+			if r.Addr, err = parseIP(host); err != nil {
+				return fmt.Errorf("listen address: %w", err)
+			}
+		}
+	}
+	r.Ports, err = route.ParsePortRange(ports)
+	return err
+}
+
+func (r *Rule) setTarget(s string) error {
+	host, ports, err := net.SplitHostPort(strings.TrimSpace(s))
+	if err != nil {
+		return fmt.Errorf("target %.60q is not HOST:PORT, with an IPv6 address in brackets", s)
+	}
+	if r.Host, err = parseHost(host); err != nil {
+		return fmt.Errorf("target: %w", err)
+	}
+	r.HostPorts, err = route.ParsePortRange(ports)
+	return err
+}
+
+func (r *Rule) checkRanges() error {
+	if r.Ports.Len() != r.HostPorts.Len() {
+		return fmt.Errorf("port ranges are unequal: %s has %d, and %s has %d",
+			r.Ports, r.Ports.Len(), r.HostPorts, r.HostPorts.Len())
+	}
+	return nil
+}
+
+func parseIP(s string) (netip.Addr, error) {
+	addr, err := netip.ParseAddr(s)
+	switch {
+	case err != nil:
+		return addr, fmt.Errorf("%.60q is not an IP address", s)
+	case addr.Zone() != "" || addr.Unmap().IsMulticast():
+		return addr, fmt.Errorf("%.60q is a zoned or multicast address, which can't be relayed", s)
+	}
+	return addr.Unmap(), nil
+}
+
+var (
+	hostName = regexp.MustCompile(`^(\w[\w-]{0,62}\.)*\w[\w-]{0,62}\.?$`)
+	meantIP  = regexp.MustCompile(`^[0-9.]+$|:`)
+)
+
+// parseHost reads the IP address or name of one host, into a canonical form.
+func parseHost(s string) (string, error) {
+	if meantIP.MatchString(s) {
+		addr, err := parseIP(s)
+		if err == nil && addr.IsUnspecified() {
+			err = fmt.Errorf("%s is not the address of a host", addr)
+		}
+		return addr.String(), err
+	}
+	if len(s) > 254 || !hostName.MatchString(s) {
+		return "", fmt.Errorf("%.60q is not an IP address or a host name", s)
+	}
+	return strings.ToLower(s), nil
+}

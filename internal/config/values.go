@@ -1,0 +1,142 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/spf13/pflag"
+
+	"gameserver.relay/relay/internal/route"
+)
+
+// value is a flag that checks what it is given, from whichever source.
+type value struct {
+	kind string // the placeholder in --help
+	text string
+	list bool
+	set  func(string) error
+}
+
+func (v *value) String() string { return v.text }
+func (v *value) Type() string   { return v.kind }
+
+func (v *value) Set(text string) error {
+	v.text = text
+	return v.set(text)
+}
+
+// one is a flag with a single value. An empty initial text leaves *p as it is.
+func one[T any](p *T, kind, initial string, parse func(string) (T, error)) *value {
+	v := &value{kind: kind, set: func(text string) (err error) {
+		*p, err = parse(text)
+		return err
+	}}
+	if initial != "" {
+		if err := v.Set(initial); err != nil {
+			panic(err)
+		}
+	}
+	return v
+}
+
+// many is a flag that can be repeated.
+func many[T any](p *[]T, kind string, parse func(string) ([]T, error)) *value {
+	return &value{kind: kind, list: true, set: func(text string) error {
+		items, err := parse(text)
+		*p = append(*p, items...)
+		return err
+	}}
+}
+
+// separated parses a list with commas or white space between its items.
+func separated[T any](parse func(string) (T, error)) func(string) ([]T, error) {
+	return func(text string) (items []T, err error) {
+		for _, field := range strings.FieldsFunc(text, func(r rune) bool { return r == ',' || unicode.IsSpace(r) }) {
+			item, err := parse(field)
+			if err != nil {
+				return nil, err
+			}
+			items = append(items, item)
+		}
+		if items == nil {
+			return nil, errors.New("the value is empty")
+		}
+		return items, nil
+	}
+}
+
+func repeatable(f *pflag.Flag) bool {
+	v, ok := f.Value.(*value)
+	return ok && v.list
+}
+
+func words(text string) ([]string, error) { return strings.Fields(text), nil }
+
+func verbatim(text string) (string, error) { return text, nil }
+
+// Count is a flag for a whole number within bounds.
+func Count(p *int, initial string, least, most int) pflag.Value {
+	return one(p, "N", initial, func(text string) (int, error) {
+		n, err := strconv.Atoi(text)
+		if err != nil || n < least || n > most {
+			return 0, fmt.Errorf("want a whole number from %d to %d", least, most)
+		}
+		return n, nil
+	})
+}
+
+// Duration is a flag for a length of time within bounds.
+func Duration(p *time.Duration, initial string, least, most time.Duration) pflag.Value {
+	return one(p, "DURATION", initial, func(text string) (time.Duration, error) {
+		d, err := time.ParseDuration(text)
+		if err != nil || d < least || d > most {
+			return 0, fmt.Errorf("want a duration with its unit, such as 30s, from %s to %s", least, most)
+		}
+		return d, nil
+	})
+}
+
+func choice(p *string, choices ...string) *value {
+	return one(p, strings.Join(choices, "|"), choices[0], func(text string) (string, error) {
+		if text = strings.ToLower(text); !slices.Contains(choices, text) {
+			return "", errors.New("want one of " + strings.Join(choices, ", "))
+		}
+		return text, nil
+	})
+}
+
+func parseBool(text string) (bool, error) {
+	switch strings.ToLower(text) {
+	case "true", "yes", "on", "1":
+		return true, nil
+	case "false", "no", "off", "0":
+		return false, nil
+	}
+	return false, errors.New("want true or false")
+}
+
+func parseLevel(text string) (level slog.Level, err error) {
+	if level.UnmarshalText([]byte(text)) != nil {
+		return 0, errors.New("want one of debug, info, warn, error")
+	}
+	return level, nil
+}
+
+// parseBindAddress reads the address of one of the relay's own servers.
+func parseBindAddress(text string) (string, error) {
+	_, port, err := net.SplitHostPort(text)
+	if err != nil {
+		return "", errors.New("want [HOST]:PORT, such as 127.0.0.1:8000")
+	}
+	if port != "0" {
+		_, err = route.ParsePort(port)
+	}
+	return text, err
+}
