@@ -42,6 +42,13 @@ func (f *Forwarder) Err(key route.Key) error {
 	return errNoRoute
 }
 
+// OnRecovery has notify told of each failed route that comes into effect.
+func (f *Forwarder) OnRecovery(notify func(route.Key)) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.onRecovery = notify
+}
+
 func (f *Forwarder) add(r route.Route) *port {
 	p := &port{route: r}
 	f.ports[r.Key] = p
@@ -114,11 +121,10 @@ func (f *Forwarder) retryUntilStopped() {
 		}
 		f.mu.Lock()
 		recovered := f.open(slices.Collect(maps.Values(f.failed)))
+		notify := f.onRecovery
 		f.mu.Unlock()
-		if f.options.Recovered != nil {
-			for _, key := range recovered {
-				f.options.Recovered(key)
-			}
+		for _, key := range recovered {
+			notify(key)
 		}
 	}
 }

@@ -34,9 +34,6 @@ type Options struct {
 	// Public ports are never used as source ports, whether or not a route has them yet.
 	Public []route.PortRange
 
-	// Recovered, if set, is told of each failed route that has taken effect.
-	Recovered func(route.Key)
-
 	Log *slog.Logger
 }
 
@@ -50,10 +47,11 @@ type Forwarder struct {
 	stop        chan struct{}
 	running     sync.WaitGroup
 
-	mu     sync.Mutex
-	ports  map[route.Key]*port
-	failed map[route.Key]*port
-	count  [2]int // of ports, by protocol
+	mu         sync.Mutex
+	ports      map[route.Key]*port
+	failed     map[route.Key]*port
+	count      [2]int // of ports, by protocol
+	onRecovery func(route.Key)
 }
 
 // New starts the workers, with no routes. It raises GOMAXPROCS to make room for them.
@@ -75,6 +73,7 @@ func New(o Options) (*Forwarder, error) {
 		stop:        make(chan struct{}),
 		ports:       map[route.Key]*port{},
 		failed:      map[route.Key]*port{},
+		onRecovery:  func(route.Key) {},
 	}
 	for range o.Workers {
 		if err := f.startWorker(); err != nil {

@@ -1,0 +1,85 @@
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: relayports.gameserver.relay
+spec:
+  group: gameserver.relay
+  scope: Namespaced
+  names:
+    kind: RelayPort
+    listKind: RelayPortList
+    plural: relayports
+    singular: relayport
+  versions:
+    - name: v1
+      served: true
+      storage: true
+      additionalPrinterColumns:
+        - {name: Pool, type: string, jsonPath: .spec.pool}
+        - {name: Server-Namespace, type: string, jsonPath: .spec.owner.namespace}
+        - {name: Server, type: string, jsonPath: .spec.owner.name}
+        - {name: Target, type: integer, jsonPath: .spec.targetPort}
+        - {name: State, type: string, jsonPath: .spec.state}
+        - {name: Age, type: date, jsonPath: .spec.since}
+      schema:
+        openAPIV3Schema:
+          description: >-
+            A RelayPort is one public port. It is named after the port's number, so a port can't
+            have two owners. The relay writes these objects.
+          type: object
+          required: [spec]
+          x-kubernetes-validations:
+            - rule: self.metadata.name == string(self.spec.port)
+              message: a RelayPort is named after its port
+          properties:
+            spec:
+              type: object
+              required: [port, pool, state, since, owner, targetPort, protocols]
+              properties:
+                port:
+                  description: The public port.
+                  type: integer
+                  minimum: 1
+                  maximum: 65535
+                pool:
+                  description: The pool that the port was taken from.
+                  type: string
+                state:
+                  description: A Released port is free once its pool's quarantine has passed.
+                  type: string
+                  enum: [Claimed, Released]
+                since:
+                  description: When the port entered its state, to the microsecond.
+                  type: string
+                  format: date-time
+                  pattern: '\.[0-9]{6}Z$'
+                owner:
+                  description: The server that has the port, or had it last.
+                  type: object
+                  required: [kind, namespace, name, uid]
+                  properties:
+                    kind: {type: string}
+                    namespace: {type: string}
+                    name: {type: string}
+                    uid: {type: string, minLength: 1}
+                targetPort:
+                  description: The port on the owner's Pod.
+                  type: integer
+                  minimum: 1
+                  maximum: 65535
+                protocols:
+                  type: array
+                  minItems: 1
+                  maxItems: 2
+                  items: {type: string, enum: [TCP, UDP]}
+                policy:
+                  description: The owner's last good options, which hold even after the owner is deleted.
+                  type: object
+                  properties:
+                    onlyAllocated:
+                      description: Forward only while the owner is Allocated.
+                      type: boolean
+                    ipFamily:
+                      description: Which of the Pod's addresses to use. Empty means the player's family.
+                      type: string
+                      enum: ["", IPv4, IPv6]

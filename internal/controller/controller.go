@@ -1,0 +1,166 @@
+// Package controller gives game servers public ports, routes them, and
+// publishes where they are.
+//
+// It is level-triggered. Any change to a server, its Pod or one of its ports
+// queues the server's name, and reconcile works out the rest from what is there.
+package controller
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/util/workqueue"
+
+	"gameserver.relay/relay/internal/discovery"
+	"gameserver.relay/relay/internal/route"
+)
+
+const (
+	fieldManager = "relay"
+
+	// reconcilers spend their time waiting for the API server.
+	reconcilers      = 16
+	reconcileTimeout = 30 * time.Second
+
+	// The first retry is quick, since most failures are a conflict with a
+	// write that the watch is about to deliver.
+	firstRetry = 10 * time.Millisecond
+	lastRetry  = 5 * time.Second
+
+	// routineRetries go unreported.
+	routineRetries = 5
+)
+
+// Options configure a Controller.
+type Options struct {
+	discovery.Options
+	Namespace        string // where the RelayPorts are
+	Pools            []Pool
+	AllowHostNetwork bool
+	StatusAddress    bool // whether to write status.addresses
+}
+
+// Controller serves the game servers of one cluster.
+type Controller struct {
+	options    Options
+	pools      map[string]*Pool
+	cluster    *discovery.Cluster
+	relayPorts dynamic.ResourceInterface
+	claims     *discovery.Informer[claim]
+	queue      workqueue.TypedRateLimitingInterface[discovery.Key]
+
+	// Each of these has a lock of its own.
+	ledger   *ledger
+	routes   *routes
+	problems *problems
+	written  sync.Map // discovery.Key to the resourceVersion of our last write
+}
+
+// New returns a controller that will feed sink.
+func New(o Options, sink route.Sink) *Controller {
+	c := &Controller{
+		options:    o,
+		pools:      map[string]*Pool{},
+		relayPorts: o.Dynamic.Resource(relayPortKind.Resource).Namespace(o.Namespace),
+		queue: workqueue.NewTypedRateLimitingQueue(
+			workqueue.NewTypedItemExponentialFailureRateLimiter[discovery.Key](firstRetry, lastRetry)),
+		ledger:   newLedger(),
+		routes:   newRoutes(sink),
+		problems: newProblems(o.Core, o.Log),
+	}
+	for i := range o.Pools {
+		c.pools[o.Pools[i].Name] = &o.Pools[i]
+	}
+	c.cluster = discovery.New(o.Options, c.queue.Add)
+	c.claims = discovery.NewInformer(c.relayPorts, discovery.Watch[*unstructured.Unstructured, claim]{
+		Resource: relayPortKind.Resource.GroupResource().String(),
+		Missing:  "the RelayPort CRD isn't installed, and no server can be served until it is: apply deploy/helm/relay/files/crd.yaml",
+		Reduce:   decodeClaim,
+		Changed:  c.claimChanged,
+		Log:      o.Log,
+	})
+	return c
+}
+
+// Run serves until ctx ends. It calls ready once the sink has the routes of
+// every port that was already claimed. No port is handed out before that.
+func (c *Controller) Run(ctx context.Context, ready func()) {
+	var running sync.WaitGroup
+	defer c.problems.close()
+	defer running.Wait()
+	defer c.queue.ShutDown()
+
+	running.Go(func() { c.cluster.Run(ctx) })
+	running.Go(func() { c.claims.Run(ctx) })
+	if !cache.WaitForCacheSync(ctx.Done(), c.cluster.Synced, c.claims.Synced) {
+		return
+	}
+	c.restore()
+	ready()
+	for range reconcilers {
+		running.Go(func() {
+			for c.next(ctx) {
+			}
+		})
+	}
+	<-ctx.Done()
+}
+
+// Recheck tells the controller that the sink's Err for a route has changed.
+func (c *Controller) Recheck(key route.Key) {
+	if server, ok := c.routes.server(key); ok {
+		c.queue.Add(server)
+	}
+}
+
+// Usage reports how many ports each pool has in each state.
+func (c *Controller) Usage(report func(pool, state string, ports int)) {
+	for name, pool := range c.pools {
+		used, resting, free := c.ledger.usage(pool, time.Now())
+		report(name, "used", used)
+		report(name, "quarantined", resting)
+		report(name, "free", free)
+	}
+}
+
+func (c *Controller) next(ctx context.Context) bool {
+	key, stopped := c.queue.Get()
+	if stopped || ctx.Err() != nil {
+		return false
+	}
+	defer c.queue.Done(key)
+	attempt, cancel := context.WithTimeout(ctx, reconcileTimeout)
+	defer cancel()
+	if err := c.reconcile(attempt, key); err == nil {
+		c.queue.Forget(key)
+	} else if ctx.Err() == nil {
+		c.options.Log.Debug("can't update server yet", "server", key.String(), "error", err)
+		c.queue.AddRateLimited(key)
+	}
+	return true
+}
+
+func (c *Controller) claimChanged(_ discovery.Key, cl claim, deleted bool) {
+	if deleted {
+		c.ledger.deleted(cl.port, cl.version)
+		c.queue.Add(cl.owner.Key)
+	} else if c.observe(cl) && !cl.released {
+		c.queue.Add(cl.owner.Key)
+	}
+}
+
+// observe records a RelayPort, and queues the others whom it concerns.
+func (c *Controller) observe(cl claim) (news bool) {
+	old, news := c.ledger.observe(cl)
+	if !news {
+		return false
+	}
+	if old != nil && !old.released && (cl.released || old.owner != cl.owner) {
+		c.queue.Add(old.owner.Key)
+	}
+	return true
+}

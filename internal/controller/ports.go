@@ -1,0 +1,117 @@
+package controller
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"gameserver.relay/relay/internal/discovery"
+	"gameserver.relay/relay/internal/route"
+)
+
+// maxServerPorts keeps one server from taking a whole pool.
+const maxServerPorts = 64
+
+var (
+	portNumber = regexp.MustCompile(`^[0-9]+$`)
+	portName   = regexp.MustCompile(`^[\w.-]{1,63}$`)
+)
+
+// portChoice is one item of the ports option: NAME or NUMBER, then optionally /PROTOCOL.
+type portChoice struct {
+	name      string
+	number    uint16
+	protocols []route.Protocol // nil for those declared
+}
+
+func parsePortChoices(text string) ([]portChoice, error) {
+	var choices []portChoice
+	for item := range strings.SplitSeq(text, ",") {
+		var (
+			c   portChoice
+			err error
+		)
+		port, protocol, hasProtocol := strings.Cut(strings.TrimSpace(item), "/")
+		switch {
+		case portNumber.MatchString(port):
+			c.number, err = route.ParsePort(port)
+		case portName.MatchString(port):
+			c.name = port
+		default:
+			err = fmt.Errorf("%.40q is not a port's name or number, as in \"game,27015/udp\"", item)
+		}
+		if err == nil && hasProtocol {
+			c.protocols, err = route.ParseProtocols(protocol)
+		}
+		if err != nil {
+			return nil, err
+		}
+		choices = append(choices, c)
+	}
+	return choices, nil
+}
+
+// exposed returns the ports that a server gets, in the order that they are published.
+func exposed(declared []discovery.Port, choices []portChoice) ([]discovery.Port, error) {
+	declared = slices.DeleteFunc(slices.Clone(declared), func(p discovery.Port) bool { return p.Number == 0 })
+	ports := declared
+	if choices != nil {
+		ports = nil
+	}
+	for _, c := range choices {
+		chosen := c.among(declared)
+		if len(chosen) == 0 {
+			return nil, fmt.Errorf("option %sports: the server declares no such port as %q", discovery.Prefix, c.name)
+		}
+		for _, p := range chosen {
+			if !slices.Contains(ports, p) {
+				ports = append(ports, p)
+			}
+		}
+	}
+	switch n := len(targets(ports)); {
+	case n == 0:
+		return nil, errors.New("the server declares no TCP or UDP port with a number: set containerPort, or the annotation " + discovery.Prefix + "ports")
+	case n > maxServerPorts:
+		return nil, fmt.Errorf("the server has %d ports, and the limit is %d", n, maxServerPorts)
+	}
+	return ports, nil
+}
+
+// among returns the ports that c stands for. A name also matches the two halves
+// of a TCPUDP port. A number needs no declaration, and without one is UDP.
+func (c portChoice) among(declared []discovery.Port) []discovery.Port {
+	var ports []discovery.Port
+	for _, p := range declared {
+		named := c.name != "" && (p.Name == c.name || p.Name == c.name+"-"+p.Protocol.String())
+		if (named || p.Number == c.number) && (c.protocols == nil || slices.Contains(c.protocols, p.Protocol)) {
+			ports = append(ports, p)
+		}
+	}
+	if c.number == 0 {
+		return ports
+	}
+	protocols := c.protocols
+	if protocols == nil && ports == nil {
+		protocols = []route.Protocol{route.UDP}
+	}
+	for _, protocol := range protocols {
+		if !slices.ContainsFunc(ports, func(p discovery.Port) bool { return p.Protocol == protocol }) {
+			ports = append(ports, discovery.Port{Name: fmt.Sprint(c.number), Protocol: protocol, Number: c.number})
+		}
+	}
+	return ports
+}
+
+// targets returns the distinct numbers of ports, in ascending order. Each gets
+// one public port, which TCP and UDP share.
+func targets(ports []discovery.Port) []uint16 {
+	numbers := make([]uint16, len(ports))
+	for i, p := range ports {
+		numbers[i] = p.Number
+	}
+	slices.Sort(numbers)
+	return slices.Compact(numbers)
+}

@@ -1,0 +1,114 @@
+package controller
+
+import (
+	"fmt"
+	"maps"
+	"net/netip"
+	"slices"
+	"sync"
+
+	"gameserver.relay/relay/internal/discovery"
+	"gameserver.relay/relay/internal/route"
+)
+
+// table returns the routes of claims. before is the table that it replaces.
+func (v view) table(claims []claim, before route.Table) route.Table {
+	t := route.Table{}
+	for _, c := range claims {
+		if !v.pod.Runs(c.owner.uid) {
+			continue
+		}
+		for _, key := range c.keys() {
+			r := route.Route{
+				Key:      key,
+				Name:     v.key.String(),
+				Owner:    fmt.Sprintf("%s/%s/%s", c.owner.uid, v.pod.UID, netip.AddrPortFrom(v.pod.IPs[0], c.target)),
+				Backends: c.policy.backends(v.pod, c.target),
+			}
+			switch {
+			case !c.policy.OnlyAllocated:
+			case v.owns(c) && v.server.Phase != discovery.Ended:
+				r.Closed = v.server.Phase != discovery.Allocated
+			default:
+				// An ended server no longer says whether it had a match, so it
+				// stays as it was. After a restart that is open, in case it did.
+				r.Closed = before[key].Closed
+			}
+			t[key] = r
+		}
+	}
+	return t
+}
+
+func (p policy) backends(pod discovery.Pod, port uint16) []netip.AddrPort {
+	var backends []netip.AddrPort
+	for _, ip := range pod.IPs {
+		if p.IPFamily == "" || ip.Is4() == (p.IPFamily == "IPv4") {
+			backends = append(backends, netip.AddrPortFrom(ip, port))
+		}
+	}
+	return backends
+}
+
+// routes is what the sink has been given, server by server.
+type routes struct {
+	sink route.Sink
+
+	mu       sync.Mutex
+	byServer map[discovery.Key]route.Table
+	servers  map[route.Key]discovery.Key
+}
+
+func newRoutes(sink route.Sink) *routes {
+	return &routes{sink: sink, byServer: map[discovery.Key]route.Table{}, servers: map[route.Key]discovery.Key{}}
+}
+
+// set replaces the routes of some servers.
+func (rs *routes) set(tables map[discovery.Key]route.Table) {
+	rs.mu.Lock()
+	defer rs.mu.Unlock()
+	var change route.Change
+	for server, next := range tables {
+		diff := rs.byServer[server].Diff(next)
+		for _, key := range diff.Remove {
+			delete(rs.servers, key)
+		}
+		for _, r := range diff.Set {
+			// If the port has changed hands, its last owner must not remove the route later.
+			if last, ok := rs.servers[r.Key]; ok {
+				delete(rs.byServer[last], r.Key)
+			}
+			rs.servers[r.Key] = server
+		}
+		if rs.byServer[server] = maps.Clone(next); len(next) == 0 {
+			delete(rs.byServer, server)
+		}
+		change.Remove, change.Set = append(change.Remove, diff.Remove...), append(change.Set, diff.Set...)
+	}
+	if !change.Empty() {
+		rs.sink.Apply(change)
+	}
+}
+
+func (rs *routes) of(server discovery.Key) route.Table {
+	rs.mu.Lock()
+	defer rs.mu.Unlock()
+	return maps.Clone(rs.byServer[server])
+}
+
+func (rs *routes) server(key route.Key) (discovery.Key, bool) {
+	rs.mu.Lock()
+	defer rs.mu.Unlock()
+	server, ok := rs.servers[key]
+	return server, ok
+}
+
+// err returns a problem if one of the routes is not in effect.
+func (rs *routes) err(t route.Table) error {
+	for _, key := range slices.SortedFunc(maps.Keys(t), route.Key.Compare) {
+		if err := rs.sink.Err(key); err != nil {
+			return &problem{reasonUnavailable, fmt.Errorf("the relay can't listen on %s, and will keep trying: %w", key, err)}
+		}
+	}
+	return nil
+}

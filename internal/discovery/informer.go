@@ -1,0 +1,138 @@
+package discovery
+
+import (
+	"context"
+	"log/slog"
+	"sync/atomic"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/tools/cache"
+)
+
+const (
+	probeInterval = time.Second
+	probeTimeout  = 10 * time.Second
+)
+
+// Client is what a typed or dynamic client offers for one resource. L is its list type.
+type Client[L runtime.Object] interface {
+	List(context.Context, metav1.ListOptions) (L, error)
+	Watch(context.Context, metav1.ListOptions) (watch.Interface, error)
+}
+
+// Watch describes what an Informer caches. O is the API's type, and T ours.
+type Watch[O, T any] struct {
+	Resource string // for the log
+	Missing  string // logged if the cluster doesn't have the resource
+	Selector string
+	Reduce   func(O) T
+	Changed  func(key Key, value T, deleted bool)
+	Log      *slog.Logger
+}
+
+// Informer caches a few fields of each object of one resource, which need not
+// be installed yet.
+type Informer[T any] struct {
+	informer cache.SharedIndexInformer
+	handler  cache.ResourceEventHandlerRegistration
+	probe    func(context.Context) bool
+	missing  atomic.Bool
+}
+
+// entry is what the cache holds. The informer needs the name and version.
+type entry[T any] struct {
+	metav1.ObjectMeta
+	value T
+}
+
+// NewInformer returns an informer that is not yet running.
+func NewInformer[L runtime.Object, O any, P interface {
+	*O
+	runtime.Object
+	metav1.Object
+}, T any](client Client[L], w Watch[P, T]) *Informer[T] {
+	lw := &cache.ListWatch{
+		ListWithContextFunc: func(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) {
+			o.LabelSelector = w.Selector
+			return client.List(ctx, o)
+		},
+		WatchFuncWithContext: func(ctx context.Context, o metav1.ListOptions) (watch.Interface, error) {
+			o.LabelSelector = w.Selector
+			return client.Watch(ctx, o)
+		},
+	}
+	i := &Informer[T]{informer: cache.NewSharedIndexInformerWithOptions(lw, P(new(O)),
+		cache.SharedIndexInformerOptions{ObjectDescription: w.Resource})}
+
+	// Neither call can fail on an informer that hasn't been started.
+	_ = i.informer.SetTransform(func(object any) (any, error) {
+		o, whole := object.(P)
+		if !whole {
+			return object, nil
+		}
+		meta := metav1.ObjectMeta{Namespace: o.GetNamespace(), Name: o.GetName(), ResourceVersion: o.GetResourceVersion()}
+		return &entry[T]{meta, w.Reduce(o)}, nil
+	})
+	changed := func(object any, deleted bool) {
+		if missed, ok := object.(cache.DeletedFinalStateUnknown); ok {
+			object = missed.Obj
+		}
+		if e, ok := object.(*entry[T]); ok {
+			w.Changed(Key{Namespace: e.Namespace, Name: e.Name}, e.value, deleted)
+		}
+	}
+	i.handler, _ = i.informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
+		AddFunc:    func(object any) { changed(object, false) },
+		UpdateFunc: func(_, object any) { changed(object, false) },
+		DeleteFunc: func(object any) { changed(object, true) },
+	})
+
+	var lastErr string
+	i.probe = func(ctx context.Context) bool {
+		ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+		defer cancel()
+		_, err := client.List(ctx, metav1.ListOptions{Limit: 1})
+		switch {
+		case err == nil && lastErr != "":
+			w.Log.Info("resource is available now", "resource", w.Resource)
+		case err == nil || err.Error() == lastErr:
+		case apierrors.IsNotFound(err):
+			w.Log.Warn(w.Missing, "resource", w.Resource)
+		default:
+			w.Log.Error("can't list resource, and will keep trying", "resource", w.Resource, "error", err)
+		}
+		if i.missing.Store(apierrors.IsNotFound(err)); err != nil {
+			lastErr = err.Error()
+		}
+		return err == nil
+	}
+	return i
+}
+
+// Run waits until the resource can be listed, and then follows it until ctx
+// ends. The informer would retry by itself, but noisily, and up to a minute late.
+func (i *Informer[T]) Run(ctx context.Context) {
+	available := func(ctx context.Context) (bool, error) { return i.probe(ctx), nil }
+	if wait.PollUntilContextCancel(ctx, probeInterval, true, available) == nil {
+		i.informer.RunWithContext(ctx)
+	}
+}
+
+// Synced reports whether Changed has been told of the whole first listing.
+func (i *Informer[T]) Synced() bool { return i.handler.HasSynced() }
+
+// Missing reports whether the cluster is known not to have the resource.
+func (i *Informer[T]) Missing() bool { return i.missing.Load() }
+
+// Get returns the cached value for key, or the zero value.
+func (i *Informer[T]) Get(key Key) (value T) {
+	if object, ok, _ := i.informer.GetStore().GetByKey(key.String()); ok {
+		value = object.(*entry[T]).value
+	}
+	return value
+}

@@ -1,0 +1,41 @@
+package discovery
+
+import (
+	"net/netip"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// Pod is where a server runs. The zero value is no Pod.
+type Pod struct {
+	UID         types.UID
+	Owner       types.UID
+	IPs         []netip.Addr // the primary one first
+	HostNetwork bool
+	Finished    bool // its addresses may be another Pod's by now
+}
+
+// Runs reports whether the Pod is the given server's, and may have players.
+func (p Pod) Runs(server types.UID) bool { return p.Owner == server && !p.Finished && len(p.IPs) > 0 }
+
+func reducePod(pod *corev1.Pod) Pod {
+	p := Pod{
+		UID:         pod.UID,
+		HostNetwork: pod.Spec.HostNetwork,
+		Finished:    pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed,
+	}
+	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
+		p.Owner = owner.UID
+	} else if len(pod.OwnerReferences) > 0 {
+		p.Owner = pod.OwnerReferences[0].UID
+	}
+	for _, ip := range append([]corev1.PodIP{{IP: pod.Status.PodIP}}, pod.Status.PodIPs...) {
+		if addr, err := netip.ParseAddr(ip.IP); err == nil && !slices.Contains(p.IPs, addr.Unmap()) {
+			p.IPs = append(p.IPs, addr.Unmap())
+		}
+	}
+	return p
+}
