@@ -42,11 +42,11 @@ master_process off;
 pid %s/nginx.pid;
 error_log stderr crit;
 worker_rlimit_nofile %d;
-events { use epoll; worker_connections %[2]d; multi_accept %s; accept_mutex off; }
+events { use epoll; worker_connections %[2]d; multi_accept on; accept_mutex off; }
 stream {
   access_log off;
   proxy_timeout %s;
-`, dir, descriptors, os.Getenv("MULTI"), idleTimeout)
+`, dir, descriptors, idleTimeout)
 	for i := range p.servers {
 		fmt.Fprintf(&b, "  server { listen %d udp rcvbuf=4m sndbuf=4m; proxy_pass %s; }\n", publicAddr(i).Port(), serverAddr(i))
 		if p.tcp {

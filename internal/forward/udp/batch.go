@@ -55,13 +55,13 @@ func (b *batch) close() { _ = unix.Munmap(b.memory) }
 
 // read returns the datagrams waiting on s. They are valid until the next read
 // or flush, and the caller must queue or count each one.
-func (b *batch) read(s *socket) []datagram {
+func (b *batch) read(s *socket) (got []datagram, drained bool) {
 	if b.used+readLimit > batchSize {
 		b.flush()
 	}
 	// An error here is about no datagram in particular, and reading clears it.
-	n, _ := recvmmsg(s.fd, b.in[b.used:b.used+readLimit])
-	got := b.datagrams[b.used : b.used+n]
+	n, errno := recvmmsg(s.fd, b.in[b.used:b.used+readLimit])
+	got = b.datagrams[b.used : b.used+n]
 	bytes := 0
 	for i := range got {
 		size := int(b.in[b.used+i].size)
@@ -72,7 +72,7 @@ func (b *batch) read(s *socket) []datagram {
 	if n == readLimit || bytes >= backlogBytes {
 		s.countOverflow(b.counters)
 	}
-	return got
+	return got, n < readLimit && (errno == 0 || errno == unix.EAGAIN)
 }
 
 // queue has d sent on s by the next flush, after those queued on s before it.

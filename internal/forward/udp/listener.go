@@ -3,8 +3,6 @@ package udp
 import (
 	"slices"
 
-	"golang.org/x/sys/unix"
-
 	"gameserver.relay/relay/internal/forward/meter"
 	"gameserver.relay/relay/internal/route"
 )
@@ -34,7 +32,7 @@ func (w *Worker) Listen(fd, family int, gate meter.Gate) (*Listener, error) {
 		sessions: map[flow]*session{},
 	}
 	l.overflow, _ = kernelDrops(fd) // what it dropped while deaf was no overflow
-	if err := w.loop.Watch(fd, unix.EPOLLIN, l); err != nil {
+	if err := w.loop.Watch(fd, watched, l); err != nil {
 		w.loop.Close(fd)
 		return nil, err
 	}
@@ -44,7 +42,7 @@ func (w *Worker) Listen(fd, family int, gate meter.Gate) (*Listener, error) {
 // Ready forwards datagrams from players.
 func (l *Listener) Ready(uint32) {
 	w := l.worker
-	got := w.batch.read(&l.socket)
+	got := w.read(&l.socket)
 	for i := range got {
 		d := &got[i]
 		f := flow{player: d.peer.get(), local: d.local.get()}

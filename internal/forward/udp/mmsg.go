@@ -50,7 +50,16 @@ func (h *mmsghdr) point(d *datagram, nameLen uint32, controlLen int) {
 
 func recvmmsg(fd int, hs []mmsghdr) (int, unix.Errno) { return mmsg(unix.SYS_RECVMMSG, fd, hs) }
 
-func sendmmsg(fd int, hs []mmsghdr) (int, unix.Errno) { return mmsg(unix.SYS_SENDMMSG, fd, hs) }
+func sendmmsg(fd int, hs []mmsghdr) (int, unix.Errno) {
+	// Where sendto will do, the kernel has two structures fewer to copy in.
+	if h := &hs[0]; len(hs) == 1 && h.Controllen == 0 {
+		size, _, errno := unix.RawSyscall6(unix.SYS_SENDTO, uintptr(fd), uintptr(unsafe.Pointer(h.Iov.Base)), uintptr(h.Iov.Len),
+			unix.MSG_DONTWAIT, uintptr(unsafe.Pointer(h.Name)), uintptr(h.Namelen))
+		h.size = uint32(size)
+		return 1, errno
+	}
+	return mmsg(unix.SYS_SENDMMSG, fd, hs)
+}
 
 func mmsg(call uintptr, fd int, hs []mmsghdr) (int, unix.Errno) {
 	n, _, errno := unix.RawSyscall6(call, uintptr(fd), uintptr(unsafe.Pointer(&hs[0])), uintptr(len(hs)), unix.MSG_DONTWAIT, 0, 0)

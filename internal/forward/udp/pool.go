@@ -23,7 +23,7 @@ type upstream struct {
 // Ready forwards datagrams from servers.
 func (u *upstream) Ready(uint32) {
 	w := u.pool.worker
-	got := w.batch.read(&u.socket)
+	got := w.read(&u.socket)
 	for i := range got {
 		d := &got[i]
 		s := u.sessions[d.peer.get()]
@@ -103,7 +103,7 @@ func (p *pool) open(slot int) (*upstream, error) {
 		sessions: map[endpoint]*session{},
 	}
 	if u.port, err = p.ports.bind(fd, p.family); err == nil {
-		err = p.worker.loop.Watch(fd, unix.EPOLLIN, u)
+		err = p.worker.loop.Watch(fd, watched, u)
 	}
 	if err != nil {
 		p.worker.loop.Close(fd)

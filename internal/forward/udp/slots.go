@@ -8,9 +8,10 @@ import (
 
 const (
 	// spread is the number of slots that sessions are scattered over before any
-	// backend needs more. A noisy server with ten players then shares its
-	// receive queues with 4% of the other sessions.
-	spread = 256
+	// backend needs more. A noisy server with ten players then shares a receive
+	// queue with a sixth of the other sessions. Spreading wider costs CPU, in
+	// cache misses and smaller batches.
+	spread = 64
 
 	// wakeLimit bounds the work of one call to wake.
 	wakeLimit = 256

@@ -20,6 +20,10 @@ var bufferOptions = []sock.Option{
 	{Level: unix.SOL_SOCKET, Name: unix.SO_SNDBUF, Value: bufferSize},
 }
 
+// watched is edge-triggered, which spares epoll a second look at every socket
+// that has been read.
+const watched = unix.EPOLLIN | unix.EPOLLET
+
 // socket is what a listener and an upstream socket have in common.
 type socket struct {
 	fd     int

@@ -46,6 +46,15 @@ func (w *Worker) poolFor(backend *endpoint) *pool {
 	return w.pool6
 }
 
+// read is batch.read, and sees that a socket with more to give gets another turn.
+func (w *Worker) read(s *socket) []datagram {
+	got, drained := w.batch.read(s)
+	if !drained {
+		w.loop.Rewatch(s.fd, watched)
+	}
+	return got
+}
+
 func (w *Worker) closeSocket(s *socket) {
 	s.countOverflow(&w.Counters)
 	w.loop.Close(s.fd)
