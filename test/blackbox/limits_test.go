@@ -1,0 +1,93 @@
+package blackbox
+
+import (
+	"net/netip"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"gameserver.relay/relay/test/netns"
+	"gameserver.relay/relay/test/rig"
+)
+
+// overfill adds players until one is refused for the given reason. It checks
+// that the others notice nothing, and that there is room again once they leave.
+func overfill(t *testing.T, relay *rig.Relay, reason string, atLimit func()) {
+	t.Helper()
+	server := rig.ListenUDP(t, backend)
+	sources := map[*rig.UDP]netip.AddrPort{}
+	var refused *rig.UDP
+	for refused == nil {
+		require.Less(t, len(sources), 500, "no limit was reached")
+		player := rig.Player(t)
+		player.Send(endpoint, "hello")
+		rig.Eventually(t, "an outcome", func() bool {
+			if _, source, ok := server.Receive(rig.Quiet); ok {
+				sources[player] = source
+			} else if relay.Metric("relay_drops_total", "udp", reason) == 1 {
+				refused = player
+			}
+			return refused != nil || sources[player].IsValid()
+		})
+	}
+	require.NotEmpty(t, sources)
+	for player, source := range sources {
+		assert.Equal(t, source, player.RoundTrip(endpoint, server, "still playing"))
+	}
+	atLimit()
+	relay.WaitMetric(0, "relay_sessions", "udp")
+	refused.RoundTrip(endpoint, server, "room at last")
+}
+
+func TestSessionLimit(t *testing.T) {
+	if !rig.Isolate(t) {
+		return
+	}
+	tcp := rig.ListenTCP(t, backend)
+	relay := rig.Serve(t, "--forward", udpRoute+","+tcpRoute, "--max-sessions", "20", "--workers", "3", "--idle-timeout", "4s")
+	player, server := tcp.Connect(public)
+	overfill(t, relay, "session_limit", func() {
+		assert.Equal(t, 20, relay.Metric("relay_sessions"))
+		assert.True(t, rig.Refused(t, public))
+		relay.WaitMetric(1, "relay_drops_total", "tcp", "session_limit")
+		player.Exchange(server, "still playing")
+	})
+	tcp.Connect(public)
+}
+
+func TestDescriptorLimit(t *testing.T) {
+	if !rig.Isolate(t) {
+		return
+	}
+	tcp := rig.ListenTCP(t, backend)
+	relay := rig.Serve(t, "--forward", udpRoute+","+tcpRoute, "--workers", "1", "--idle-timeout", "4s")
+	relay.LimitDescriptors(64)
+	// Slow readers take the pipes, so that this connection must do without.
+	for range 3 {
+		stuck, _ := tcp.Connect(public)
+		fill(t, stuck)
+	}
+	player, server := tcp.Connect(public)
+	overfill(t, relay, "descriptor_limit", func() {
+		assert.True(t, rig.Refused(t, public))
+		relay.WaitMetric(1, "relay_drops_total", "tcp", "descriptor_limit")
+		bulk := strings.Repeat(noise(100_003), 80)
+		go func() { _, _ = player.Write([]byte(bulk)) }()
+		server.Expect(bulk)
+	})
+	tcp.Connect(public)
+}
+
+func TestSourcePortLimit(t *testing.T) {
+	if !rig.Isolate(t) {
+		return
+	}
+	require.NoError(t, netns.Sysctl("ipv4/ip_local_port_range", "40000 40019"))
+	relay := rig.Serve(t, "--forward", udpRoute, "--workers", "2", "--idle-timeout", "4s")
+	require.NoError(t, netns.Sysctl("ipv4/ip_local_port_range", "50000 60000")) // for the test's own sockets
+	overfill(t, relay, "source_port_limit", func() {
+		assert.Equal(t, 20, relay.Metric("relay_sessions"))
+	})
+}

@@ -1,0 +1,32 @@
+// Package blackbox tests the binary from outside, each test in a network of its own.
+package blackbox
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"net/netip"
+	"testing"
+
+	"gameserver.relay/relay/test/rig"
+)
+
+// Most tests have one route, from public to backend.
+const (
+	public   = "127.0.0.1:20000"
+	backend  = "127.0.0.1:7000"
+	udpRoute = "udp/20000=" + backend
+	tcpRoute = "tcp/20000=" + backend
+)
+
+var endpoint = rig.Addr(public)
+
+func TestMain(m *testing.M) { rig.Main(m) }
+
+func loopback(port int) netip.AddrPort { return rig.Addr(fmt.Sprintf("127.0.0.1:%d", port)) }
+
+// noise is n bytes that are the same on every run.
+func noise(n int) string {
+	b := make([]byte, n)
+	_, _ = rand.NewChaCha8([32]byte{byte(n), byte(n >> 8)}).Read(b)
+	return string(b)
+}

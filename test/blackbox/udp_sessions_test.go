@@ -1,0 +1,189 @@
+package blackbox
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"net/netip"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"gameserver.relay/relay/test/netns"
+	"gameserver.relay/relay/test/rig"
+)
+
+func TestChurnSendsNoReplyToTheWrongPlayer(t *testing.T) {
+	if !rig.Isolate(t) {
+		return
+	}
+	const timeout = 500 * time.Millisecond
+	servers := []*rig.UDP{rig.ListenUDP(t, backend), rig.ListenUDP(t, "127.0.0.1:7001")}
+	relay := rig.Serve(t, "--forward", "udp/20000-20001=127.0.0.1:7000-7001", "--workers", "3", "--idle-timeout", timeout.String())
+
+	type seat struct {
+		server int
+		source netip.AddrPort
+	}
+	type use struct {
+		player int
+		at     time.Time
+	}
+	random, last := rand.New(rand.NewPCG(1, 2)), map[seat]use{}
+	var players []*rig.UDP
+	for deadline := time.Now().Add(8 * timeout); time.Now().Before(deadline) && len(players) < 3000; {
+		// New players keep coming, and the older ones fall silent.
+		players = append(players, rig.Player(t))
+		for range 3 {
+			id := max(0, len(players)-1-random.IntN(100))
+			s, start := seat{server: id % 2}, time.Now()
+			s.source = players[id].RoundTrip(loopback(20000+s.server), servers[s.server], fmt.Sprint("player ", id))
+			if before, used := last[s]; used && before.player != id {
+				require.GreaterOrEqual(t, time.Since(before.at), 2*timeout, "a source address rests for a timeout after its session has timed out")
+			}
+			last[s] = use{id, start}
+		}
+		time.Sleep(time.Millisecond)
+	}
+	assert.Less(t, relay.Metric("relay_sessions"), relay.Metric("relay_sessions_opened_total"), "sessions did end")
+}
+
+func TestTrafficEitherWayKeepsASession(t *testing.T) {
+	if !rig.Isolate(t) {
+		return
+	}
+	server, talker, listener := rig.ListenUDP(t, backend), rig.Player(t), rig.Player(t)
+	relay := rig.Serve(t, "--forward", udpRoute, "--idle-timeout", "1500ms")
+	talkerSource, listenerSource := talker.RoundTrip(endpoint, server, "hello"), listener.RoundTrip(endpoint, server, "hello")
+	for range 20 {
+		time.Sleep(200 * time.Millisecond)
+		talker.Send(endpoint, "up")
+		require.Equal(t, talkerSource, server.Expect("up"))
+		server.Send(listenerSource, "down")
+		listener.Expect("down")
+	}
+	assert.Equal(t, listenerSource, listener.RoundTrip(endpoint, server, "still here"))
+	assert.Equal(t, 2, relay.Metric("relay_sessions_opened_total"))
+}
+
+func TestSilenceEndsASession(t *testing.T) {
+	if !rig.Isolate(t) {
+		return
+	}
+	server, player := rig.ListenUDP(t, backend), rig.Player(t)
+	relay := rig.Serve(t, "--forward", udpRoute, "--idle-timeout", "2s")
+	baseline := relay.Usage().Descriptors
+	for range 300 {
+		rig.Player(t).RoundTrip(endpoint, server, "hello")
+	}
+	lastHeard := time.Now()
+	source := player.RoundTrip(endpoint, server, "hello")
+	assert.Greater(t, relay.Usage().Descriptors, baseline+10)
+
+	relay.WaitMetric(0, "relay_sessions")
+	assert.GreaterOrEqual(t, time.Since(lastHeard), 1900*time.Millisecond)
+	rig.Eventually(t, "the descriptors", func() bool { return relay.Usage().Descriptors <= baseline })
+	server.Send(source, "too late")
+	player.ExpectNothing()
+	assert.NotEqual(t, source, player.RoundTrip(endpoint, server, "again"))
+}
+
+func TestDescriptorsFollowTheBusiestServer(t *testing.T) {
+	if !rig.Isolate(t) {
+		return
+	}
+	relay := rig.Serve(t, "--forward", "udp/20000-20049=127.0.0.1:7000-7049", "--workers", "1")
+	baseline := relay.Usage().Descriptors
+	var players []*rig.UDP
+	for range 100 {
+		players = append(players, rig.Player(t))
+	}
+	for i := range 50 {
+		server, sources := rig.ListenUDP(t, loopback(7000+i).String()), map[netip.AddrPort]bool{}
+		for _, player := range players {
+			sources[player.RoundTrip(loopback(20000+i), server, "hello")] = true
+		}
+		require.Len(t, sources, len(players))
+	}
+	assert.Equal(t, 5000, relay.Metric("relay_sessions"))
+	assert.InDelta(t, baseline+len(players), relay.Usage().Descriptors, 2)
+}
+
+func TestSourcePortsStayOutOfPublicRanges(t *testing.T) {
+	if !rig.Isolate(t) {
+		return
+	}
+	server := rig.ListenUDP(t, backend)
+	require.NoError(t, netns.Sysctl("ipv4/ip_local_reserved_ports", "40090-40099"))
+	require.NoError(t, netns.Sysctl("ipv4/ip_local_port_range", "40000 40109"))
+	relay := rig.ServeFile(t, rig.RoutesFile(udpRoute, "udp/127.0.0.9:40000-40089=[::1]:8000-8089"), "--idle-timeout", "2s", "--workers", "1")
+	require.NoError(t, netns.Sysctl("ipv4/ip_local_port_range", "50000 60000")) // for the test's own sockets
+
+	var source netip.AddrPort
+	for range 10 {
+		source = rig.Player(t).RoundTrip(endpoint, server, "hello")
+		assert.GreaterOrEqual(t, int(source.Port()), 40100)
+	}
+
+	// A route that wants a source port gets it, when that port's sessions have ended.
+	relay.SetRoutes(udpRoute, fmt.Sprintf("udp/%d=%s", source.Port(), backend))
+	relay.WaitMetric(2, "relay_routes", "open")
+	rig.Player(t).RoundTrip(source, server, "now a public port")
+}
+
+func TestOnePortUsesEveryWorker(t *testing.T) {
+	if !rig.Isolate(t) {
+		return
+	}
+	udp, tcp := rig.ListenUDP(t, backend), rig.ListenTCP(t, backend)
+	for _, route := range []string{udpRoute, tcpRoute} {
+		relay := rig.Serve(t, "--forward", route, "--workers", "4")
+		for range 200 {
+			if route == udpRoute {
+				rig.Player(t).RoundTrip(endpoint, udp, "hello")
+			} else {
+				tcp.Connect(public)
+			}
+		}
+		for worker := range 4 {
+			assert.Greater(t, relay.Metric("relay_worker_sessions", fmt.Sprint(worker)), 10, route)
+		}
+		relay.Stop()
+	}
+}
+
+func TestManyPortsSpreadOverWorkers(t *testing.T) {
+	if !rig.Isolate(t) {
+		return
+	}
+	relay := rig.Serve(t, "--forward", "udp/20000-20199=127.0.0.1:7000-7199", "--workers", "4")
+	assert.Less(t, relay.Usage().Descriptors, 250, "one socket for each port")
+	player := rig.Player(t)
+	for i := range 200 {
+		player.Send(loopback(20000+i), "hello")
+	}
+	for worker := range 4 {
+		relay.WaitMetric(50, "relay_worker_sessions", fmt.Sprint(worker))
+	}
+}
+
+func TestIdleRelayUsesNextToNoCPU(t *testing.T) {
+	if !rig.Isolate(t) {
+		return
+	}
+	relay := rig.ServeFile(t, rig.RoutesFile("udp/20000-29999=127.0.0.1:7000-16999"))
+	require.Equal(t, 10000, relay.Metric("relay_routes", "open"))
+	// A lone packet has nothing behind it to push it through.
+	rig.Player(t).RoundTrip(loopback(29999), rig.ListenUDP(t, "127.0.0.1:16999"), "alone")
+	assertIdle(t, relay.Relay)
+}
+
+// assertIdle tells sleeping from spinning, which would take all of a CPU.
+func assertIdle(t *testing.T, relay *rig.Relay) {
+	t.Helper()
+	time.Sleep(rig.Quiet)
+	before := relay.Usage().CPU
+	time.Sleep(2 * time.Second)
+	assert.Less(t, relay.Usage().CPU-before, 100*time.Millisecond)
+}

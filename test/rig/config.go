@@ -1,0 +1,49 @@
+package rig
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+// Configured is a relay with a config file.
+type Configured struct {
+	*Relay
+	Path string
+}
+
+// RoutesFile is a config file with the given routes.
+func RoutesFile(routes ...string) string {
+	if len(routes) == 0 {
+		return "routes: []\n"
+	}
+	return "routes:\n  - " + strings.Join(routes, "\n  - ") + "\n"
+}
+
+// WriteFile replaces a file in one step.
+func WriteFile(t *testing.T, path, content string) {
+	t.Helper()
+	require.NoError(t, os.WriteFile(path+".new", []byte(content), 0o600))
+	require.NoError(t, os.Rename(path+".new", path))
+}
+
+// ServeFile runs `relay serve` with a config file that has the given content.
+func ServeFile(t *testing.T, content string, args ...string) Configured {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "relay.yaml")
+	WriteFile(t, path, content)
+	return Configured{Serve(t, append(args, "--config", path)...), path}
+}
+
+// SetRoutes rewrites the file, sends SIGHUP, and waits for the reload.
+func (c Configured) SetRoutes(routes ...string) {
+	c.t.Helper()
+	before := c.Metric("relay_config_reloads_total", "success")
+	WriteFile(c.t, c.Path, RoutesFile(routes...))
+	c.Signal(syscall.SIGHUP)
+	Eventually(c.t, "the reload", func() bool { return c.Metric("relay_config_reloads_total", "success") > before })
+}

@@ -1,0 +1,170 @@
+package rig
+
+import (
+	"context"
+	"encoding/json"
+	"io"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
+
+	"gameserver.relay/relay/internal/admin"
+	"gameserver.relay/relay/test/proc"
+)
+
+// Relay is a running process of the binary.
+type Relay struct {
+	t       *testing.T
+	cmd     *exec.Cmd
+	logFile string
+	admin   string
+}
+
+// Command returns a command that runs the binary, and ends it when ctx does.
+func Command(ctx context.Context, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, os.Getenv(binaryVariable), args...)
+	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	return cmd
+}
+
+// Serve runs `relay serve`, and waits until it is ready.
+func Serve(t *testing.T, args ...string) *Relay {
+	t.Helper()
+	return Start(t, append([]string{"serve"}, args...)...).WaitReady()
+}
+
+var adminAddress = regexp.MustCompile(`admin"?[=:]"?([0-9.]+:[0-9]+)`)
+
+// Start runs a command of the binary, and waits for its admin port. The process
+// must stop cleanly when the test ends.
+func Start(t *testing.T, args ...string) *Relay {
+	t.Helper()
+	r := &Relay{
+		t:       t,
+		cmd:     Command(context.Background(), append(args, "--admin", "127.0.0.1:0")...),
+		logFile: filepath.Join(t.TempDir(), "log"),
+	}
+	log := Must(os.Create(r.logFile))(t)
+	defer log.Close()
+	r.cmd.Stderr = log
+	require.NoError(t, r.cmd.Start())
+	t.Cleanup(func() {
+		if r.Stop(); t.Failed() {
+			t.Logf("log of relay %q:\n%s", args, r.Log())
+		}
+	})
+	Eventually(t, "the relay to start", func() bool {
+		log := r.Log()
+		require.NotRegexp(t, `(?m)^relay: `, log)
+		if match := adminAddress.FindStringSubmatch(log); match != nil {
+			r.admin = match[1]
+		}
+		return r.admin != ""
+	})
+	return r
+}
+
+// WaitReady waits for /readyz.
+func (r *Relay) WaitReady() *Relay {
+	r.t.Helper()
+	Eventually(r.t, "readiness", func() bool { status, _ := r.Get("/readyz"); return status == http.StatusOK })
+	return r
+}
+
+// Stop ends the process as Kubernetes would.
+func (r *Relay) Stop() {
+	if r.cmd.ProcessState == nil {
+		r.Signal(syscall.SIGCONT)
+		r.Signal(syscall.SIGTERM)
+		assert.NoError(r.t, r.cmd.Wait(), "the relay's exit")
+	}
+}
+
+// Kill ends the process as a crash would.
+func (r *Relay) Kill() {
+	r.Signal(syscall.SIGKILL)
+	_ = r.cmd.Wait()
+}
+
+// Signal sends a signal to the process.
+func (r *Relay) Signal(s syscall.Signal) { assert.NoError(r.t, r.cmd.Process.Signal(s)) }
+
+// Paused runs f while the process is stopped, so all that f sends is waiting at once.
+func (r *Relay) Paused(f func()) {
+	r.Signal(syscall.SIGSTOP)
+	defer r.Signal(syscall.SIGCONT)
+	var info unix.Siginfo
+	require.NoError(r.t, unix.Waitid(unix.P_PID, r.cmd.Process.Pid, &info, unix.WSTOPPED, nil))
+	f()
+}
+
+// LimitDescriptors sets the process's limit.
+func (r *Relay) LimitDescriptors(n uint64) {
+	require.NoError(r.t, unix.Prlimit(r.cmd.Process.Pid, unix.RLIMIT_NOFILE, &unix.Rlimit{Cur: n, Max: n}, nil))
+}
+
+// Usage is what the process is using.
+func (r *Relay) Usage() proc.Usage { return Must(proc.Read(r.cmd.Process.Pid))(r.t) }
+
+// Log is all that the process has logged.
+func (r *Relay) Log() string { return string(Must(os.ReadFile(r.logFile))(r.t)) }
+
+// WaitLog waits for text to be logged.
+func (r *Relay) WaitLog(text string) {
+	r.t.Helper()
+	Eventually(r.t, "the log to say "+text, func() bool { return strings.Contains(r.Log(), text) })
+}
+
+// Get fetches a path of the admin port.
+func (r *Relay) Get(path string) (status int, body string) {
+	r.t.Helper()
+	response, err := (&http.Client{Timeout: Patience}).Get("http://" + r.admin + path)
+	require.NoError(r.t, err)
+	defer response.Body.Close()
+	return response.StatusCode, string(Must(io.ReadAll(response.Body))(r.t))
+}
+
+// Routes fetches /routes.
+func (r *Relay) Routes() []admin.Route {
+	r.t.Helper()
+	var routes admin.Routes
+	_, body := r.Get("/routes")
+	require.NoError(r.t, json.Unmarshal([]byte(body), &routes))
+	return routes.Routes
+}
+
+// Metric sums the series of a metric that have each of the label values.
+func (r *Relay) Metric(name string, labelValues ...string) (sum int) {
+	r.t.Helper()
+	_, body := r.Get("/metrics")
+	found := false
+series:
+	for _, match := range regexp.MustCompile(`(?m)^`+name+`(\{.*\})? (\S+)$`).FindAllStringSubmatch(body, -1) {
+		for _, value := range labelValues {
+			if !strings.Contains(match[1], strconv.Quote(value)) {
+				continue series
+			}
+		}
+		sum, found = sum+int(Must(strconv.ParseFloat(match[2], 64))(r.t)), true
+	}
+	require.True(r.t, found, "no series of %s has %q", name, labelValues)
+	return sum
+}
+
+// WaitMetric waits until Metric gives want.
+func (r *Relay) WaitMetric(want int, name string, labelValues ...string) {
+	r.t.Helper()
+	got := want
+	defer func() { assert.Equal(r.t, want, got, "%s %q", name, labelValues) }()
+	Eventually(r.t, name, func() bool { got = r.Metric(name, labelValues...); return got == want })
+}

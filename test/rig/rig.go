@@ -1,0 +1,131 @@
+// Package rig runs the real binary for tests, and talks to it as players,
+// servers and operators do.
+package rig
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"gameserver.relay/relay/test/netns"
+)
+
+// Patience bounds every wait for something that should happen. It is long, so
+// that a slow machine fails no test.
+const Patience = 20 * time.Second
+
+// Quiet is how long a test listens for something that should not happen.
+const Quiet = 300 * time.Millisecond
+
+const binaryVariable = "TEST_RELAY_BINARY"
+
+// Main is the TestMain of a package that runs the binary.
+func Main(m *testing.M) {
+	if os.Getenv(binaryVariable) == "" {
+		dir, err := os.MkdirTemp("", "relay-test")
+		if err == nil {
+			defer func() { _ = os.RemoveAll(dir) }()
+			err = build(filepath.Join(dir, "relay"))
+		}
+		if err != nil {
+			panic(err)
+		}
+	}
+	m.Run()
+}
+
+func build(binary string) error {
+	cmd := exec.Command("go", "build", "-o", binary)
+	if Race() {
+		cmd.Args = append(cmd.Args, "-race")
+	}
+	cmd.Dir = Path("cmd/relay")
+	if out, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("build the relay: %w\n%s", err, out)
+	}
+	return os.Setenv(binaryVariable, binary)
+}
+
+// Race reports whether the tests, and so the binary, have the race detector.
+func Race() bool {
+	info, _ := debug.ReadBuildInfo()
+	return slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+}
+
+// Path returns the place of a file in the repository.
+func Path(name string) string {
+	_, file, _, _ := runtime.Caller(0)
+	return filepath.Join(filepath.Dir(file), "..", "..", name)
+}
+
+// Lack skips a test that this machine can't run. In CI it fails it.
+func Lack(t *testing.T, what string) {
+	t.Helper()
+	if os.Getenv("CI") != "" {
+		t.Fatal("CI must have " + what)
+	}
+	t.Skip("this test needs " + what)
+}
+
+// Need returns the path of a program that the test can't do without.
+func Need(t *testing.T, program string) string {
+	t.Helper()
+	path, err := exec.LookPath(program)
+	if err != nil {
+		Lack(t, program)
+	}
+	return path
+}
+
+// Isolate gives a top-level test a network of its own, with only loopback, by
+// running it again in a new process. It reports whether this is that process.
+// If not, the test is over and must return.
+func Isolate(t *testing.T) bool {
+	t.Helper()
+	if netns.Inside() {
+		Need(t, "ip")
+		require.NoError(t, netns.IP("link set lo up"))
+		return true
+	}
+	t.Parallel()
+	cmd := netns.Self("-test.v", "-test.timeout=5m", "-test.run=^"+regexp.QuoteMeta(t.Name())+"$")
+	out, err := cmd.CombinedOutput()
+	switch {
+	case cmd.Process == nil:
+		Lack(t, fmt.Sprintf("root or user namespaces (%v)", err))
+	case strings.Contains(string(out), "\n--- SKIP: "+t.Name()+" "):
+		t.Skip(string(out))
+	case err != nil || !strings.Contains(string(out), "\n--- PASS: "+t.Name()+" "):
+		t.Fatalf("%v\n%s", err, out)
+	}
+	return false
+}
+
+// Eventually waits for a condition, and fails the test if it doesn't come.
+func Eventually(t *testing.T, what string, condition func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(Patience); !condition(); time.Sleep(10 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatal("gave up waiting for " + what)
+		}
+	}
+}
+
+// Must returns value, and fails the test on err: rig.Must(open())(t).
+func Must[T any](value T, err error) func(*testing.T) T {
+	return func(t *testing.T) T {
+		t.Helper()
+		require.NoError(t, err)
+		return value
+	}
+}

@@ -1,0 +1,83 @@
+package rig
+
+import (
+	"net"
+	"net/netip"
+	"os"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+)
+
+// UDP is a socket that a test drives by hand, as a player or as a server.
+type UDP struct {
+	*net.UDPConn
+	t *testing.T
+}
+
+// Addr parses an address and port.
+func Addr(s string) netip.AddrPort { return netip.MustParseAddrPort(s) }
+
+// ListenUDP opens a socket on addr until the test ends.
+func ListenUDP(t *testing.T, addr string) *UDP {
+	t.Helper()
+	conn := Must(net.ListenUDP("udp", net.UDPAddrFromAddrPort(Addr(addr))))(t)
+	t.Cleanup(func() { _ = conn.Close() })
+	require.NoError(t, conn.SetReadBuffer(4<<20))
+	return &UDP{conn, t}
+}
+
+// Player opens a socket on IPv4 loopback.
+func Player(t *testing.T) *UDP { return ListenUDP(t, "127.0.0.1:0") }
+
+// Addr is the socket's own address.
+func (u *UDP) Addr() netip.AddrPort { return u.LocalAddr().(*net.UDPAddr).AddrPort() }
+
+// Send sends one datagram.
+func (u *UDP) Send(to netip.AddrPort, payload string) {
+	u.t.Helper()
+	Must(u.WriteToUDPAddrPort([]byte(payload), to))(u.t)
+}
+
+// Receive returns the next datagram, if one comes in time.
+func (u *UDP) Receive(timeout time.Duration) (payload string, from netip.AddrPort, ok bool) {
+	u.t.Helper()
+	buffer := make([]byte, 1<<16)
+	require.NoError(u.t, u.SetReadDeadline(time.Now().Add(timeout)))
+	n, from, err := u.ReadFromUDPAddrPort(buffer)
+	if err != nil {
+		require.ErrorIs(u.t, err, os.ErrDeadlineExceeded)
+		return "", from, false
+	}
+	return string(buffer[:n]), from, true
+}
+
+// Expect requires the next datagram to be payload, and returns its source.
+func (u *UDP) Expect(payload string) netip.AddrPort {
+	u.t.Helper()
+	got, from, ok := u.Receive(Patience)
+	require.True(u.t, ok, "nothing came, for %.40q", payload)
+	if got != payload {
+		u.t.Fatalf("got %d bytes, %.40q, and not %d bytes, %.40q", len(got), got, len(payload), payload)
+	}
+	return from
+}
+
+// ExpectNothing requires silence.
+func (u *UDP) ExpectNothing() {
+	u.t.Helper()
+	got, from, ok := u.Receive(Quiet)
+	require.False(u.t, ok, "got %.40q from %s", got, from)
+}
+
+// RoundTrip passes a datagram from u through endpoint to server, and back. It
+// returns the address that the server knows u by.
+func (u *UDP) RoundTrip(endpoint netip.AddrPort, server *UDP, payload string) netip.AddrPort {
+	u.t.Helper()
+	u.Send(endpoint, payload)
+	source := server.Expect(payload)
+	server.Send(source, payload)
+	require.Equal(u.t, endpoint, u.Expect(payload), "the source of the reply")
+	return source
+}
