@@ -20,7 +20,7 @@ const (
 
 var endpoint = rig.Addr(public)
 
-func TestMain(m *testing.M) { rig.Main(m) }
+func TestMain(m *testing.M) { rig.Main(m.Run) }
 
 func loopback(port int) netip.AddrPort { return rig.Addr(fmt.Sprintf("127.0.0.1:%d", port)) }
 

@@ -29,19 +29,23 @@ const Quiet = 300 * time.Millisecond
 
 const binaryVariable = "TEST_RELAY_BINARY"
 
-// Main is the TestMain of a package that runs the binary.
-func Main(m *testing.M) {
-	if os.Getenv(binaryVariable) == "" {
-		dir, err := os.MkdirTemp("", "relay-test")
-		if err == nil {
-			defer func() { _ = os.RemoveAll(dir) }()
-			err = build(filepath.Join(dir, "relay"))
-		}
-		if err != nil {
-			panic(err)
-		}
+// Main builds the binary, calls run, and exits with its status. It is for TestMain.
+func Main(run func() int) {
+	if os.Getenv(binaryVariable) != "" {
+		os.Exit(run())
 	}
-	m.Run()
+	dir, err := os.MkdirTemp("", "relay-test")
+	if err == nil {
+		err = build(filepath.Join(dir, "relay"))
+	}
+	status := 1
+	if err == nil {
+		status = run()
+	} else {
+		fmt.Println(err)
+	}
+	_ = os.RemoveAll(dir)
+	os.Exit(status)
 }
 
 func build(binary string) error {

@@ -1,0 +1,80 @@
+// Package kube runs a real API server for tests and benchmarks, and does the
+// work of Agones and the kubelet on it.
+package kube
+
+import (
+	"context"
+	_ "embed"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/yaml"
+)
+
+// The custom resources in use.
+var (
+	GameServers = schema.GroupVersionResource{Group: "agones.dev", Version: "v1", Resource: "gameservers"}
+	RelayPorts  = schema.GroupVersionResource{Group: "gameserver.relay", Version: "v1", Resource: "relayports"}
+	crds        = schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"}
+)
+
+//go:embed crds/agones-gameservers.yaml
+var gameServerCRD []byte
+
+// Client is an administrator's access to a cluster.
+type Client struct {
+	*kubernetes.Clientset
+	Dynamic dynamic.Interface
+}
+
+// NewClient returns a client with no rate limit.
+func NewClient(config *rest.Config) (c Client, err error) {
+	config = rest.CopyConfig(config)
+	config.QPS, config.WarningHandler = -1, rest.NoWarnings{}
+	if c.Clientset, err = kubernetes.NewForConfig(config); err == nil {
+		c.Dynamic, err = dynamic.NewForConfig(config)
+	}
+	return c, err
+}
+
+// InstallAgones installs the GameServer CRD: the one in the folder that
+// TEST_CRDS names, or else a small one of our own.
+func (c Client) InstallAgones(ctx context.Context) error {
+	if dir := os.Getenv("TEST_CRDS"); dir != "" {
+		return c.InstallCRD(ctx, filepath.Join(dir, "agones-gameservers.yaml"), GameServers)
+	}
+	return c.installCRD(ctx, gameServerCRD, GameServers)
+}
+
+// InstallCRD installs the CRD in a file, and waits until its resource is served.
+func (c Client) InstallCRD(ctx context.Context, path string, resource schema.GroupVersionResource) error {
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	return c.installCRD(ctx, text, resource)
+}
+
+func (c Client) installCRD(ctx context.Context, text []byte, resource schema.GroupVersionResource) error {
+	var crd unstructured.Unstructured
+	if err := yaml.Unmarshal(text, &crd); err != nil {
+		return err
+	}
+	// Agones's schema has fields that the API server doesn't know.
+	if _, err := c.Dynamic.Resource(crds).Create(ctx, &crd, metav1.CreateOptions{FieldValidation: "Ignore"}); err != nil {
+		return fmt.Errorf("create CRD: %w", err)
+	}
+	return wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, time.Minute, true, func(ctx context.Context) (bool, error) {
+		_, err := c.Dynamic.Resource(resource).List(ctx, metav1.ListOptions{Limit: 1})
+		return err == nil, nil
+	})
+}

@@ -1,0 +1,69 @@
+// Package standin is a game server for tests, on gnet. It answers each datagram
+// and each line with its own name, a colon, and what it was sent.
+package standin
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+
+	"github.com/panjf2000/gnet/v2"
+)
+
+// Server is a running stand-in.
+type Server struct {
+	gnet.BuiltinEventEngine
+	prefix  []byte
+	engine  gnet.Engine
+	started chan struct{}
+	done    chan error
+}
+
+// Start listens on addresses such as "udp://192.0.2.1:7777" and "tcp://[::1]:7777".
+func Start(name string, addresses ...string) (*Server, error) {
+	s := &Server{prefix: []byte(name + ":"), started: make(chan struct{}), done: make(chan error, 1)}
+	go func() { s.done <- gnet.Rotate(s, addresses, gnet.WithReuseAddr(true), gnet.WithLogger(quiet{})) }()
+	select {
+	case <-s.started:
+		return s, nil
+	case err := <-s.done:
+		return nil, fmt.Errorf("start game server %s: %w", name, err)
+	}
+}
+
+// Stop frees the server's ports.
+func (s *Server) Stop() {
+	_ = s.engine.Stop(context.Background())
+}
+
+// OnBoot is called by gnet once the sockets are bound.
+func (s *Server) OnBoot(engine gnet.Engine) gnet.Action {
+	s.engine = engine
+	close(s.started)
+	return gnet.None
+}
+
+// OnTraffic is called by gnet for each datagram, and whenever a stream has more.
+func (s *Server) OnTraffic(c gnet.Conn) gnet.Action {
+	data, _ := c.Peek(-1)
+	if c.LocalAddr().Network() == "udp" {
+		_, _ = c.Write(append(bytes.Clone(s.prefix), data...))
+		return gnet.None
+	}
+	whole := data[:bytes.LastIndexByte(data, '\n')+1]
+	for line := range bytes.Lines(whole) {
+		_, _ = c.Write(append(bytes.Clone(s.prefix), line...))
+	}
+	if len(whole) > 0 { // to gnet, zero means everything
+		_, _ = c.Discard(len(whole))
+	}
+	return gnet.None
+}
+
+type quiet struct{}
+
+func (quiet) Debugf(string, ...any)             {}
+func (quiet) Infof(string, ...any)              {}
+func (quiet) Warnf(string, ...any)              {}
+func (quiet) Errorf(string, ...any)             {}
+func (quiet) Fatalf(format string, args ...any) { panic(fmt.Sprintf(format, args...)) }
