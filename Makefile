@@ -10,10 +10,13 @@ build:
 demo: build
 	bin/relay demo $(ARGS)
 
+# Property tests draw from this seed. With 0 each run picks its own.
+SEED ?= 1
+
 # -count=1, because Go's test cache can't see the binary that most tests run.
 test:
 	@scripts/need ip=iproute2 iperf3=iperf3
-	assets=$$(scripts/kube-tools) && KUBEBUILDER_ASSETS=$$assets go test -count=1 -parallel=4 $(ARGS) ./...
+	assets=$$(scripts/kube-tools) && KUBEBUILDER_ASSETS=$$assets RAPID_SEED=$(SEED) go test -count=1 -parallel=4 $(ARGS) ./...
 
 lint:
 	go vet ./...

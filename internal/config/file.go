@@ -3,6 +3,7 @@ package config
 import (
 	"bytes"
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -104,6 +105,10 @@ func checkVersion(version string) error {
 // root parses the one document that data must hold. An empty file is an error,
 // since that is what a failed write leaves, and it would end every session.
 func (d document) root(data []byte) (*yaml.Node, error) {
+	if json.Valid(bytes.TrimPrefix(data, []byte("\ufeff"))) {
+		// Some encoders escape slashes, which the YAML parser doesn't accept.
+		data = []byte(strings.NewReplacer(`\\`, `\\`, `\/`, `/`).Replace(string(data)))
+	}
 	var root *yaml.Node
 	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
 		var doc yaml.Node

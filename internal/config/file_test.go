@@ -1,0 +1,122 @@
+package config
+
+import (
+	"encoding/binary"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+	"unicode/utf16"
+
+	"github.com/spf13/pflag"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+const exampleFile = "../../deploy/examples/relay.yaml"
+
+func TestFileAsPeopleSaveIt(t *testing.T) {
+	data, err := os.ReadFile(exampleFile)
+	require.NoError(t, err)
+	example := string(data)
+	utf16LE, _ := binary.Append(nil, binary.LittleEndian, utf16.Encode([]rune("\ufeff"+example)))
+	const json = "{\r\n\t\"idle-timeout\": \"2m\",\r\n\t\"routes\": [\r\n\t\t\"udp/20000-20099=game.internal:7000-7099\",\r\n" +
+		"\t\t{\"protocol\":\"tcpudp\",\"listen\":25565,\"to\":\"[2001:db8::7]:25565\"}\r\n\t]\r\n}"
+
+	for name, text := range map[string]string{
+		"as it is":        example,
+		"CRLF":            strings.ReplaceAll(example, "\n", "\r\n"),
+		"BOM":             "\ufeff" + example,
+		"UTF-16":          string(utf16LE),
+		"no last newline": strings.TrimSpace(example),
+		"markers":         "---\n" + example + "---\n",
+		"upper case":      strings.NewReplacer("udp/", "UDP/", "tcpudp", "TCPUDP").Replace(example),
+		"quoted":          strings.NewReplacer("listen: 25565", `listen: "25565 "`, "version: 1", `version: "1"`).Replace(example),
+		"JSON":            json,
+		"JSON with BOM":   "\ufeff" + json,
+		"JSON from PHP":   strings.ReplaceAll(json, "/", `\/`),
+	} {
+		f, err := parseFile("relay.yaml", []byte(text))
+		require.NoError(t, err, name)
+		require.Len(t, f.rules, 2, name)
+		assert.Equal(t, "udp/20000-20099=game.internal:7000-7099", f.rules[0].String(), name)
+		assert.Equal(t, "tcpudp/25565=[2001:db8::7]:25565", f.rules[1].String(), name)
+		assert.Equal(t, []string{"2m"}, f.settings["idle-timeout"].values, name)
+	}
+}
+
+var badFiles = map[string]string{
+	"# nothing":                                          "f: the file is empty",
+	"- udp/1=h:1":                                        "f:1: want keys and values",
+	"version: 2":                                         `f:1: version "2" is unknown`,
+	"\nforward: udp/1=h:1":                               `f:2: unknown key "forward"`,
+	"workers: 1\nworkers: 2":                             `f:2: key "workers" is given twice`,
+	"workers: many":                                      "f:1: workers: want a whole number",
+	"workers: [1, 2]":                                    "f:1: want a single value",
+	"routes: udp/1=h:1":                                  "f:1: want a list",
+	"routes: []\n---\nroutes: []":                        "f:2: a second YAML document",
+	"routes:\n- udp/1=h:1\n- udp/1":                      "f:3: want PROTO/",
+	"routes:\n- protocol: udp\n  to: h":                  `f:3: target "h" is not HOST:PORT`,
+	"routes:\n- protocol: udp\n  too: h:1":               `f:3: unknown key "too": the keys here are listen, name, protocol, to`,
+	"routes:\n- {protocol: udp, to: 'h:1'}":              `f:2: the route has no "listen"`,
+	"routes:\n- {protocol: udp, listen: 1-2, to: 'h:1'}": "f:2: port ranges are unequal",
+	"routes: &a [*a, *a]":                                "f:1: want keys and values",
+	"routes:\n\t- udp/1=h:1":                             "f: not valid YAML or JSON: line 2",
+}
+
+func TestBadFileNamesThePlaceAndTheCause(t *testing.T) {
+	for text, want := range badFiles {
+		_, err := parseFile("f", []byte(text))
+		assert.ErrorContains(t, err, want, text)
+	}
+	_, err := parseFile("f", []byte("routes: "+strings.Repeat("[", 100_000)))
+	assert.ErrorContains(t, err, "exceeded max depth")
+}
+
+func FuzzParseFile(f *testing.F) {
+	example, err := os.ReadFile(exampleFile)
+	require.NoError(f, err)
+	f.Add(example)
+	for seed := range badFiles {
+		f.Add([]byte(seed))
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		parsed, err := parseFile("f", data)
+		if err != nil {
+			require.Regexp(t, "^f:", err.Error())
+		}
+		for _, r := range parsed.rules {
+			_, err := ParseRule(r.String())
+			require.NoError(t, err)
+		}
+	})
+}
+
+func load(t *testing.T, file string, env map[string]string, args ...string) (*Settings, error) {
+	path := filepath.Join(t.TempDir(), "relay.yaml")
+	require.NoError(t, os.WriteFile(path, []byte(file), 0o600))
+	env["RELAY_CONFIG"] = path
+	s, flags := &Settings{}, pflag.NewFlagSet("", pflag.ContinueOnError)
+	s.Flags(flags)
+	require.NoError(t, flags.Parse(args))
+	return s, s.Load(flags, func(name string) string { return env[name] })
+}
+
+func TestFlagBeatsEnvironmentBeatsFile(t *testing.T) {
+	s, err := load(t,
+		"{workers: 1, max-sessions: 1, idle-timeout: 1s, kubernetes: yes, ports: 1-9, public-address: [a, b], watch-namespace: [c]}",
+		map[string]string{"RELAY_WORKERS": "2", "RELAY_MAX_SESSIONS": "2", "RELAY_WATCH_NAMESPACE": "d, e", "RELAY_FORWARD": "udp/10=h:1 udp/11=h:1"},
+		"--workers=3")
+	require.NoError(t, err)
+	assert.Equal(t, 3, s.Workers)
+	assert.Equal(t, 2, s.MaxSessions)
+	assert.Equal(t, time.Second, s.IdleTimeout)
+	assert.Equal(t, time.Second, s.Quarantine, "it follows the idle timeout")
+	assert.Equal(t, []string{"a", "b"}, s.PublicAddresses)
+	assert.Equal(t, []string{"d", "e"}, s.WatchNamespaces)
+	assert.Equal(t, "RELAY_FORWARD udp/11=h:1", s.forward[1].Place)
+
+	_, err = load(t, "routes: []", map[string]string{"RELAY_IDLE_TIMEOUT": "soon"})
+	assert.ErrorContains(t, err, `RELAY_IDLE_TIMEOUT="soon": want a duration`)
+}

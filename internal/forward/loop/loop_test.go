@@ -1,0 +1,78 @@
+package loop
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
+	"pgregory.net/rapid"
+)
+
+type expirer func(time.Duration)
+
+func (e expirer) Expire(now time.Duration) { e(now) }
+
+type handler func()
+
+func (h handler) Ready(uint32) { h() }
+
+func TestTimersFireOnceAndInOrder(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		var (
+			l      Loop
+			timers [8]Timer
+			fired  []time.Duration
+		)
+		due := map[int]time.Duration{}
+		for range rapid.IntRange(0, 40).Draw(t, "steps") {
+			i := rapid.IntRange(0, len(timers)-1).Draw(t, "timer")
+			if when := time.Duration(rapid.IntRange(-20, 100).Draw(t, "when")); when < 0 {
+				l.Cancel(&timers[i])
+				delete(due, i)
+			} else {
+				l.Schedule(&timers[i], when, expirer(func(time.Duration) { fired = append(fired, when) }))
+				due[i] = when
+			}
+		}
+		var want []time.Duration
+		for _, when := range due {
+			if when <= 50 {
+				want = append(want, when)
+			}
+		}
+		slices.Sort(want)
+		l.timers.run(50, 100)
+		assert.Equal(t, want, fired)
+	})
+}
+
+func TestClosedDescriptorsEventDoesNotReachItsSuccessor(t *testing.T) {
+	l, err := New()
+	require.NoError(t, err)
+	open := func(count uint) int {
+		fd, err := unix.Eventfd(count, unix.EFD_CLOEXEC)
+		require.NoError(t, err)
+		return fd
+	}
+	// Both are ready in one round, and the first to be handled replaces both.
+	fds, calls := []int{open(1), open(1)}, 0
+	for _, fd := range fds {
+		require.NoError(t, l.Watch(fd, unix.EPOLLIN, handler(func() {
+			calls++
+			for _, fd := range fds {
+				l.Close(fd)
+				require.Equal(t, fd, open(0))
+				require.NoError(t, l.Watch(fd, unix.EPOLLIN, handler(func() { t.Error("an event for a descriptor that is not ready") })))
+			}
+		})))
+	}
+	l.Stop()
+	l.Run()
+	assert.Equal(t, 1, calls)
+	for _, fd := range fds {
+		l.Close(fd)
+	}
+}
