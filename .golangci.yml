@@ -27,6 +27,8 @@ linters:
         - (io.Closer).Close
         - (*os.File).Close
         - (net.Conn).Close
+    staticcheck:
+      checks: [all, -QF1008] # server.Key.String() says more than server.String()
     testifylint:
       disable: [require-error]
 

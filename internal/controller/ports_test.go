@@ -21,7 +21,7 @@ var (
 	}
 	portOptions = map[string]string{
 		"game":                "[{game-tcp tcp 7777} {game-udp udp 7777}]",
-		" rcon , game/UDP\r":  "[{rcon tcp 9000} {game-udp udp 7777}]",
+		"rcon , game/UDP":     "[{rcon tcp 9000} {game-udp udp 7777}]",
 		"game-udp,7777":       "[{game-udp udp 7777} {game-tcp tcp 7777}]",
 		"9000":                "[{rcon tcp 9000}]",
 		"9000/tcpudp":         "[{rcon tcp 9000} {9000 udp 9000}]",

@@ -35,8 +35,9 @@ func expectRest(t *testing.T, c *rig.TCP, want string, wantErr error) {
 	t.Helper()
 	got, err := c.Rest()
 	require.ErrorIs(t, err, wantErr)
-	require.Equal(t, len(want), len(got))
-	require.Zero(t, strings.Compare(want, got), "the bytes differ")
+	if got != want {
+		t.Fatalf("got %d bytes, which aren't the %d that were sent", len(got), len(want))
+	}
 }
 
 // bothWays runs f on two connections: with the player as a, and with the server.

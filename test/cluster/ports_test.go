@@ -163,7 +163,7 @@ func TestBadOptionBecomesAnEvent(t *testing.T) {
 		{"ports", "voice", `declares no such port as "voice"`},
 		{"ports", "7777/sctp", `gameserver.relay/ports: unknown protocol "sctp"`},
 		{"forward-when", "%s\nnever", `gameserver.relay/forward-when: "%s\nnever" is not one of allocated, always`},
-		{"forward-wehn", "allocated", "gameserver.relay/forward-wehn: unknown option"},
+		{"forward_when", "allocated", "gameserver.relay/forward_when: unknown option"},
 		{"ip-family", "IPv6", "the Pod has no IPv6 address"},
 	} {
 		g := w.launch(fmt.Sprint("bad-", i), annotated(c.key, c.value))
