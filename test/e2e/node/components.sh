@@ -1,0 +1,69 @@
+# How each part of the cluster is started, and known to be ready.
+# shellcheck shell=bash source-path=SCRIPTDIR
+
+source "$(dirname "${BASH_SOURCE[0]}")/processes.sh"
+
+start_etcd() {
+  start etcd --data-dir=/var/lib/etcd/data --logger=zap --log-level=warn \
+    --listen-client-urls=http://127.0.0.1:2379 --advertise-client-urls=http://127.0.0.1:2379 \
+    --listen-peer-urls=http://127.0.0.1:2380
+}
+
+# The admission plugins that are on by default include PodSecurity and ServiceAccount.
+start_apiserver() {
+  local pki=$STATE/pki
+  start kube-apiserver --etcd-servers=http://127.0.0.1:2379 \
+    --advertise-address="$NODE_IP" --service-cluster-ip-range="$SERVICE_CIDR" \
+    --tls-cert-file="$pki/server.crt" --tls-private-key-file="$pki/server.key" \
+    --client-ca-file="$pki/ca.crt" --authorization-mode=RBAC --allow-privileged \
+    --service-account-issuer=https://kubernetes.default.svc.cluster.local \
+    --service-account-key-file="$pki/service-accounts.key" \
+    --service-account-signing-key-file="$pki/service-accounts.key" \
+    --kubelet-client-certificate="$pki/admin.crt" --kubelet-client-key="$pki/admin.key" \
+    --kubelet-certificate-authority="$pki/ca.crt" --kubelet-preferred-address-types=InternalIP
+}
+
+await_apiserver() {
+  await kube-apiserver kubectl get --raw /readyz --request-timeout=5s
+}
+
+# An API server outage would make a leader exit, and the node look dead.
+start_controllers() {
+  local common=(--kubeconfig="$KUBECONFIG" --leader-elect=false --secure-port=0 --kube-api-qps=500 --kube-api-burst=1000)
+  start kube-scheduler "${common[@]}"
+  start kube-controller-manager "${common[@]}" --node-monitor-grace-period=10m \
+    --root-ca-file="$STATE/pki/ca.crt" --service-account-private-key-file="$STATE/pki/service-accounts.key" \
+    --flex-volume-plugin-dir=/var/lib/kubelet/volume-plugins
+}
+
+start_containerd() {
+  start containerd --config="$STATE/config/containerd.toml"
+}
+
+start_kubelet() {
+  start kubelet --config="$STATE/config/kubelet.yaml" --kubeconfig="$KUBECONFIG" --node-ip="$NODE_IP"
+}
+
+# The size of the conntrack table is the machine's to set.
+start_proxy() {
+  start kube-proxy --kubeconfig="$KUBECONFIG" --proxy-mode=nftables --cluster-cidr="$POD_CIDR" \
+    --conntrack-max-per-core=0 --oom-score-adj=0
+}
+
+start_dns() {
+  start coredns -conf "$STATE/config/Corefile"
+}
+
+await_cluster() {
+  await kubelet kubectl wait --for=condition=Ready "node/$NODE_NAME" --timeout=5s
+  await kube-controller-manager kubectl get serviceaccount/default configmap/kube-root-ca.crt
+  await kube-controller-manager node_is_untainted
+  await kube-proxy kubectl get --raw /readyz --server="https://$API_SERVICE_IP" --request-timeout=1s
+  await coredns getent ahostsv4 kubernetes.default.svc.cluster.local.
+  await kube-scheduler running kube-scheduler
+}
+
+node_is_untainted() {
+  local taints
+  taints=$(kubectl get node "$NODE_NAME" --output='jsonpath={.spec.taints}') && echo "$taints" && [[ -z $taints ]]
+}

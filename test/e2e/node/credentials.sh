@@ -1,0 +1,19 @@
+# Makes the cluster's keys. Every component acts as the administrator, so RBAC
+# binds only pods and the users that a test makes.
+# shellcheck shell=bash
+
+# certificate NAME SUBJECT [OPENSSL_ARGUMENT]...
+certificate() {
+  openssl req -x509 -days 7 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -noenc \
+    -keyout "$STATE/pki/$1.key" -out "$STATE/pki/$1.crt" -subj "$2" "${@:3}" 2>>"$STATE/log/openssl.log"
+}
+
+make_credentials() {
+  local signed=(-CA "$STATE/pki/ca.crt" -CAkey "$STATE/pki/ca.key" -addext basicConstraints=CA:FALSE)
+  local names=IP:$NODE_IP,IP:$API_SERVICE_IP,DNS:kubernetes.default.svc,DNS:kubernetes.default.svc.cluster.local
+  certificate ca /CN=relay-e2e
+  certificate server "/CN=$NODE_NAME" "${signed[@]}" -addext "subjectAltName=$names"
+  certificate admin /O=system:masters/CN=admin "${signed[@]}"
+  openssl ecparam -name prime256v1 -genkey -noout -out "$STATE/pki/service-accounts.key"
+  chmod 600 "$KUBECONFIG" # helm warns otherwise
+}
