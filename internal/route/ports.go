@@ -55,6 +55,14 @@ func (r PortRange) Contains(port uint16) bool { return port != 0 && r.First <= p
 // Overlaps reports whether the two ranges share a port.
 func (r PortRange) Overlaps(o PortRange) bool { return r.Contains(o.First) || o.Contains(r.First) }
 
+// Intersect returns the ports that are in both ranges.
+func (r PortRange) Intersect(o PortRange) PortRange {
+	if !r.Overlaps(o) {
+		return PortRange{}
+	}
+	return PortRange{max(r.First, o.First), min(r.Last, o.Last)}
+}
+
 func (r PortRange) String() string {
 	if r.First == r.Last {
 		return fmt.Sprint(r.First)

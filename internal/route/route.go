@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
+	"time"
 )
 
 // Key names a listener. A zero Addr stands for every IPv4 and IPv6 address,
@@ -49,12 +50,15 @@ type Route struct {
 
 	// Closed holds the port but admits nobody. Closing ends the route's sessions.
 	Closed bool
+
+	// IdleTimeout (UDP) and ConnectTimeout (TCP) replace the relay's own, unless zero.
+	IdleTimeout, ConnectTimeout time.Duration
 }
 
 // Equal reports whether the two routes are the same in every field.
 func (r Route) Equal(o Route) bool {
 	return r.Key == o.Key && r.Name == o.Name && r.Owner == o.Owner && r.Closed == o.Closed &&
-		slices.Equal(r.Backends, o.Backends)
+		r.IdleTimeout == o.IdleTimeout && r.ConnectTimeout == o.ConnectTimeout && slices.Equal(r.Backends, o.Backends)
 }
 
 // Continues reports whether sessions opened under old may live on under r.

@@ -1,5 +1,10 @@
 package route
 
+import "errors"
+
+// ErrPending is a Sink's Err for a route that is still on its way.
+var ErrPending = errors.New("no edge has acknowledged the route yet")
+
 // Table is a set of routes, one for each listener.
 type Table map[Key]Route
 

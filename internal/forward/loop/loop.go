@@ -20,6 +20,8 @@ const (
 	choresPerRound = 16
 )
 
+var epoch = time.Now()
+
 // Handler is told when its descriptor is ready, with epoll's event bits.
 type Handler interface {
 	Ready(events uint32)
@@ -34,7 +36,6 @@ type Loop struct {
 	watches  []watch // by descriptor
 	timers   timers
 	endBatch func()
-	epoch    time.Time
 	now      time.Duration
 	stopped  bool
 }
@@ -54,7 +55,7 @@ func New() (*Loop, error) {
 	if err != nil {
 		return nil, fmt.Errorf("create epoll instance: %w", err)
 	}
-	l := &Loop{epoll: epoll, epoch: time.Now(), endBatch: func() {}}
+	l := &Loop{epoll: epoll, endBatch: func() {}}
 	if l.mailbox, err = newMailbox(l); err != nil {
 		_ = unix.Close(epoll)
 		return nil, fmt.Errorf("create mailbox: %w", err)
@@ -65,7 +66,7 @@ func New() (*Loop, error) {
 // OnBatchEnd sets the hook that follows each round's handlers.
 func (l *Loop) OnBatchEnd(hook func()) { l.endBatch = hook }
 
-// Now is the loop's monotonic clock, read once a round.
+// Now is the monotonic clock that all loops share, as read for this round.
 func (l *Loop) Now() time.Duration { return l.now }
 
 // Watch reports events on fd to h, until Close.
@@ -108,7 +109,7 @@ func (l *Loop) Run() {
 	for !l.stopped {
 		n := wait(l.epoll, events, l.timeout(), busy)
 		busy = n > 0
-		l.now = time.Since(l.epoch)
+		l.now = time.Since(epoch)
 		for _, e := range events[:n] {
 			if w := l.watches[e.Fd]; w.serial == e.Pad {
 				w.handler.Ready(e.Events)

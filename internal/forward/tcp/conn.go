@@ -39,7 +39,7 @@ type side struct {
 	conn               *conn
 	fd                 int
 	readable, writable bool
-	urgent             bool       // it has sent urgent data, at which splice stops
+	mustCopy           bool       // splice has stopped, or will: at urgent data, or at the end
 	failure            unix.Errno // the first error; nothing can be written after it
 }
 
@@ -55,7 +55,7 @@ func newConn(l *Listener, fd int) *conn {
 func (s *side) Ready(events uint32) {
 	s.readable = s.readable || events&(unix.EPOLLIN|unix.EPOLLHUP|unix.EPOLLERR) != 0
 	s.writable = s.writable || events&unix.EPOLLOUT != 0
-	s.urgent = s.urgent || events&unix.EPOLLPRI != 0
+	s.mustCopy = s.mustCopy || events&unix.EPOLLPRI != 0
 	if events&unix.EPOLLERR != 0 {
 		if code, err := unix.GetsockoptInt(s.fd, unix.SOL_SOCKET, unix.SO_ERROR); err == nil {
 			s.fail(unix.Errno(code))

@@ -1,6 +1,7 @@
 package tcp
 
 import (
+	"cmp"
 	"errors"
 	"net/netip"
 	"slices"
@@ -53,7 +54,7 @@ func (c *conn) dial(err error) {
 		backend := c.untried[0]
 		c.untried = c.untried[1:]
 		if err = c.connect(backend); err == nil {
-			w.loop.Schedule(&c.timer, w.loop.Now()+w.connectTimeout, (*connectTimeout)(c))
+			w.loop.Schedule(&c.timer, w.loop.Now()+cmp.Or(c.listener.gate.Route.ConnectTimeout, w.options.ConnectTimeout), (*connectTimeout)(c))
 			return
 		}
 	}
@@ -79,7 +80,7 @@ func (c *conn) dialed() bool {
 		c.dial(err)
 		return false
 	}
-	c.listener.worker.loop.Cancel(&c.timer)
+	c.scheduleCheck()
 	c.connected, c.untried = true, nil
 	return true
 }

@@ -31,7 +31,7 @@ func (s *stream) pump(w *Worker) {
 			w.loop.Rewatch(s.to.fd, watched)
 			return
 		}
-		if s.pipe == nil && !s.from.urgent {
+		if s.pipe == nil && !s.from.mustCopy {
 			s.pipe = w.pipes.borrow()
 		}
 		if s.pipe == nil {
@@ -56,7 +56,7 @@ func (s *stream) splice(w *Worker) {
 		n, errno := splice(s.from.fd, p.in, chunk)
 		if n == 0 && errno == 0 {
 			// This is the end, or urgent data just before it. Only a read can tell.
-			s.from.urgent = true
+			s.from.mustCopy = true
 			return
 		}
 		if !s.read(errno) {

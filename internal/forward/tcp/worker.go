@@ -45,20 +45,20 @@ func (o Options) socketOptions() []sock.Option {
 type Worker struct {
 	Counters meter.Counters
 
-	loop           *loop.Loop
-	connectTimeout time.Duration
-	socketOptions  []sock.Option
-	pipes          pipes
-	scratch        []byte // for streams that can't splice
+	loop          *loop.Loop
+	options       Options
+	socketOptions []sock.Option
+	pipes         pipes
+	scratch       []byte // for streams that can't splice
 }
 
 // NewWorker attaches TCP forwarding to a loop.
 func NewWorker(l *loop.Loop, o Options) *Worker {
 	return &Worker{
-		loop:           l,
-		connectTimeout: o.ConnectTimeout,
-		socketOptions:  o.socketOptions(),
-		scratch:        make([]byte, chunk),
+		loop:          l,
+		options:       o,
+		socketOptions: o.socketOptions(),
+		scratch:       make([]byte, chunk),
 	}
 }
 

@@ -68,8 +68,7 @@ func (l *Listener) Update(r route.Route) {
 		l.endSessions()
 	case !slices.Equal(r.Backends, old.Backends):
 		for _, s := range l.sessions {
-			s.withdrawn = !slices.Contains(r.Backends, s.backend.addrPort())
-			s.schedule()
+			s.withdraw(!slices.Contains(r.Backends, s.backend.addrPort()))
 		}
 	}
 }

@@ -72,16 +72,20 @@ func (p *pool) acquire(backend endpoint) (*upstream, error) {
 	return u, nil
 }
 
-// release takes backend's session off u. The slot rests for an idle timeout,
-// so that what the server still sends to the old player can't reach a new one.
+// release takes backend's session off u. The slot rests for an idle timeout, as
+// does the port if the socket closes, so that what the server still sends to
+// the old player can't reach a new one.
 func (p *pool) release(u *upstream, backend endpoint) {
+	now := p.worker.loop.Now()
+	rested := now + p.worker.idleTimeout
 	delete(u.sessions, backend)
 	if len(u.sessions) == 0 {
+		p.ports.rest(u.port, rested)
 		p.worker.closeSocket(&u.socket)
 		p.unseat(u)
 	}
-	p.slots.rest(backend, u.slot, p.worker.loop.Now()+p.worker.idleTimeout)
-	p.Expire(p.worker.loop.Now())
+	p.slots.rest(backend, u.slot, rested)
+	p.Expire(now)
 }
 
 // Expire frees the slots that have rested.
@@ -102,7 +106,7 @@ func (p *pool) open(slot int) (*upstream, error) {
 		slot:     slot,
 		sessions: map[endpoint]*session{},
 	}
-	if u.port, err = p.ports.bind(fd, p.family); err == nil {
+	if u.port, err = p.ports.bind(fd, p.family, p.worker.loop.Now()); err == nil {
 		err = p.worker.loop.Watch(fd, watched, u)
 	}
 	if err != nil {

@@ -1,6 +1,7 @@
 package udp
 
 import (
+	"cmp"
 	"time"
 
 	"gameserver.relay/relay/internal/forward/loop"
@@ -47,7 +48,8 @@ func (l *Listener) open(f flow) (*session, meter.Reason) {
 }
 
 // deadline is when the session ends if nothing more is heard.
-func (s *session) deadline(idleTimeout time.Duration) time.Duration {
+func (s *session) deadline() time.Duration {
+	idleTimeout := cmp.Or(s.listener.gate.Route.IdleTimeout, s.listener.worker.idleTimeout)
 	idle := max(s.playerHeard, s.serverHeard) + idleTimeout
 	if s.withdrawn {
 		return min(idle, s.serverHeard+withdrawnTimeout)
@@ -55,14 +57,20 @@ func (s *session) deadline(idleTimeout time.Duration) time.Duration {
 	return idle
 }
 
-func (s *session) schedule() {
-	w := s.listener.worker
-	w.loop.Schedule(&s.timer, s.deadline(w.idleTimeout), s)
+func (s *session) schedule() { s.listener.worker.loop.Schedule(&s.timer, s.deadline(), s) }
+
+// withdraw notes whether the route has stopped listing the session's backend.
+func (s *session) withdraw(withdrawn bool) {
+	if withdrawn && !s.withdrawn {
+		s.serverHeard = s.listener.worker.loop.Now() // its silence counts from now
+	}
+	s.withdrawn = withdrawn
+	s.schedule()
 }
 
 // Expire ends the session, unless it has been used since its timer was set.
 func (s *session) Expire(now time.Duration) {
-	if s.deadline(s.listener.worker.idleTimeout) > now {
+	if s.deadline() > now {
 		s.schedule()
 		return
 	}

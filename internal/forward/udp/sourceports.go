@@ -8,6 +8,7 @@ import (
 	"os"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -15,9 +16,12 @@ import (
 	"gameserver.relay/relay/internal/route"
 )
 
-// bindTries bounds what one new session can cost a worker when nearly every
-// port is taken. The next one carries on from where this one stopped.
-const bindTries = 32
+// These bound what one new session can cost a worker when nearly every port is
+// taken. The next one carries on from where this one stopped.
+const (
+	bindTries = 32
+	lookLimit = 4096
+)
 
 // SourcePorts gives upstream sockets their ports. It is safe for concurrent use.
 //
@@ -28,6 +32,7 @@ type SourcePorts struct {
 	candidates []uint16
 	next       atomic.Uint64
 	routes     [1 << 16]atomic.Int32 // how many want each port
+	restUntil  [1 << 16]atomic.Int64 // on the loops' clock
 }
 
 // NewSourcePorts uses the host's ephemeral ports, less those that the host
@@ -62,12 +67,15 @@ func (s *SourcePorts) Exclude(port uint16) { s.routes[port].Add(1) }
 // Restore undoes one Exclude.
 func (s *SourcePorts) Restore(port uint16) { s.routes[port].Add(-1) }
 
+// rest keeps a port from being handed out until the given time.
+func (s *SourcePorts) rest(port uint16, until time.Duration) { s.restUntil[port].Store(int64(until)) }
+
 // bind binds fd to the next free port.
-func (s *SourcePorts) bind(fd, family int) (uint16, error) {
+func (s *SourcePorts) bind(fd, family int, now time.Duration) (uint16, error) {
 	n := uint64(len(s.candidates))
-	for seen, tries := uint64(0), 0; seen < n && tries < bindTries; seen++ {
+	for seen, tries := uint64(0), 0; seen < min(n, lookLimit) && tries < bindTries; seen++ {
 		port := s.candidates[s.next.Add(1)%n]
-		if s.routes[port].Load() > 0 {
+		if s.routes[port].Load() > 0 || time.Duration(s.restUntil[port].Load()) > now {
 			continue
 		}
 		tries++

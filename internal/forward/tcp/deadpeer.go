@@ -1,0 +1,40 @@
+package tcp
+
+import (
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// Keepalive is silent while a socket has data in flight, which a game's always
+// has, and retransmission takes a quarter of an hour to give up. So each
+// connection is also looked at now and then. TCP_USER_TIMEOUT would be simpler,
+// but it also ends a live peer that merely isn't reading.
+
+func (c *conn) scheduleCheck() {
+	w := c.listener.worker
+	w.loop.Schedule(&c.timer, w.loop.Now()+w.options.Keepalive, (*peerCheck)(c))
+}
+
+type peerCheck conn
+
+func (t *peerCheck) Expire(time.Duration) {
+	c := (*conn)(t)
+	c.scheduleCheck()
+	for _, s := range []*side{&c.player, &c.server} {
+		if unanswered(s.fd) >= 3*c.listener.worker.options.Keepalive {
+			c.abort()
+			return
+		}
+	}
+}
+
+// unanswered is how long a peer has been silent, if it is ignoring our
+// retransmissions or window probes.
+func unanswered(fd int) time.Duration {
+	info, err := unix.GetsockoptTCPInfo(fd, unix.IPPROTO_TCP, unix.TCP_INFO)
+	if err != nil || info.Retransmits < 2 && info.Probes < 2 {
+		return 0
+	}
+	return time.Duration(info.Last_ack_recv) * time.Millisecond
+}
