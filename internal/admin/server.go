@@ -31,27 +31,25 @@ type Server struct {
 	listener net.Listener
 	mux      *http.ServeMux
 	registry *prometheus.Registry
+	live     func(context.Context) error
 	ready    atomic.Bool
 }
 
-// Listen opens the admin port. The server is not ready until SetReady.
-func Listen(addr string, f *forward.Forwarder) (*Server, error) {
+// Listen opens the admin port. The server is not ready until SetReady. Its
+// Track methods are for before Serve.
+func Listen(addr string) (*Server, error) {
 	listener, err := net.Listen("tcp", addr)
 	if err != nil {
 		return nil, err
 	}
 	s := &Server{listener: listener, mux: http.NewServeMux(), registry: prometheus.NewRegistry()}
+	s.live = func(context.Context) error { return nil }
 	s.registry.MustRegister(
 		collectors.NewGoCollector(),
 		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
-		dataPath{f},
 	)
 	s.mux.Handle("GET /metrics", promhttp.HandlerFor(s.registry, promhttp.HandlerOpts{}))
-	s.mux.Handle("GET /routes", routes(f))
-	s.mux.Handle("GET /livez", probe(func(ctx context.Context) error {
-		_, err := stats(ctx, f)
-		return err
-	}))
+	s.mux.Handle("GET /livez", probe(func(ctx context.Context) error { return s.live(ctx) }))
 	s.mux.Handle("GET /readyz", probe(func(context.Context) error {
 		if !s.ready.Load() {
 			return errors.New("waiting for the first routes")
@@ -59,6 +57,16 @@ func Listen(addr string, f *forward.Forwarder) (*Server, error) {
 		return nil
 	}))
 	return s, nil
+}
+
+// TrackDataPath adds a forwarder's metrics and routes, and makes liveness depend on its workers.
+func (s *Server) TrackDataPath(f *forward.Forwarder) {
+	s.registry.MustRegister(dataPath{f})
+	s.mux.Handle("GET /routes", routes(f))
+	s.live = func(ctx context.Context) error {
+		_, err := stats(ctx, f)
+		return err
+	}
 }
 
 // Addr is the address that the server listens on.

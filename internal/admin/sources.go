@@ -1,6 +1,10 @@
 package admin
 
-import "github.com/prometheus/client_golang/prometheus"
+import (
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+)
 
 // TrackReloads adds the config file's metrics, and returns the function to
 // tell each reload's outcome to.
@@ -27,14 +31,55 @@ func (s *Server) TrackReloads() func(error) {
 	}
 }
 
-var poolPortsDesc = describe("relay_pool_ports", "Public ports of each pool.", "pool", "state")
+// PoolCounts reports a number for each pool and state. It is called at each scrape.
+type PoolCounts = func(report func(pool, state string, n int))
 
-// TrackPools adds the pools' metrics. usage is called at each scrape, and
-// reports how many ports each pool has in each state.
-func (s *Server) TrackPools(usage func(report func(pool, state string, ports int))) {
+// TrackPools adds the pools' metrics.
+func (s *Server) TrackPools(ports, services PoolCounts) {
+	for desc, counts := range map[*prometheus.Desc]PoolCounts{
+		describe("relay_pool_ports", "Public ports of each pool.", "pool", "state"):                                 ports,
+		describe("relay_pool_services", "Services of each pool, by whether they have an address.", "pool", "state"): services,
+	} {
+		s.gauges(desc, func(set setGauge) { counts(func(pool, state string, n int) { set(float64(n), pool, state) }) })
+	}
+}
+
+// TrackController adds the metrics of a controller that has edges.
+func (s *Server) TrackController(leading func() bool, edges func() (current, overdue int)) {
+	s.gauges(describe("relay_leader", "1 on the controller that is at work."), func(set setGauge) { set(truth(leading())) })
+	s.gauges(describe("relay_xds_edges", "Connected edges, by whether they acknowledge their routes in time.", "state"), func(set setGauge) {
+		current, overdue := edges()
+		set(float64(current), "current")
+		set(float64(overdue), "overdue")
+	})
+}
+
+// TrackXDS adds the metrics of an edge that has a control plane.
+func (s *Server) TrackXDS(stale func() (age time.Duration, connected bool)) {
+	s.gauges(describe("relay_xds_connected", "1 while the routes follow a control plane."), func(set setGauge) {
+		_, connected := stale()
+		set(truth(connected))
+	})
+	s.gauges(describe("relay_xds_stale_seconds", "Time since the routes were known to be current."), func(set setGauge) {
+		age, _ := stale()
+		set(age.Seconds())
+	})
+}
+
+type setGauge = func(value float64, labels ...string)
+
+// gauges adds a metric that is read at scrape time.
+func (s *Server) gauges(desc *prometheus.Desc, read func(setGauge)) {
 	s.registry.MustRegister(prometheus.CollectorFunc(func(out chan<- prometheus.Metric) {
-		usage(func(pool, state string, ports int) {
-			out <- prometheus.MustNewConstMetric(poolPortsDesc, prometheus.GaugeValue, float64(ports), pool, state)
+		read(func(value float64, labels ...string) {
+			out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
 		})
 	}))
+}
+
+func truth(b bool) float64 {
+	if b {
+		return 1
+	}
+	return 0
 }

@@ -1,17 +1,19 @@
 package cli
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
-	"slices"
 	"strings"
+	"time"
 
+	apivalidation "k8s.io/apimachinery/pkg/api/validation"
+	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/client-go/dynamic"
+	coordination "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -21,44 +23,54 @@ import (
 	"gameserver.relay/relay/internal/discovery"
 )
 
+// leaseTimeout leaves time for a second try at renewing.
+const leaseTimeout = 3 * time.Second
+
 // controllerOptions checks the settings that only Kubernetes's own packages can.
 func controllerOptions(s *config.Settings, log *slog.Logger) (o controller.Options, err error) {
-	pool := controller.Pool{Name: discovery.DefaultPool, Ports: s.Ports, Addresses: s.PublicAddresses, Quarantine: s.Quarantine}
-	for _, option := range s.Options {
-		name, value, _ := strings.Cut(option, "=")
-		if err := pool.Defaults.Set(strings.TrimPrefix(name, discovery.Prefix), value); err != nil {
-			return o, fmt.Errorf("%s %.60q: %w", s.Place("option"), option, err)
+	// A controller of its own always looks, since it may have Services to retire.
+	o.ManageServices = s.Command == config.Controller
+	for _, p := range s.Pools {
+		pool, err := controllerPool(p)
+		if err != nil {
+			return o, err
 		}
+		o.Pools, o.ManageServices = append(o.Pools, pool), o.ManageServices || p.Addresses == nil
 	}
-	o.Pools = []controller.Pool{pool}
-	o.AllowHostNetwork, o.StatusAddress = s.AllowHostNetwork, s.StatusAddress
-	o.Namespaces, o.Log = s.WatchNamespaces, log
-
-	o.Selector = labels.Nothing()
+	o.AllowHostNetwork, o.StatusAddress, o.Namespaces = s.AllowHostNetwork, s.StatusAddress, s.WatchNamespaces
 	if strings.TrimSpace(s.Selector) != "" {
 		if o.Selector, err = labels.Parse(s.Selector); err != nil {
-			return o, fmt.Errorf("%s: %w", s.Place("selector"), err)
+			return o, about(s, "selector", err)
 		}
 	}
-	if err := cmp.Or(checkNamespaces(s, "namespace", s.Namespace), checkNamespaces(s, "watch-namespace", s.WatchNamespaces...)); err != nil {
-		return o, err
-	}
-	if err := connect(&o, s); err != nil {
-		return o, fmt.Errorf("%s: %w", s.Place("kubeconfig"), err)
-	}
-	return o, nil
+	err = about(s, "kubeconfig", connect(&o, s.Cluster, log))
+	return o, err
 }
 
-func checkNamespaces(s *config.Settings, flag string, names ...string) error {
-	bad := func(name string) bool { return name != "" && len(validation.IsDNS1123Label(name)) > 0 }
-	if i := slices.IndexFunc(names, bad); i >= 0 {
-		return fmt.Errorf("%s: %.70q is not the name of a namespace", s.Place(flag), names[i])
+func controllerPool(p config.Pool) (controller.Pool, error) {
+	pool := controller.Pool{
+		Name: p.Name, Ports: p.Ports, Protocols: p.Protocols, Quarantine: *p.Quarantine,
+		Namespaces: p.Namespaces, NamespaceCap: p.NamespaceCap,
+		Addresses: p.Addresses, Service: controller.ServiceSettings(p.Service),
 	}
-	return nil
+	for _, option := range p.Options {
+		if err := pool.Defaults.Set(strings.TrimPrefix(option.Name, discovery.Prefix), option.Value); err != nil {
+			return pool, fmt.Errorf("%s %.60q: %w", option.Place, option.Name+"="+option.Value, err)
+		}
+	}
+	path := field.NewPath("service")
+	if faults := append(
+		metavalidation.ValidateLabels(p.Service.Labels, path.Child("labels")),
+		apivalidation.ValidateAnnotations(p.Service.Annotations, path.Child("annotations"))...,
+	); len(faults) > 0 {
+		return pool, fmt.Errorf("%s: pool %q: %w", p.Place, p.Name, faults[0])
+	}
+	return pool, nil
 }
 
-// connect fills in the clients and our own namespace. It makes no request.
-func connect(o *controller.Options, s *config.Settings) error {
+// connect fills in the clients and the install. It makes no request.
+func connect(o *controller.Options, s config.Cluster, log *slog.Logger) error {
+	o.Name, o.Log = s.Name, log
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath = s.Kubeconfig
 	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{})
@@ -81,6 +93,10 @@ func connect(o *controller.Options, s *config.Settings) error {
 	}
 	cfg = rest.CopyConfig(cfg)
 	cfg.ContentType = runtime.ContentTypeProtobuf
-	o.Core, err = coreclient.NewForConfig(cfg)
+	if o.Core, err = coreclient.NewForConfig(cfg); err != nil {
+		return err
+	}
+	cfg.Timeout = leaseTimeout
+	o.Leases, err = coordination.NewForConfig(cfg)
 	return err
 }

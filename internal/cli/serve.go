@@ -1,8 +1,8 @@
 package cli
 
 import (
+	"cmp"
 	"context"
-	"fmt"
 	"log/slog"
 	"os"
 	"os/signal"
@@ -15,30 +15,19 @@ import (
 	"gameserver.relay/relay/internal/config"
 	"gameserver.relay/relay/internal/controller"
 	"gameserver.relay/relay/internal/forward"
-	"gameserver.relay/relay/internal/route"
+	"gameserver.relay/relay/internal/xds"
 )
 
 func serveCommand(env Env) *cobra.Command {
-	var s config.Settings
-	cmd := &cobra.Command{
+	return withSettings(env, config.Serve, serve, &cobra.Command{
 		Use:   "serve",
 		Short: "Forward players to game servers",
-		Long: "Forward players to game servers, by static routes or by watching Agones.\n\n" +
-			"Every flag also reads RELAY_<FLAG> from the environment, and can be a key in the\n" +
-			"config file. A flag beats the environment, which beats the file.",
+		Long:  "Forward players to game servers, by static routes, by watching Agones, or by\nroutes from a controller.",
 		Example: "  relay serve --forward udp/20000-20099=game.internal:7000-7099\n" +
 			"  relay serve --config relay.yaml\n" +
-			"  relay serve --kubernetes --ports 20000-20999 --public-address 203.0.113.7",
-		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			if err := s.Load(cmd.Flags(), env.Getenv); err != nil {
-				return err
-			}
-			return serve(cmd.Context(), &s, newLogger(env.Stderr, &s))
-		},
-	}
-	s.Flags(cmd.Flags())
-	return cmd
+			"  relay serve --kubernetes --ports 20000-20999 --public-address 203.0.113.7\n" +
+			"  relay serve --xds relay-controller.relay.svc:18000",
+	})
 }
 
 func serve(ctx context.Context, s *config.Settings, log *slog.Logger) error {
@@ -52,18 +41,14 @@ func serve(ctx context.Context, s *config.Settings, log *slog.Logger) error {
 	}
 	defer f.Close()
 
-	var servers *controller.Controller
-	if s.Kubernetes {
-		options, err := controllerOptions(s, log)
-		if err != nil {
-			return err
-		}
-		servers = controller.New(options, f)
-		f.OnRecovery(servers.Recheck)
-	}
-	status, err := admin.Listen(s.Admin, f)
+	status, err := listenAdmin(s)
 	if err != nil {
-		return fmt.Errorf("%s: %w", s.Place("admin"), err)
+		return err
+	}
+	status.TrackDataPath(f)
+	follow, err := dynamicSource(s, f, status, log)
+	if err != nil {
+		return err
 	}
 	static, err := config.NewSource(ctx, s, f, log)
 	if err != nil {
@@ -78,15 +63,43 @@ func serve(ctx context.Context, s *config.Settings, log *slog.Logger) error {
 	group, ctx := errgroup.WithContext(ctx)
 	reloaded := status.TrackReloads()
 	group.Go(func() error { static.Run(ctx, hangup, reloaded); return nil })
-	if servers != nil {
-		status.TrackPools(servers.Usage)
-		group.Go(func() error { servers.Run(ctx, ready); return nil })
+	if follow != nil {
+		group.Go(func() error { follow(ctx, ready); return nil })
 	} else {
 		ready()
 	}
 	group.Go(func() error { return status.Serve(ctx) })
 	defer log.Info("relay stopping")
 	return group.Wait()
+}
+
+// dynamicSource returns what feeds f besides the static routes, if anything.
+func dynamicSource(s *config.Settings, f *forward.Forwarder, status *admin.Server, log *slog.Logger) (run func(ctx context.Context, ready func()), err error) {
+	switch {
+	case s.Kubernetes:
+		options, err := controllerOptions(s, log)
+		if err != nil {
+			return nil, err
+		}
+		c := controller.New(options, f)
+		f.OnRecovery(c.Recheck)
+		status.TrackPools(c.PortCounts, c.ServiceCounts)
+		return c.Run, nil
+	case s.XDS != "":
+		host, _ := os.Hostname()
+		options := xds.ClientOptions{Address: s.XDS, Node: cmp.Or(s.XDSNode, host), Log: log}
+		if s.XDSTLSDir != "" {
+			identity, err := certificatesFromDir(s, log)
+			if err != nil {
+				return nil, err
+			}
+			options.TLS = identity.Client
+		}
+		c := xds.NewClient(options, f)
+		status.TrackXDS(c.Stale)
+		return c.Run, nil
+	}
+	return nil, nil
 }
 
 func forwardOptions(s *config.Settings, log *slog.Logger) forward.Options {
@@ -96,7 +109,7 @@ func forwardOptions(s *config.Settings, log *slog.Logger) forward.Options {
 		IdleTimeout:    s.IdleTimeout,
 		ConnectTimeout: s.ConnectTimeout,
 		Keepalive:      s.TCPKeepalive,
-		Public:         []route.PortRange{s.Ports},
+		Public:         append(s.PublicPorts(), s.ReservedPorts...),
 		Log:            log,
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/spf13/pflag"
 	"go.yaml.in/yaml/v3"
 )
 
@@ -32,28 +33,53 @@ func (d document) wrap(n *yaml.Node, err error) error {
 	return fmt.Errorf("%s: %w", d.place(n), err)
 }
 
+// mapping reads one whose keys are known beforehand.
 func (d document) mapping(n *yaml.Node, known fields) error {
+	return d.pairs(n, func(key, value *yaml.Node) error {
+		read := known[key.Value]
+		if read == nil {
+			return d.errorf(key, "unknown key %.60q: %s", key.Value, known.hint(key.Value))
+		}
+		return read(value)
+	})
+}
+
+// pairs reads a mapping with any keys.
+func (d document) pairs(n *yaml.Node, read func(key, value *yaml.Node) error) error {
 	if n.Kind != yaml.MappingNode {
 		return d.errorf(n, "want keys and values here")
 	}
 	seen := map[string]bool{}
 	for pair := range slices.Chunk(n.Content, 2) {
 		key, value := pair[0], unalias(pair[1])
-		read := known[key.Value]
 		switch {
-		case read == nil:
-			return d.errorf(key, "unknown key %.60q: %s", key.Value, known.hint(key.Value))
 		case seen[key.Value]:
-			return d.errorf(key, "key %q is given twice", key.Value)
+			return d.errorf(key, "key %.60q is given twice", key.Value)
 		case isNull(value):
-			return d.errorf(key, "key %q has no value (an empty list is [])", key.Value)
+			return d.errorf(key, "key %.60q has no value (an empty list is [])", key.Value)
 		}
 		seen[key.Value] = true
-		if err := read(value); err != nil {
+		if err := read(key, value); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// value reads what a flag could: one value, or a list if the flag is repeatable.
+func (d document) value(name string, v pflag.Value) reader {
+	set := d.text(func(text string) error {
+		if err := v.Set(text); err != nil {
+			return fmt.Errorf("%s: %w", name, err)
+		}
+		return nil
+	})
+	return func(n *yaml.Node) error {
+		if v, ok := v.(*value); ok && v.list && n.Kind == yaml.SequenceNode {
+			return d.list(n, set)
+		}
+		return set(n)
+	}
 }
 
 func (d document) list(n *yaml.Node, read reader) error {

@@ -27,6 +27,7 @@ const (
 type file struct {
 	settings map[string]fileSetting // by flag name
 	rules    []Rule
+	pools    []Pool
 }
 
 type fileSetting struct {
@@ -56,7 +57,7 @@ func readLimited(path string) ([]byte, error) {
 }
 
 // parseFile reads YAML or JSON. path is for messages.
-func parseFile(path string, data []byte) (file, error) {
+func parseFile(c Command, path string, data []byte) (file, error) {
 	d := document{path}
 	root, err := d.root(data)
 	if err != nil {
@@ -64,29 +65,35 @@ func parseFile(path string, data []byte) (file, error) {
 	}
 	f := file{settings: map[string]fileSetting{}}
 	// A scratch set checks the values, also those that a flag will override.
-	flags := fileFlags()
+	flags := fileFlags(c)
 	fields := fields{
 		"version": d.text(checkVersion),
-		"routes": func(n *yaml.Node) (err error) {
-			f.rules, err = d.rules(n)
+		"pools": func(n *yaml.Node) (err error) {
+			f.pools, err = d.pools(n)
+			text, _ := json.Marshal(f.pools) // to tell when they have changed
+			f.settings["pools"] = fileSetting{[]string{string(text)}, d.place(n) + ": pools"}
 			return err
 		},
 	}
+	if c == Serve {
+		fields["routes"] = func(n *yaml.Node) (err error) {
+			f.rules, err = d.rules(n)
+			return err
+		}
+	}
 	for name, flag := range flags {
 		fields[name] = func(n *yaml.Node) error {
-			setting := fileSetting{place: d.place(n) + ": " + name}
-			set := d.text(func(value string) error {
-				setting.values = append(setting.values, value)
-				f.settings[name] = setting
-				if err := flag.Value.Set(value); err != nil {
-					return fmt.Errorf("%s: %w", name, err)
-				}
-				return nil
-			})
-			if n.Kind == yaml.SequenceNode && repeatable(flag) {
-				return d.list(n, set)
+			setting, items := fileSetting{place: d.place(n) + ": " + name}, []*yaml.Node{n}
+			if n.Kind == yaml.SequenceNode {
+				items = n.Content
 			}
-			return set(n)
+			for _, item := range items {
+				setting.values = append(setting.values, strings.TrimSpace(unalias(item).Value))
+			}
+			if len(items) > 0 {
+				f.settings[name] = setting
+			}
+			return d.value(name, flag.Value)(n)
 		}
 	}
 	if err := d.mapping(root, fields); err != nil {

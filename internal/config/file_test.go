@@ -37,7 +37,7 @@ func TestFileAsPeopleSaveIt(t *testing.T) {
 		"JSON with BOM":   "\ufeff" + json,
 		"JSON from PHP":   strings.ReplaceAll(json, "/", `\/`),
 	} {
-		f, err := parseFile("relay.yaml", []byte(text))
+		f, err := parseFile(Serve, "relay.yaml", []byte(text))
 		require.NoError(t, err, name)
 		require.Len(t, f.rules, 2, name)
 		assert.Equal(t, "udp/20000-20099=game.internal:7000-7099", f.rules[0].String(), name)
@@ -67,10 +67,10 @@ var badFiles = map[string]string{
 
 func TestBadFileNamesThePlaceAndTheCause(t *testing.T) {
 	for text, want := range badFiles {
-		_, err := parseFile("f", []byte(text))
+		_, err := parseFile(Serve, "f", []byte(text))
 		assert.ErrorContains(t, err, want, text)
 	}
-	_, err := parseFile("f", []byte("routes: "+strings.Repeat("[", 100_000)))
+	_, err := parseFile(Serve, "f", []byte("routes: "+strings.Repeat("[", 100_000)))
 	assert.ErrorContains(t, err, "exceeded max depth")
 }
 
@@ -82,7 +82,7 @@ func FuzzParseFile(f *testing.F) {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		parsed, err := parseFile("f", data)
+		parsed, err := parseFile(Serve, "f", data)
 		if err != nil {
 			require.Regexp(t, "^f:", err.Error())
 		}
@@ -112,8 +112,8 @@ func TestFlagBeatsEnvironmentBeatsFile(t *testing.T) {
 	assert.Equal(t, 3, s.Workers)
 	assert.Equal(t, 2, s.MaxSessions)
 	assert.Equal(t, time.Second, s.IdleTimeout)
-	assert.Equal(t, time.Second, s.Quarantine, "it follows the idle timeout")
-	assert.Equal(t, []string{"a", "b"}, s.PublicAddresses)
+	assert.Equal(t, time.Second, *s.Pools[0].Quarantine, "it follows the idle timeout")
+	assert.Equal(t, []string{"a", "b"}, s.Pools[0].Addresses)
 	assert.Equal(t, []string{"d", "e"}, s.WatchNamespaces)
 	assert.Equal(t, "RELAY_FORWARD udp/11=h:1", s.forward[1].Place)
 

@@ -48,13 +48,13 @@ func (s *Settings) Load(flags *pflag.FlagSet, getenv func(string) string) (err e
 		}
 		s.places[name] = setting.place
 		for _, text := range setting.values {
-			_ = flags.Set(name, text) // checked as the file was read
+			_ = flags.Set(name, text) // checked as the file was read; pools is no flag
 		}
 	}
-	if !s.given("quarantine") {
-		s.Quarantine = s.IdleTimeout
+	if err := s.checkCombination(); err != nil {
+		return err
 	}
-	return s.check()
+	return s.settlePools()
 }
 
 // Place says where a setting was given, for a message about it.
@@ -69,26 +69,34 @@ func (s *Settings) readFile() (file, error) {
 	if err != nil {
 		return file{}, err
 	}
-	return parseFile(s.Config, data)
+	return parseFile(s.Command, s.Config, data)
 }
 
-func (s *Settings) check() error {
-	if s.Kubernetes {
-		switch {
-		case !s.given("ports"):
-			return fmt.Errorf("%s needs --ports, the public ports to hand out, such as 20000-20999", s.Place("kubernetes"))
-		case !s.given("public-address"):
-			return fmt.Errorf("%s needs --public-address, the address that players dial", s.Place("kubernetes"))
+// checkCombination refuses settings that contradict each other, or would be ignored.
+func (s *Settings) checkCombination() error {
+	for _, pair := range [][2]string{{"xds-tls-dir", "xds-issue-for"}, {"xds", "ports"}, {"xds", "pools"}} {
+		if s.given(pair[0]) && s.given(pair[1]) {
+			return fmt.Errorf("%s can't be combined with %s", s.Place(pair[0]), s.Place(pair[1]))
 		}
+	}
+	if s.Command == Controller || s.Kubernetes {
+		if !s.given("ports") && len(s.file.pools) == 0 {
+			return errors.New("there are no public ports to hand out: give --ports, such as 20000-20999, or pools in the config file")
+		}
+	}
+	if s.Command == Controller {
 		return nil
 	}
-	for _, flag := range []string{"ports", "public-address", "selector", "option", "watch-namespace"} {
-		if s.given(flag) {
+	for _, flag := range []string{"ports", "pools", "public-address", "selector", "option", "watch-namespace"} {
+		if s.given(flag) && !s.Kubernetes {
 			return fmt.Errorf("%s has no effect without --kubernetes", s.Place(flag))
 		}
 	}
-	if s.Config == "" && len(s.forward) == 0 {
-		return errors.New("nothing to serve: give --forward, --config or --kubernetes")
+	switch {
+	case s.XDS == "" && s.XDSTLSDir != "":
+		return fmt.Errorf("%s has no effect without --xds", s.Place("xds-tls-dir"))
+	case s.Config == "" && len(s.forward) == 0 && s.XDS == "" && !s.Kubernetes:
+		return errors.New("nothing to serve: give --forward, --config, --kubernetes or --xds")
 	}
 	return nil
 }

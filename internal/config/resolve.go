@@ -5,10 +5,7 @@ import (
 	"net"
 	"net/netip"
 	"slices"
-	"sync"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 )
 
 const (
@@ -23,32 +20,44 @@ type addresses map[string][]netip.Addr
 
 // answer is the outcome of looking a host up.
 type answer struct {
+	host  string
 	addrs []netip.Addr
 	err   error
 }
 
-// lookUp resolves hosts. An IP address resolves to itself.
-func lookUp(ctx context.Context, hosts []string) map[string]answer {
-	var (
-		mu      sync.Mutex
-		answers = make(map[string]answer, len(hosts))
-		group   errgroup.Group
-	)
-	group.SetLimit(parallelLookups)
-	for _, host := range hosts {
-		group.Go(func() error {
-			ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
-			defer cancel()
-			addrs, err := net.DefaultResolver.LookupNetIP(ctx, "ip", host)
-			mu.Lock()
-			defer mu.Unlock()
-			answers[host] = answer{tidy(addrs), err}
-			return nil
-		})
-	}
-	_ = group.Wait()
-	return answers
+// resolver looks names up side by side, so that a slow one delays no other.
+// Only one goroutine may use it.
+type resolver struct {
+	answers chan answer
+	slots   chan struct{}
+	asked   map[string]bool // and not yet taken from answers
 }
+
+func newResolver() *resolver {
+	return &resolver{answers: make(chan answer), slots: make(chan struct{}, parallelLookups), asked: map[string]bool{}}
+}
+
+// ask starts a lookup, unless one is under way. Its answer comes on r.answers,
+// and whoever takes it calls done.
+func (r *resolver) ask(ctx context.Context, host string) {
+	if r.asked[host] {
+		return
+	}
+	r.asked[host] = true
+	go func() {
+		r.slots <- struct{}{}
+		lookup, cancel := context.WithTimeout(ctx, lookupTimeout)
+		addrs, err := net.DefaultResolver.LookupNetIP(lookup, "ip", host)
+		cancel()
+		<-r.slots
+		select {
+		case r.answers <- answer{host, tidy(addrs), err}:
+		case <-ctx.Done():
+		}
+	}()
+}
+
+func (r *resolver) done(a answer) { delete(r.asked, a.host) }
 
 // tidy sorts addresses, so that a server that shuffles its answers changes no
 // route, and drops those that aren't a host's.

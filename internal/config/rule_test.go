@@ -97,7 +97,7 @@ func TestIndexFindsExactlyTheOverlaps(t *testing.T) {
 				}
 			}
 		}
-		_, err := index(rules, route.PortRange{})
+		_, err := index(rules, nil)
 		assert.Equal(t, overlap, err != nil)
 	})
 }
@@ -108,8 +108,8 @@ func TestIndexLimits(t *testing.T) {
 		require.NoError(t, err)
 		return r
 	}
-	_, err := index([]Rule{parse("tcp/90-100=h:90-100")}, route.PortRange{First: 100, Last: 200})
+	_, err := index([]Rule{parse("tcp/90-100=h:90-100")}, []route.PortRange{{First: 100, Last: 200}})
 	assert.ErrorContains(t, err, "overlap the pool's, 100-200")
-	_, err = index([]Rule{parse("tcpudp/0.0.0.0:1-65535=h:1-65535"), parse("udp/[::]:1-3=h:1-3")}, route.PortRange{})
+	_, err = index([]Rule{parse("tcpudp/0.0.0.0:1-65535=h:1-65535"), parse("udp/[::]:1-3=h:1-3")}, nil)
 	assert.ErrorContains(t, err, "more than 131072 routes")
 }

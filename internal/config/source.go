@@ -2,6 +2,7 @@ package config
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"maps"
 	"net/netip"
@@ -23,6 +24,7 @@ type Source struct {
 	sink     route.Sink
 	log      *slog.Logger
 
+	resolver  *resolver
 	listeners listeners
 	hosts     addresses
 	table     route.Table
@@ -31,7 +33,7 @@ type Source struct {
 
 // NewSource applies the routes of settings, or says what is wrong with them.
 func NewSource(ctx context.Context, settings *Settings, sink route.Sink, log *slog.Logger) (*Source, error) {
-	s := &Source{settings: settings, sink: sink, log: log, troubled: map[string]bool{}}
+	s := &Source{settings: settings, sink: sink, log: log, resolver: newResolver(), troubled: map[string]bool{}}
 	return s, s.load(ctx, settings.file)
 }
 
@@ -42,8 +44,7 @@ func (s *Source) Run(ctx context.Context, reload <-chan os.Signal, reloaded func
 	if s.settings.Config != "" {
 		poll = time.Tick(pollInterval)
 	}
-	resolve := time.NewTimer(s.settings.ResolveInterval)
-	answers := make(chan map[string]answer, 1)
+	resolve := time.Tick(s.settings.ResolveInterval)
 	for {
 		select {
 		case <-ctx.Done():
@@ -56,12 +57,14 @@ func (s *Source) Run(ctx context.Context, reload <-chan os.Signal, reloaded func
 			if s.settings.Config != "" {
 				reloaded(s.reload(ctx))
 			}
-		case <-resolve.C:
-			names := slices.DeleteFunc(slices.Collect(maps.Keys(s.hosts)), isIP)
-			go func() { answers <- lookUp(ctx, names) }()
-		case a := <-answers:
+		case <-resolve:
+			for host := range s.hosts {
+				if _, err := netip.ParseAddr(host); err != nil {
+					s.resolver.ask(ctx, host)
+				}
+			}
+		case a := <-s.resolver.answers:
 			s.refresh(a)
-			resolve.Reset(s.settings.ResolveInterval)
 		}
 	}
 }
@@ -85,73 +88,61 @@ func (s *Source) reload(ctx context.Context) error {
 // load switches to the routes of the flags and f, or changes nothing.
 func (s *Source) load(ctx context.Context, f file) error {
 	rules := slices.Concat(s.settings.forward, f.rules)
-	ls, err := index(rules, s.settings.Ports)
+	if s.settings.XDS != "" && len(rules) > 0 {
+		return fmt.Errorf("%s: static routes can't be combined with %s", rules[0].Place, s.settings.Place("xds"))
+	}
+	ls, err := index(rules, s.settings.PublicPorts())
 	if err != nil {
 		return err
 	}
-	hosts := addresses{}
+	hosts, awaited := addresses{}, map[string]bool{}
 	for _, r := range rules {
-		hosts[r.Host] = s.hosts[r.Host]
+		addrs, known := s.hosts[r.Host]
+		if addr, err := netip.ParseAddr(r.Host); err == nil {
+			addrs = []netip.Addr{addr}
+		} else if !known {
+			awaited[r.Host] = true
+			s.resolver.ask(ctx, r.Host)
+		}
+		hosts[r.Host] = addrs
 	}
-	var unknown []string
-	for host, addrs := range hosts {
-		if addr, err := netip.ParseAddr(host); err == nil {
-			hosts[host] = []netip.Addr{addr}
-		} else if addrs == nil {
-			unknown = append(unknown, host)
+	var answers []answer
+	for timeout := time.After(firstLookupWait); len(awaited) > 0; {
+		select {
+		case a := <-s.resolver.answers:
+			if answers = append(answers, a); awaited[a.host] {
+				hosts[a.host] = a.addrs
+				delete(awaited, a.host)
+			}
+		case <-timeout:
+			clear(awaited)
 		}
 	}
-	ctx, cancel := context.WithTimeout(ctx, firstLookupWait)
-	defer cancel()
-	answers := lookUp(ctx, unknown)
-	for host, a := range answers {
-		hosts[host] = a.addrs
+	err = s.switchTo(ls, hosts)
+	for _, a := range answers {
+		s.refresh(a)
 	}
-	if err := s.switchTo(ls, hosts); err != nil {
-		return err
-	}
-	maps.DeleteFunc(s.troubled, func(host string, _ bool) bool { _, used := hosts[host]; return !used })
-	for host, a := range answers {
-		s.report(host, a.err)
-	}
-	return nil
+	return err
 }
 
-// refresh takes new answers. A host keeps its last good addresses through a
-// failed lookup, and through one that would make a loop.
-func (s *Source) refresh(answers map[string]answer) {
-	changed := addresses{}
-	for host, a := range answers {
-		switch old, used := s.hosts[host]; {
-		case !used:
-		case a.err != nil || slices.Equal(old, a.addrs):
-			s.report(host, a.err)
-		default:
-			changed[host] = a.addrs
+// refresh takes an answer. A host keeps its last good addresses through a failed
+// lookup, and through one that would make a loop. Its trouble is logged once.
+func (s *Source) refresh(a answer) {
+	s.resolver.done(a)
+	old, used := s.hosts[a.host]
+	if used && a.err == nil && !slices.Equal(old, a.addrs) {
+		hosts := maps.Clone(s.hosts)
+		hosts[a.host] = a.addrs
+		if a.err = s.switchTo(s.listeners, hosts); a.err == nil {
+			s.log.Info("host has new addresses", "host", a.host, "addresses", a.addrs)
 		}
 	}
-	if len(changed) == 0 || s.readdress(changed) == nil {
-		return
+	if !used || a.err == nil {
+		delete(s.troubled, a.host)
+	} else if !s.troubled[a.host] {
+		s.troubled[a.host] = true
+		s.log.Warn("can't resolve host, and will keep trying", "host", a.host, "error", a.err, "using", old)
 	}
-	// Find the host that is at fault, so that it holds up no other.
-	for host, addrs := range changed {
-		if err := s.readdress(addresses{host: addrs}); err != nil {
-			s.report(host, err)
-		}
-	}
-}
-
-func (s *Source) readdress(changed addresses) error {
-	hosts := maps.Clone(s.hosts)
-	maps.Copy(hosts, changed)
-	if err := s.switchTo(s.listeners, hosts); err != nil {
-		return err
-	}
-	for host, addrs := range changed {
-		delete(s.troubled, host)
-		s.log.Info("host has new addresses", "host", host, "addresses", addrs)
-	}
-	return nil
 }
 
 func (s *Source) switchTo(ls listeners, hosts addresses) error {
@@ -162,17 +153,4 @@ func (s *Source) switchTo(ls listeners, hosts addresses) error {
 	s.sink.Apply(s.table.Diff(table))
 	s.listeners, s.hosts, s.table = ls, hosts, table
 	return nil
-}
-
-// report logs a host's trouble once, until it has passed.
-func (s *Source) report(host string, err error) {
-	if err != nil && !s.troubled[host] {
-		s.log.Warn("can't resolve host, and will keep trying", "host", host, "error", err, "using", s.hosts[host])
-	}
-	s.troubled[host] = err != nil
-}
-
-func isIP(host string) bool {
-	_, err := netip.ParseAddr(host)
-	return err == nil
 }

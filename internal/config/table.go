@@ -31,8 +31,8 @@ func (r *Rule) keys() iter.Seq[route.Key] {
 // listeners is a set of rules, by the listeners that they open.
 type listeners map[route.Key]*Rule
 
-// index checks that the rules keep clear of each other and of the pool's ports.
-func index(rules []Rule, pool route.PortRange) (listeners, error) {
+// index checks that the rules keep clear of each other and of the pools' ports.
+func index(rules []Rule, pools []route.PortRange) (listeners, error) {
 	ls := listeners{}
 	// Keys that cover others go first, so that looking up what covers a key finds every overlap.
 	breadth := func(r Rule) int { return len(covering(r.Addr)) }
@@ -40,8 +40,8 @@ func index(rules []Rule, pool route.PortRange) (listeners, error) {
 	slices.SortStableFunc(rules, func(a, b Rule) int { return cmp.Compare(breadth(a), breadth(b)) })
 	for i := range rules {
 		r := &rules[i]
-		if r.Ports.Overlaps(pool) {
-			return nil, fmt.Errorf("%s: ports %s overlap the pool's, %s", r.Place, r.Ports, pool)
+		if i := slices.IndexFunc(pools, r.Ports.Overlaps); i >= 0 {
+			return nil, fmt.Errorf("%s: ports %s overlap the pool's, %s", r.Place, r.Ports, pools[i])
 		}
 		for key := range r.keys() {
 			if other := ls.find(key); other != nil {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -72,13 +73,6 @@ func separated[T any](parse func(string) (T, error)) func(string) ([]T, error) {
 	}
 }
 
-func repeatable(f *pflag.Flag) bool {
-	v, ok := f.Value.(*value)
-	return ok && v.list
-}
-
-func words(text string) ([]string, error) { return strings.Fields(text), nil }
-
 func verbatim(text string) (string, error) { return text, nil }
 
 // Count is a flag for a whole number within bounds.
@@ -103,13 +97,40 @@ func Duration(p *time.Duration, initial string, least, most time.Duration) pflag
 	})
 }
 
+// choice is a flag whose default is the first of its choices.
 func choice(p *string, choices ...string) *value {
-	return one(p, strings.Join(choices, "|"), choices[0], func(text string) (string, error) {
-		if text = strings.ToLower(text); !slices.Contains(choices, text) {
-			return "", errors.New("want one of " + strings.Join(choices, ", "))
+	return one(p, strings.Join(choices, "|"), choices[0], parseChoice(choices...))
+}
+
+func parseChoice(choices ...string) func(string) (string, error) {
+	return func(text string) (string, error) {
+		if i := slices.IndexFunc(choices, func(c string) bool { return strings.EqualFold(c, text) }); i >= 0 {
+			return choices[i], nil
+		}
+		return "", errors.New("want one of " + strings.Join(choices, ", "))
+	}
+}
+
+var dnsLabel = regexp.MustCompile(`^[a-z0-9]([a-z0-9-]*[a-z0-9])?$`)
+
+// parseLabel reads the name of a namespace or a pool.
+func parseLabel(maxLength int) func(string) (string, error) {
+	return func(text string) (string, error) {
+		if len(text) > maxLength || !dnsLabel.MatchString(text) {
+			return "", fmt.Errorf("%.70q is not a name of up to %d lower-case letters, digits and hyphens", text, maxLength)
 		}
 		return text, nil
-	})
+	}
+}
+
+// parseName reads a name that a Service's will start with.
+func parseName(maxLength int) func(string) (string, error) {
+	return func(text string) (string, error) {
+		if text != "" && unicode.IsDigit(rune(text[0])) {
+			return "", errors.New("it must start with a letter")
+		}
+		return parseLabel(maxLength)(text)
+	}
 }
 
 func parseBool(text string) (bool, error) {
@@ -136,6 +157,17 @@ func parseBindAddress(text string) (string, error) {
 		return "", errors.New("want [HOST]:PORT, such as 127.0.0.1:8000")
 	}
 	if port != "0" {
+		_, err = route.ParsePort(port)
+	}
+	return text, err
+}
+
+func parseDialAddress(text string) (string, error) {
+	host, port, err := net.SplitHostPort(text)
+	if err != nil {
+		return "", errors.New("want HOST:PORT")
+	}
+	if _, err = parseHost(host); err == nil {
 		_, err = route.ParsePort(port)
 	}
 	return text, err

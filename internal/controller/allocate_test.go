@@ -19,6 +19,7 @@ import (
 type book struct {
 	*ledger
 	pool    Pool
+	fronts  []front
 	now     time.Time
 	version int
 }
@@ -26,6 +27,7 @@ type book struct {
 func newBook(first, last uint16) *book {
 	return &book{
 		ledger: newLedger(),
+		fronts: []front{{ports: route.PortRange{First: 1, Last: 65535}}},
 		pool:   Pool{Name: "default", Ports: route.PortRange{First: first, Last: last}, Quarantine: time.Minute},
 		now:    time.Unix(1e9, 0),
 	}
@@ -42,7 +44,7 @@ func (b *book) write(name string, port, target uint16, released bool) {
 }
 
 func (b *book) ask(name string, published []uint16, targets ...uint16) (ports []uint16) {
-	claims, _ := b.reserve(request{pool: &b.pool, owner: named(name), targets: targets, published: published, now: b.now})
+	claims, _ := b.reserve(&request{pool: &b.pool, fronts: b.fronts, owner: named(name), targets: targets, published: published, now: b.now})
 	b.unreserve(claims)
 	for _, c := range claims {
 		ports = append(ports, c.port)

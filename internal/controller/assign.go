@@ -3,45 +3,41 @@ package controller
 import (
 	"context"
 	"errors"
-	"fmt"
+	"slices"
+	"syscall"
 	"time"
 
 	"gameserver.relay/relay/internal/discovery"
 )
 
-// fullPoolRetry is how often a server that is waiting for a port looks again.
+// waitingRetry is how often a server that is waiting for a port looks again.
 // Looking costs no API call.
-const fullPoolRetry = 500 * time.Millisecond
+const waitingRetry = 500 * time.Millisecond
 
 // assign gets a live server the ports that it asks for. If it can't, or it is
 // too early to, it returns none, and whatever the server had keeps running.
 func (c *Controller) assign(ctx context.Context, v view) ([]discovery.Port, []claim, error) {
-	options, err := v.pool.Defaults.with(v.server.Options)
-	switch {
-	case err != nil:
-		return nil, nil, &problem{reasonBadOption, err}
-	case v.pod.HostNetwork && !c.options.AllowHostNetwork:
-		return nil, nil, &problem{reasonHostNetwork, errors.New("the Pod is on the host network, so its address is its node's: the relay needs --allow-host-network to forward there")}
-	case v.server.Phase == discovery.Starting || !v.pod.Runs(v.server.UID):
-		return nil, nil, nil
+	ports, policy, err := c.wishes(v)
+	if ports == nil {
+		return nil, nil, err
 	}
-	ports, err := exposed(v.server.Ports, options.ports)
-	if err != nil {
-		return nil, nil, &problem{reasonBadOption, err}
+	r := &request{
+		pool: v.pool, fronts: c.fronts(v.pool), owner: ownerOf(v.server), targets: targets(ports), now: time.Now(),
+		published: publishedPorts(v.server), avoid: c.occupied(v),
 	}
-	if len(options.policy.backends(v.pod, 0)) == 0 {
-		return nil, nil, &problem{reasonBadOption, fmt.Errorf("option %sip-family: the Pod has no %s address", discovery.Prefix, options.policy.IPFamily)}
+	claims, refusal := c.ledger.reserve(r)
+	if refusal != nil && r.avoid != nil { // there is nothing better
+		r.avoid = nil
+		claims, refusal = c.ledger.reserve(r)
 	}
-
-	r := request{pool: v.pool, owner: ownerOf(v.server), targets: targets(ports), published: publishedPorts(v.server), now: time.Now()}
-	claims, err := c.ledger.reserve(r)
-	if err != nil {
-		c.queue.AddAfter(v.key, fullPoolRetry)
-		return nil, nil, &problem{reasonPoolFull, err}
+	if refusal != nil {
+		c.queue.AddAfter(v.key, waitingRetry)
+		return nil, nil, refusal
 	}
 	defer c.ledger.unreserve(claims)
+
 	for i, cl := range claims {
-		want := terms{port: cl.port, pool: v.pool.Name, owner: r.owner, target: r.targets[i], policy: options.policy}
+		want := terms{port: cl.port, pool: v.pool.Name, owner: r.owner, target: r.targets[i], policy: policy}
 		for _, p := range ports {
 			if p.Number == want.target {
 				want.protocols[p.Protocol] = true
@@ -59,4 +55,45 @@ func (c *Controller) assign(ctx context.Context, v view) ([]discovery.Port, []cl
 		}
 	}
 	return ports, claims, nil
+}
+
+// wishes returns what a server asks for, if it may have it and is ready to.
+func (c *Controller) wishes(v view) ([]discovery.Port, policy, error) {
+	options, err := v.pool.Defaults.with(v.server.Options)
+	_, listed := v.pool.Namespaces[v.key.Namespace]
+	switch {
+	case !listed && len(v.pool.Namespaces) > 0:
+		return nil, policy{}, problemf(reasonNamespaceRefused, "namespace %s may not use pool %q", v.key.Namespace, v.pool.Name)
+	case err != nil:
+		return nil, policy{}, &problem{reasonBadOption, err}
+	case v.pod.HostNetwork && !c.options.AllowHostNetwork:
+		return nil, policy{}, problemf(reasonHostNetwork, "the Pod is on the host network, so its address is its node's: the relay needs --allow-host-network to forward there")
+	case v.server.PortsPending || !v.pod.Runs(v.server.UID):
+		return nil, policy{}, nil
+	case len(options.policy.backends(v.pod, 0)) == 0:
+		return nil, policy{}, problemf(reasonBadOption, "option %sip-family: the Pod has no %s address", discovery.Prefix, options.policy.IPFamily)
+	}
+	ports, err := exposed(v.server.Ports, options.ports)
+	if err != nil {
+		return nil, policy{}, &problem{reasonBadOption, err}
+	}
+	ports = slices.DeleteFunc(ports, func(p discovery.Port) bool { return !slices.Contains(v.pool.Protocols, p.Protocol) })
+	if len(ports) == 0 {
+		return nil, policy{}, problemf(reasonBadOption, "pool %q carries only %s, and the server has no such port", v.pool.Name, v.pool.Protocols[0].Upper())
+	}
+	return ports, options.policy, nil
+}
+
+// occupied returns the server's unpublished ports that some other process has
+// held for too long.
+func (c *Controller) occupied(v view) (ports []uint16) {
+	if v.server.Published.Endpoint != "" || c.problems.age(v.key, reasonUnavailable) < bindGrace {
+		return nil
+	}
+	for _, cl := range v.held {
+		if errors.Is(c.routes.err(v.table([]claim{cl}, nil)), syscall.EADDRINUSE) {
+			ports = append(ports, cl.port)
+		}
+	}
+	return ports
 }

@@ -12,6 +12,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/dynamic"
+	coordination "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/workqueue"
 
@@ -38,7 +39,11 @@ const (
 // Options configure a Controller.
 type Options struct {
 	discovery.Options
-	Namespace        string // where the RelayPorts are
+	Leases coordination.LeasesGetter
+
+	Name             string // of the install
+	Namespace        string // where its own objects are
+	ManageServices   bool
 	Pools            []Pool
 	AllowHostNetwork bool
 	StatusAddress    bool // whether to write status.addresses
@@ -51,13 +56,15 @@ type Controller struct {
 	cluster    *discovery.Cluster
 	relayPorts dynamic.ResourceInterface
 	claims     *discovery.Informer[claim]
-	queue      workqueue.TypedRateLimitingInterface[discovery.Key]
+	queue      workqueue.TypedRateLimitingInterface[discovery.Key] // for reconcile
+	rerouting  *workqueue.Typed[discovery.Key]                     // for reroute
 
 	// Each of these has a lock of its own.
-	ledger   *ledger
-	routes   *routes
-	problems *problems
-	written  sync.Map // discovery.Key to the resourceVersion of our last write
+	ledger    *ledger
+	routes    *routes
+	problems  *problems
+	publisher *publisher
+	services  *services
 }
 
 // New returns a controller that will feed sink.
@@ -68,14 +75,17 @@ func New(o Options, sink route.Sink) *Controller {
 		relayPorts: o.Dynamic.Resource(relayPortKind.Resource).Namespace(o.Namespace),
 		queue: workqueue.NewTypedRateLimitingQueue(
 			workqueue.NewTypedItemExponentialFailureRateLimiter[discovery.Key](firstRetry, lastRetry)),
-		ledger:   newLedger(),
-		routes:   newRoutes(sink),
-		problems: newProblems(o.Core, o.Log),
+		rerouting: workqueue.NewTyped[discovery.Key](),
+		publisher: &publisher{client: o.Dynamic, statusAddress: o.StatusAddress, log: o.Log},
+		ledger:    newLedger(),
+		routes:    newRoutes(sink),
+		problems:  newProblems(o.Core, o.Log),
 	}
 	for i := range o.Pools {
 		c.pools[o.Pools[i].Name] = &o.Pools[i]
 	}
-	c.cluster = discovery.New(o.Options, c.queue.Add)
+	c.cluster = discovery.New(o.Options, c.changed)
+	c.services = c.watchServices()
 	c.claims = discovery.NewInformer(c.relayPorts, discovery.Watch[*unstructured.Unstructured, claim]{
 		Resource: relayPortKind.Resource.GroupResource().String(),
 		Missing:  "the RelayPort CRD isn't installed, and no server can be served until it is: apply deploy/helm/relay/files/crd.yaml",
@@ -93,14 +103,28 @@ func (c *Controller) Run(ctx context.Context, ready func()) {
 	defer c.problems.close()
 	defer running.Wait()
 	defer c.queue.ShutDown()
+	defer c.rerouting.ShutDown()
 
 	running.Go(func() { c.cluster.Run(ctx) })
 	running.Go(func() { c.claims.Run(ctx) })
-	if !cache.WaitForCacheSync(ctx.Done(), c.cluster.Synced, c.claims.Synced) {
+	if c.options.ManageServices {
+		running.Go(func() { c.services.informer.Run(ctx) })
+	}
+	if !cache.WaitForCacheSync(ctx.Done(), c.cluster.Synced, c.claims.Synced, c.services.synced) {
 		return
 	}
-	c.restore()
+	c.reroute(c.ledger.servers()...)
 	ready()
+
+	if c.options.ManageServices {
+		running.Go(func() { c.keepServices(ctx) })
+	}
+	running.Go(func() {
+		for key, stopped := c.rerouting.Get(); !stopped; key, stopped = c.rerouting.Get() {
+			c.reroute(key)
+			c.rerouting.Done(key)
+		}
+	})
 	for range reconcilers {
 		running.Go(func() {
 			for c.next(ctx) {
@@ -117,8 +141,8 @@ func (c *Controller) Recheck(key route.Key) {
 	}
 }
 
-// Usage reports how many ports each pool has in each state.
-func (c *Controller) Usage(report func(pool, state string, ports int)) {
+// PortCounts reports how many ports each pool has in each state.
+func (c *Controller) PortCounts(report func(pool, state string, ports int)) {
 	for name, pool := range c.pools {
 		used, resting, free := c.ledger.usage(pool, time.Now())
 		report(name, "used", used)
@@ -144,12 +168,17 @@ func (c *Controller) next(ctx context.Context) bool {
 	return true
 }
 
+func (c *Controller) changed(key discovery.Key) {
+	c.rerouting.Add(key)
+	c.queue.Add(key)
+}
+
 func (c *Controller) claimChanged(_ discovery.Key, cl claim, deleted bool) {
 	if deleted {
 		c.ledger.deleted(cl.port, cl.version)
-		c.queue.Add(cl.owner.Key)
+		c.changed(cl.owner.Key)
 	} else if c.observe(cl) && !cl.released {
-		c.queue.Add(cl.owner.Key)
+		c.changed(cl.owner.Key)
 	}
 }
 
@@ -160,7 +189,7 @@ func (c *Controller) observe(cl claim) (news bool) {
 		return false
 	}
 	if old != nil && !old.released && (cl.released || old.owner != cl.owner) {
-		c.queue.Add(old.owner.Key)
+		c.changed(old.owner.Key)
 	}
 	return true
 }

@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"gameserver.relay/relay/internal/discovery"
+	"gameserver.relay/relay/internal/route"
 )
 
 const loadBalancerAddress = "LoadBalancer"
@@ -20,12 +21,12 @@ type endpoint struct {
 }
 
 // publication returns what a server that has its ports should say.
-func publication(s *discovery.Server, ports []discovery.Port, claims []claim, addresses []string) discovery.Published {
+func publication(s *discovery.Server, ports []discovery.Port, own []claim, addresses []string) discovery.Published {
 	var endpoints []endpoint
 	for _, p := range ports {
-		i := slices.IndexFunc(claims, func(c claim) bool { return c.owner.uid == s.UID && c.target == p.Number })
+		i := slices.IndexFunc(own, func(c claim) bool { return c.target == p.Number })
 		for _, address := range addresses {
-			endpoints = append(endpoints, endpoint{p.Name, p.Protocol.Upper(), address, claims[i].port})
+			endpoints = append(endpoints, endpoint{p.Name, p.Protocol.Upper(), address, own[i].port})
 		}
 	}
 	list, _ := json.Marshal(endpoints) // strings and numbers can't fail
@@ -71,12 +72,12 @@ func publishedPorts(s *discovery.Server) []uint16 {
 	return ports
 }
 
-// truthful reports whether every port that a server publishes is one of its own.
-func truthful(s *discovery.Server, claims []claim) bool {
-	_, first, _ := net.SplitHostPort(s.Published.Endpoint)
-	port, _ := strconv.ParseUint(first, 10, 16)
-	for _, port := range append(publishedPorts(s), uint16(port)) {
-		if !slices.ContainsFunc(claims, func(c claim) bool { return c.owner.uid == s.UID && c.port == port }) {
+// truthful reports whether every endpoint that a server publishes leads to it.
+func truthful(s *discovery.Server, own []claim, fronts []front) bool {
+	host, number, _ := net.SplitHostPort(s.Published.Endpoint)
+	port, _ := route.ParsePort(number)
+	for _, e := range append(publishedEndpoints(s), endpoint{Address: host, Port: port}) {
+		if !slices.ContainsFunc(own, func(c claim) bool { return c.port == e.Port }) || !slices.Contains(addressesOf(fronts, e.Port), e.Address) {
 			return false
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 
 	"gameserver.relay/relay/internal/discovery"
+	"gameserver.relay/relay/internal/route"
 )
 
 // ledger is the controller's view of the RelayPorts. It hears of each write
@@ -16,7 +17,7 @@ import (
 type ledger struct {
 	mu       sync.Mutex
 	claims   [1 << 16]*claim
-	reserved [1 << 16]bool              // being written for someone
+	reserved [1 << 16]*request          // being written for it
 	byServer map[discovery.Key][]uint16 // held or last held, ascending
 }
 
@@ -86,6 +87,18 @@ func (l *ledger) servers() []discovery.Key {
 		keys = append(keys, key)
 	}
 	return keys
+}
+
+// inUse reports whether a pool has a claimed port in a range, but outside another.
+func (l *ledger) inUse(pool string, ports, except route.PortRange) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for i := range ports.Len() {
+		if c := l.claims[ports.At(i)]; c != nil && !c.released && c.pool == pool && !except.Contains(c.port) {
+			return true
+		}
+	}
+	return false
 }
 
 // usage counts a pool's ports. Those in use may lie outside a range that has shrunk.

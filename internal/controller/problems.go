@@ -2,8 +2,10 @@ package controller
 
 import (
 	"errors"
+	"fmt"
 	"log/slog"
 	"sync"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -15,12 +17,19 @@ import (
 
 // The reasons of the Events on a server.
 const (
-	reasonBadOption   = "InvalidOption"
-	reasonHostNetwork = "HostNetworkRefused"
-	reasonPoolFull    = "PoolFull"
-	reasonUnavailable = "PortUnavailable"
-	reasonWriteFailed = "WriteFailed"
+	reasonBadOption        = "InvalidOption"
+	reasonHostNetwork      = "HostNetworkRefused"
+	reasonNamespaceFull    = "NamespaceFull"
+	reasonNamespaceRefused = "NamespaceRefused"
+	reasonNoAddress        = "NoAddress"
+	reasonPoolFull         = "PoolFull"
+	reasonUnavailable      = "PortUnavailable"
+	reasonWriteFailed      = "WriteFailed"
 )
+
+// repeatProblem is how often a lasting problem is reported again. The API
+// server drops an Event after an hour.
+const repeatProblem = 20 * time.Minute
 
 // problem is something that a server's owner should hear of. Unlike other
 // errors it isn't retried, since whatever solves it queues the server anyway.
@@ -29,15 +38,22 @@ type problem struct {
 	error
 }
 
+func problemf(reason, format string, args ...any) *problem {
+	return &problem{reason, fmt.Errorf(format, args...)}
+}
+
+func (p *problem) Unwrap() error { return p.error }
+
 // conclude reports the outcome of a reconcile, and returns it if it calls for a retry.
 func (c *Controller) conclude(v view, err error) error {
 	p, isProblem := errors.AsType[*problem](err)
 	switch {
 	case isProblem:
 		c.problems.report(v, p)
+		c.queue.AddAfter(v.key, repeatProblem)
 		return nil
 	case err == nil:
-		c.problems.clear(v.key)
+		c.problems.last.Delete(v.key)
 	case c.queue.NumRequeues(v.key) >= routineRetries && !errors.Is(err, errCacheBehind):
 		c.problems.report(v, &problem{reasonWriteFailed, err})
 	}
@@ -49,7 +65,12 @@ type problems struct {
 	broadcaster record.EventBroadcaster
 	recorder    record.EventRecorder
 	log         *slog.Logger
-	last        sync.Map // discovery.Key to the problem last reported
+	last        sync.Map // discovery.Key to reported
+}
+
+type reported struct {
+	reason, identity string
+	first, last      time.Time
 }
 
 func newProblems(client coreclient.EventsGetter, log *slog.Logger) *problems {
@@ -60,20 +81,35 @@ func newProblems(client coreclient.EventsGetter, log *slog.Logger) *problems {
 
 func (ps *problems) report(v view, p *problem) {
 	var object *corev1.ObjectReference
-	identity := p.Error()
+	r := reported{reason: p.reason, identity: p.Error(), first: time.Now(), last: time.Now()}
 	if s := v.server; s != nil {
 		object = &corev1.ObjectReference{APIVersion: s.Kind.APIVersion(), Kind: s.Kind.Name, Namespace: s.Namespace, Name: s.Name, UID: s.UID}
-		identity += string(s.UID)
+		r.identity += string(s.UID)
 	}
-	if last, _ := ps.last.Swap(v.key, identity); last == identity {
-		return
+	if before := ps.lastOf(v.key); before.identity == r.identity {
+		if r.first = before.first; time.Since(before.last) < repeatProblem {
+			return
+		}
 	}
+	ps.last.Store(v.key, r)
 	ps.log.Warn("server has a problem", "server", v.key.String(), "reason", p.reason, "error", p.error)
 	if object != nil {
 		ps.recorder.Event(object, corev1.EventTypeWarning, p.reason, p.Error())
 	}
 }
 
-func (ps *problems) clear(key discovery.Key) { ps.last.Delete(key) }
+// age is how long a server has had a problem of the given reason, or zero.
+func (ps *problems) age(key discovery.Key, reason string) time.Duration {
+	if r := ps.lastOf(key); r.reason == reason {
+		return time.Since(r.first)
+	}
+	return 0
+}
+
+func (ps *problems) lastOf(key discovery.Key) reported {
+	value, _ := ps.last.Load(key)
+	r, _ := value.(reported)
+	return r
+}
 
 func (ps *problems) close() { ps.broadcaster.Shutdown() }

@@ -5,7 +5,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
+	"sync"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -18,35 +21,51 @@ import (
 // object is a JSON object.
 type object = map[string]any
 
-var errCacheBehind = errors.New("the cache is behind the API server")
+// A server that takes more than maxWrites in a writeWindow is being fought over,
+// as by two installs with a pool of one name, and is left for the rest of it.
+const (
+	maxWrites   = 20
+	writeWindow = time.Minute
+)
 
-// publish makes a live server's object say where it is, or stop saying what
-// isn't so. Any write can make one of its operator's own fail, so there is none
-// that isn't needed: two in a normal life.
-func (c *Controller) publish(ctx context.Context, v view, ports []discovery.Port, claims []claim, routed bool) error {
-	s := v.server
-	if version, ok := c.written.Load(v.key); ok && older(s.Version, version.(string)) {
-		return errCacheBehind
-	}
-	c.written.Delete(v.key)
-	switch {
-	case v.pool == nil && !slices.ContainsFunc(v.held, v.owns):
-		return nil // another install's, or nobody's
-	case ports != nil && routed:
-		return c.announce(ctx, s, publication(s, ports, claims, v.pool.Addresses))
-	case routed && v.pod.Runs(s.UID) && truthful(s, claims):
-		return nil // its last good ports still work
-	}
-	return c.withdraw(ctx, s)
+var errContested = errors.New("something keeps undoing our writes: does another relay serve this pool?")
+
+// publisher writes to servers' objects. Any write can make one of their
+// operator's own fail, so there is none that isn't needed: two in a normal life.
+type publisher struct {
+	client        dynamic.Interface
+	statusAddress bool
+	log           *slog.Logger
+	written       sync.Map // discovery.Key to writes
 }
 
+// writes is what we have lately done to one server.
+type writes struct {
+	version string // that the last one made
+	count   int
+	since   time.Time
+}
+
+func (p *publisher) writesTo(key discovery.Key) writes {
+	value, _ := p.written.Load(key)
+	w, _ := value.(writes)
+	return w
+}
+
+// ahead reports whether we have written to a server since s was its state.
+func (p *publisher) ahead(s *discovery.Server) bool {
+	return older(s.Version, p.writesTo(s.Key).version)
+}
+
+func (p *publisher) forget(key discovery.Key) { p.written.Delete(key) }
+
 // announce writes the address first, so a server that has the label has it all.
-func (c *Controller) announce(ctx context.Context, s *discovery.Server, want discovery.Published) error {
+func (p *publisher) announce(ctx context.Context, s *discovery.Server, want discovery.Published) error {
 	have := s.Published
-	if c.options.StatusAddress && !slices.Equal(have.Addresses, want.Addresses) {
+	if p.statusAddress && !slices.Equal(have.Addresses, want.Addresses) {
 		// The list is atomic, and applying it would take it from Agones. The
 		// tests make sure that we replace only the list that we have seen.
-		err := c.write(ctx, s, types.JSONPatchType, []object{
+		err := p.write(ctx, s, types.JSONPatchType, []object{
 			{"op": "test", "path": "/metadata/uid", "value": s.UID},
 			{"op": "test", "path": "/status/addresses", "value": have.Addresses},
 			{"op": "add", "path": "/status/addresses", "value": want.Addresses},
@@ -59,7 +78,7 @@ func (c *Controller) announce(ctx context.Context, s *discovery.Server, want dis
 		return nil
 	}
 	// With the UID, this can't create the server or write to a later one of its name.
-	err := c.write(ctx, s, types.ApplyPatchType, object{
+	err := p.write(ctx, s, types.ApplyPatchType, object{
 		"apiVersion": s.Kind.APIVersion(),
 		"kind":       s.Kind.Name,
 		"metadata": object{
@@ -72,12 +91,12 @@ func (c *Controller) announce(ctx context.Context, s *discovery.Server, want dis
 	if err != nil {
 		return fmt.Errorf("publish the endpoints: %w", err)
 	}
-	c.options.Log.Info("server published", "server", s.Key.String(), "endpoint", want.Endpoint)
+	p.log.Info("server published", "server", s.Key.String(), "endpoint", want.Endpoint)
 	return nil
 }
 
 // withdraw uses a merge patch, since an apply would leave a copied label in place.
-func (c *Controller) withdraw(ctx context.Context, s *discovery.Server) error {
+func (p *publisher) withdraw(ctx context.Context, s *discovery.Server) error {
 	have := s.Published
 	if have.Endpoint == "" && have.Endpoints == "" && have.Ready == "" {
 		return nil
@@ -87,22 +106,27 @@ func (c *Controller) withdraw(ctx context.Context, s *discovery.Server) error {
 		"labels":          object{discovery.ReadyLabel: nil},
 		"annotations":     object{discovery.EndpointAnnotation: nil, discovery.EndpointsAnnotation: nil},
 	}}
-	if addresses := statusAddresses(s, nil); c.options.StatusAddress && len(addresses) < len(have.Addresses) {
+	if addresses := statusAddresses(s, nil); p.statusAddress && len(addresses) < len(have.Addresses) {
 		body["status"] = object{"addresses": addresses}
 	}
-	if err := c.write(ctx, s, types.MergePatchType, body); err != nil {
+	if err := p.write(ctx, s, types.MergePatchType, body); err != nil {
 		return fmt.Errorf("withdraw the endpoints: %w", err)
 	}
-	c.options.Log.Info("server withdrawn", "server", s.Key.String())
+	p.log.Info("server withdrawn", "server", s.Key.String())
 	return nil
 }
 
-// write patches a server, and notes the version that the cache has to reach
-// before anything more is decided from it.
-func (c *Controller) write(ctx context.Context, s *discovery.Server, kind types.PatchType, body any) error {
-	u, err := patch(ctx, c.options.Dynamic.Resource(s.Kind.Resource).Namespace(s.Namespace), s.Name, kind, body)
+func (p *publisher) write(ctx context.Context, s *discovery.Server, kind types.PatchType, body any) error {
+	w := p.writesTo(s.Key)
+	if time.Since(w.since) > writeWindow {
+		w.count, w.since = 0, time.Now()
+	}
+	if w.count == maxWrites {
+		return errContested
+	}
+	u, err := patch(ctx, p.client.Resource(s.Kind.Resource).Namespace(s.Namespace), s.Name, kind, body)
 	if err == nil {
-		c.written.Store(s.Key, u.GetResourceVersion())
+		p.written.Store(s.Key, writes{u.GetResourceVersion(), w.count + 1, w.since})
 	}
 	return err
 }

@@ -3,6 +3,7 @@ package controller
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -10,63 +11,21 @@ import (
 	"gameserver.relay/relay/internal/route"
 )
 
-// view is everything that is known under one server's name.
-type view struct {
-	key    discovery.Key
-	server *discovery.Server // nil if there is none
-	pod    discovery.Pod
-	pool   *Pool // nil unless the server is ours to serve
-	held   []claim
-}
+// bindGrace is how long a port may be unavailable before the server is withdrawn
+// or moved. A process that is on its way out holds a port for less.
+const bindGrace = 3 * time.Second
 
-func (c *Controller) view(key discovery.Key) view {
-	v := view{key: key, held: c.ledger.held(key)}
-	if v.server, v.pod = c.cluster.Get(key); v.server != nil {
-		v.pool = c.pools[v.server.Pool]
-	}
-	if v.pod.HostNetwork && !c.options.AllowHostNetwork {
-		v.pod.IPs = nil
-	}
-	return v
-}
-
-// live reports whether there is a server that new players could be sent to.
-func (v view) live() bool {
-	return v.server != nil && !v.server.Deleting && v.server.Phase != discovery.Ended
-}
-
-func (v view) owns(c claim) bool { return v.server != nil && v.server.UID == c.owner.uid }
-
-// kept returns the claims that stay if nothing new is asked for. A live server
-// keeps its own while it is opted in. Any other keeps them while its Pod runs.
-func (v view) kept() []claim {
-	return slices.DeleteFunc(slices.Clone(v.held), func(c claim) bool {
-		if v.owns(c) && v.pool == nil {
-			return true
-		}
-		return !v.pod.Runs(c.owner.uid) && (!v.owns(c) || !v.live())
-	})
-}
-
-// restore routes every port that is already claimed, in one change.
-func (c *Controller) restore() {
-	tables := map[discovery.Key]route.Table{}
-	for _, key := range c.ledger.servers() {
-		v := c.view(key)
-		tables[key] = v.table(v.kept(), nil)
-	}
-	c.routes.set(tables)
-}
+var errCacheBehind = errors.New("the cache is behind the API server")
 
 // reconcile takes its steps in an order in which every state on the way is
 // safe: a port is claimed before it is routed and routed before it is
-// published, and it is released only when it is neither.
+// published, and it is released only when it is no longer published.
 func (c *Controller) reconcile(ctx context.Context, key discovery.Key) error {
 	v := c.view(key)
 	claims := v.kept()
 	var (
-		ports   []discovery.Port // nil unless the server has all that it asks for
-		trouble error
+		ports        []discovery.Port // nil unless the server has all that it asks for
+		trouble, err error
 	)
 	if v.live() && v.pool != nil {
 		var own []claim
@@ -74,17 +33,17 @@ func (c *Controller) reconcile(ctx context.Context, key discovery.Key) error {
 			claims = append(slices.DeleteFunc(claims, v.owns), own...)
 		}
 	}
+	c.reroute(key)
 
-	table := v.table(claims, c.routes.of(key))
-	c.routes.set(map[discovery.Key]route.Table{key: table})
-
-	var err error
 	if v.live() {
-		unrouted := c.routes.err(table)
-		trouble = cmp.Or(trouble, unrouted)
-		err = c.publish(ctx, v, ports, claims, unrouted == nil)
+		unrouted := c.routes.err(v.table(claims, nil))
+		if unrouted != nil && !errors.Is(unrouted, route.ErrPending) {
+			trouble = cmp.Or(trouble, unrouted)
+			c.queue.AddAfter(key, bindGrace)
+		}
+		err = c.publish(ctx, v, ports, claims, unrouted)
 	} else {
-		c.written.Delete(key)
+		c.publisher.forget(key)
 	}
 	if err == nil {
 		err = c.tidy(ctx, v, claims)
@@ -92,29 +51,72 @@ func (c *Controller) reconcile(ctx context.Context, key discovery.Key) error {
 	return c.conclude(v, cmp.Or(err, trouble))
 }
 
+// publish makes a live server's object say where it is, or stop saying what isn't so.
+func (c *Controller) publish(ctx context.Context, v view, ports []discovery.Port, claims []claim, unrouted error) error {
+	s := v.server
+	if v.pool == nil && !slices.ContainsFunc(v.held, v.owns) {
+		return nil // another install's, or nobody's
+	}
+	if c.publisher.ahead(s) {
+		return errCacheBehind
+	}
+	own := slices.DeleteFunc(slices.Clone(claims), func(cl claim) bool { return !v.owns(cl) })
+	fronts := c.services.fronts(s.Pool)
+	if v.pool != nil {
+		fronts = c.fronts(v.pool)
+	}
+	if ports != nil && unrouted == nil && s.Phase != discovery.Starting {
+		if addresses := addressesOf(fronts, own[0].port); addresses != nil {
+			return c.publisher.announce(ctx, s, publication(s, ports, own, addresses))
+		}
+	}
+	// What is published stays if it still works, or may in a moment.
+	broken := unrouted != nil && !errors.Is(unrouted, route.ErrPending) && c.problems.age(v.key, reasonUnavailable) >= bindGrace
+	if !broken && v.pod.Runs(s.UID) && truthful(s, own, fronts) {
+		return nil
+	}
+	return c.publisher.withdraw(ctx, s)
+}
+
 // tidy releases the held claims that aren't kept, and stores again any kept one
 // whose RelayPort has been deleted.
 func (c *Controller) tidy(ctx context.Context, v view, kept []claim) error {
 	for _, cl := range v.held {
+		var err error
 		if i := slices.IndexFunc(kept, func(k claim) bool { return k.port == cl.port }); i < 0 {
-			cl.released, cl.since = true, time.Now()
-		} else if kept[i].stored {
-			continue
+			err = c.release(ctx, v, cl)
+		} else if !kept[i].stored {
+			_, err = c.save(ctx, cl)
 		}
-		if cl.released && !v.owns(cl) {
-			// Another controller may have served a server that our cache has yet to hear of.
-			if exists, err := c.cluster.Exists(ctx, v.key, cl.owner.uid); err != nil {
-				return err
-			} else if exists {
-				return errCacheBehind
-			}
-		}
-		if _, err := c.save(ctx, cl); err != nil {
+		if err != nil {
 			return err
 		}
-		if cl.released {
-			c.options.Log.Info("port released", "server", v.key.String(), "port", cl.port)
+	}
+	return nil
+}
+
+// release frees a port. It can't be undone, so it first asks the API server
+// whether the cache has the truth about a live owner: another controller may
+// have served it on news that we have yet to hear.
+func (c *Controller) release(ctx context.Context, v view, cl claim) error {
+	if !v.owns(cl) || v.live() {
+		s, err := c.cluster.Fetch(ctx, v.key)
+		switch {
+		case err != nil:
+		case s == nil || s.UID != cl.owner.uid || !s.Live():
+		case !c.cluster.Watches(v.key):
+			err = c.publisher.withdraw(ctx, s) // or it would send players to the port's next owner
+		case !v.owns(cl) || s.Version != v.server.Version:
+			err = errCacheBehind
+		}
+		if err != nil {
+			return err
 		}
 	}
+	cl.released, cl.since = true, time.Now()
+	if _, err := c.save(ctx, cl); err != nil {
+		return err
+	}
+	c.options.Log.Info("port released", "server", v.key.String(), "port", cl.port)
 	return nil
 }

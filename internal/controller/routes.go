@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"net/netip"
@@ -63,12 +64,16 @@ func newRoutes(sink route.Sink) *routes {
 	return &routes{sink: sink, byServer: map[discovery.Key]route.Table{}, servers: map[route.Key]discovery.Key{}}
 }
 
-// set replaces the routes of some servers.
-func (rs *routes) set(tables map[discovery.Key]route.Table) {
+// reroute brings some servers' routes in line with the caches, in one change. It
+// makes no API call, so a slow API server can't keep a route open or closed.
+func (c *Controller) reroute(servers ...discovery.Key) {
+	rs := c.routes
 	rs.mu.Lock()
 	defer rs.mu.Unlock()
 	var change route.Change
-	for server, next := range tables {
+	for _, server := range servers {
+		v := c.view(server)
+		next := v.table(v.kept(), rs.byServer[server])
 		diff := rs.byServer[server].Diff(next)
 		for _, key := range diff.Remove {
 			delete(rs.servers, key)
@@ -80,7 +85,7 @@ func (rs *routes) set(tables map[discovery.Key]route.Table) {
 			}
 			rs.servers[r.Key] = server
 		}
-		if rs.byServer[server] = maps.Clone(next); len(next) == 0 {
+		if rs.byServer[server] = next; len(next) == 0 {
 			delete(rs.byServer, server)
 		}
 		change.Remove, change.Set = append(change.Remove, diff.Remove...), append(change.Set, diff.Set...)
@@ -90,12 +95,6 @@ func (rs *routes) set(tables map[discovery.Key]route.Table) {
 	}
 }
 
-func (rs *routes) of(server discovery.Key) route.Table {
-	rs.mu.Lock()
-	defer rs.mu.Unlock()
-	return maps.Clone(rs.byServer[server])
-}
-
 func (rs *routes) server(key route.Key) (discovery.Key, bool) {
 	rs.mu.Lock()
 	defer rs.mu.Unlock()
@@ -103,12 +102,14 @@ func (rs *routes) server(key route.Key) (discovery.Key, bool) {
 	return server, ok
 }
 
-// err returns a problem if one of the routes is not in effect.
-func (rs *routes) err(t route.Table) error {
+// err returns route.ErrPending or a problem, unless all the routes are in effect.
+func (rs *routes) err(t route.Table) (pending error) {
 	for _, key := range slices.SortedFunc(maps.Keys(t), route.Key.Compare) {
-		if err := rs.sink.Err(key); err != nil {
-			return &problem{reasonUnavailable, fmt.Errorf("the relay can't listen on %s, and will keep trying: %w", key, err)}
+		if err := rs.sink.Err(key); errors.Is(err, route.ErrPending) {
+			pending = err
+		} else if err != nil {
+			return problemf(reasonUnavailable, "the relay can't listen on %s: %w", key, err)
 		}
 	}
-	return nil
+	return pending
 }

@@ -57,16 +57,14 @@ func reduceGameServer(u *unstructured.Unstructured, selector labels.Selector) *S
 	s.readMetadata(u.GetLabels(), u.GetAnnotations(), selector)
 	s.Published.Addresses = gs.Status.Addresses
 	for _, p := range gs.Spec.Ports {
-		if p.PortPolicy == "Passthrough" && len(gs.Status.Ports) == 0 && s.Phase != Ended {
-			s.Phase = Starting // the number isn't final
-		}
+		s.PortsPending = s.PortsPending || p.PortPolicy == "Passthrough" && len(gs.Status.Ports) == 0
 		s.Ports = append(s.Ports, p.ports()...)
 	}
 	return s
 }
 
 func (s *Server) readMetadata(set, annotations map[string]string, selector labels.Selector) {
-	if s.Pool = set[PoolLabel]; s.Pool == "" && selector.Matches(labels.Set(set)) {
+	if s.Pool = set[PoolLabel]; s.Pool == "" && selector != nil && selector.Matches(labels.Set(set)) {
 		s.Pool = DefaultPool
 	}
 	s.Published.Ready = set[ReadyLabel]

@@ -11,7 +11,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 )
@@ -21,14 +20,14 @@ type Options struct {
 	Dynamic    dynamic.Interface
 	Core       coreclient.CoreV1Interface
 	Namespaces []string        // empty for all
-	Selector   labels.Selector // picks servers that have no pool label
+	Selector   labels.Selector // picks servers that have no pool label; nil for none
 	Log        *slog.Logger
 }
 
 // Cluster is the game servers of a cluster, opted in or not, and their Pods.
 type Cluster struct {
-	client dynamic.Interface
-	scopes map[string]scope // by namespace
+	options Options
+	scopes  map[string]scope // by namespace
 }
 
 type scope struct {
@@ -39,7 +38,7 @@ type scope struct {
 // New returns a Cluster that, once it runs, tells changed of every change to a
 // server or its Pod.
 func New(o Options, changed func(Key)) *Cluster {
-	c := &Cluster{client: o.Dynamic, scopes: map[string]scope{}}
+	c := &Cluster{options: o, scopes: map[string]scope{}}
 	if len(o.Namespaces) == 0 {
 		o.Namespaces = []string{metav1.NamespaceAll}
 	}
@@ -54,7 +53,6 @@ func New(o Options, changed func(Key)) *Cluster {
 			}),
 			pods: NewInformer(o.Core.Pods(namespace), Watch[*corev1.Pod, Pod]{
 				Resource: "pods",
-				Missing:  "the server has no Pods: is it a Kubernetes API server?",
 				Selector: agonesPods,
 				Reduce:   reducePod,
 				Changed:  func(key Key, _ Pod, _ bool) { changed(key) },
@@ -95,17 +93,23 @@ func (c *Cluster) Get(key Key) (*Server, Pod) {
 	return s.servers.Get(key), s.pods.Get(key)
 }
 
-// Exists asks the API server, and not the cache, whether a server is there.
-// Nothing exists outside the watched namespaces.
-func (c *Cluster) Exists(ctx context.Context, key Key, uid types.UID) (bool, error) {
-	if _, ok := c.scope(key); !ok {
-		return false, nil
+// Fetch asks the API server, and not the cache, for a server in any namespace.
+// It returns nil if there is none.
+func (c *Cluster) Fetch(ctx context.Context, key Key) (*Server, error) {
+	u, err := c.options.Dynamic.Resource(GameServer.Resource).Namespace(key.Namespace).Get(ctx, key.Name, metav1.GetOptions{})
+	switch {
+	case apierrors.IsNotFound(err):
+		return nil, nil
+	case err != nil:
+		return nil, fmt.Errorf("get GameServer %s: %w", key, err)
 	}
-	u, err := c.client.Resource(GameServer.Resource).Namespace(key.Namespace).Get(ctx, key.Name, metav1.GetOptions{})
-	if err != nil && !apierrors.IsNotFound(err) {
-		return false, fmt.Errorf("get GameServer: %w", err)
-	}
-	return err == nil && u.GetUID() == uid, nil
+	return reduceGameServer(u, c.options.Selector), nil
+}
+
+// Watches reports whether a server of that name would be in the cache.
+func (c *Cluster) Watches(key Key) bool {
+	_, ok := c.scope(key)
+	return ok
 }
 
 func (c *Cluster) scope(key Key) (scope, bool) {

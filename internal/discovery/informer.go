@@ -101,7 +101,7 @@ func NewInformer[L runtime.Object, O any, P interface {
 		case err == nil && lastErr != "":
 			w.Log.Info("resource is available now", "resource", w.Resource)
 		case err == nil || err.Error() == lastErr:
-		case apierrors.IsNotFound(err):
+		case apierrors.IsNotFound(err) && w.Missing != "":
 			w.Log.Warn(w.Missing, "resource", w.Resource)
 		default:
 			w.Log.Error("can't list resource, and will keep trying", "resource", w.Resource, "error", err)

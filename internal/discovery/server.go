@@ -59,9 +59,15 @@ type Server struct {
 	Options map[string]string // without Prefix
 	Ports   []Port            // in the order declared
 
+	// PortsPending says that the ports' numbers aren't final.
+	PortsPending bool
+
 	// Published is what the object says now. Anyone may have written it.
 	Published Published
 }
+
+// Live reports whether new players could be sent to the server.
+func (s *Server) Live() bool { return !s.Deleting && s.Phase != Ended }
 
 // Port is a port that a server declares.
 type Port struct {

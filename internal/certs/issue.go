@@ -1,0 +1,90 @@
+package certs
+
+import (
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"encoding/pem"
+	"net"
+	"time"
+)
+
+const (
+	// lifetime is long, so that a change of certificates is the operator's choice.
+	lifetime    = 10 * 365 * 24 * time.Hour
+	renewBefore = 30 * 24 * time.Hour
+
+	edgeCertFile = "edge.crt"
+	edgeKeyFile  = "edge.key"
+)
+
+// bundle is the data of the controllers' Secret: their own identity, and the edges'.
+type bundle map[string][]byte
+
+// issue makes an authority, has it sign a certificate for each side, and
+// forgets its key. The edges' is for clients only, so an edge that has been
+// broken into can't pose as a controller to the others.
+func issue(host string, now time.Time) (bundle, error) {
+	template := func(name string, usage ...x509.ExtKeyUsage) *x509.Certificate {
+		return &x509.Certificate{
+			Subject:   pkix.Name{CommonName: name},
+			NotBefore: now.Add(-time.Hour), NotAfter: now.Add(lifetime),
+			KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: usage, BasicConstraintsValid: true,
+		}
+	}
+	authority, controller, edge := template("relay"), template("relay controller", x509.ExtKeyUsageServerAuth), template("relay edge", x509.ExtKeyUsageClientAuth)
+	authority.IsCA, authority.KeyUsage = true, x509.KeyUsageCertSign
+	if ip := net.ParseIP(host); ip != nil {
+		controller.IPAddresses = []net.IP{ip}
+	} else {
+		controller.DNSNames = []string{host}
+	}
+
+	b := bundle{}
+	var signer *ecdsa.PrivateKey
+	for _, c := range []struct {
+		template          *x509.Certificate
+		certFile, keyFile string
+	}{{authority, caFile, ""}, {controller, certFile, keyFile}, {edge, edgeCertFile, edgeKeyFile}} {
+		key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+		if err != nil {
+			return nil, err
+		}
+		if signer == nil {
+			signer = key
+		}
+		cert, err := x509.CreateCertificate(rand.Reader, c.template, authority, &key.PublicKey, signer)
+		if err != nil {
+			return nil, err
+		}
+		b[c.certFile] = pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert})
+		if c.keyFile == "" {
+			continue
+		}
+		encoded, err := x509.MarshalPKCS8PrivateKey(key)
+		if err != nil {
+			return nil, err
+		}
+		b[c.keyFile] = pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: encoded})
+	}
+	return b, nil
+}
+
+// identity returns the controllers' identity, or nil if the bundle is due to be replaced.
+func (b bundle) identity(host string, now time.Time) *Identity {
+	id, err := parseIdentity(b[certFile], b[keyFile], b[caFile])
+	if err != nil || b[edgeCertFile] == nil {
+		return nil
+	}
+	if leaf := id.certificate.Leaf; leaf.VerifyHostname(host) != nil || now.Add(renewBefore).After(leaf.NotAfter) {
+		return nil
+	}
+	return id
+}
+
+// forEdges is the data of the edges' Secret.
+func (b bundle) forEdges() bundle {
+	return bundle{certFile: b[edgeCertFile], keyFile: b[edgeKeyFile], caFile: b[caFile]}
+}

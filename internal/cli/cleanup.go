@@ -1,0 +1,65 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"gameserver.relay/relay/internal/certs"
+	"gameserver.relay/relay/internal/config"
+	"gameserver.relay/relay/internal/controller"
+)
+
+func cleanupCommand(env Env) *cobra.Command {
+	var (
+		cluster config.Cluster
+		guard   string
+	)
+	cmd := &cobra.Command{
+		Use:   "cleanup",
+		Short: "Remove what an uninstalled controller left in the cluster",
+		Long: "Remove the ready labels, endpoints, Services, certificates and Lease of an install\n" +
+			"whose controller is gone. The chart runs this when it is uninstalled.",
+		Example: "  relay cleanup --namespace relay --name relay",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if _, err := config.FromEnv(cmd.Flags(), env.Getenv); err != nil {
+				return err
+			}
+			var o controller.Options
+			if err := connect(&o, cluster, newLogger(env.Stderr, &config.Settings{})); err != nil {
+				return fmt.Errorf("--kubeconfig: %w", err)
+			}
+			return cleanup(cmd.Context(), o, guard)
+		},
+	}
+	cluster.Flags(cmd.Flags())
+	cmd.Flags().StringVar(&guard, "unless-configmap", "", "do nothing while the ConfigMap `NAME` exists")
+	return cmd
+}
+
+func cleanup(ctx context.Context, o controller.Options, guard string) error {
+	if guard != "" {
+		switch _, err := o.Core.ConfigMaps(o.Namespace).Get(ctx, guard, metav1.GetOptions{}); {
+		case err == nil:
+			o.Log.Info("the install is still there, so nothing is removed", "configmap", guard)
+			return nil
+		case !apierrors.IsNotFound(err):
+			return fmt.Errorf("--unless-configmap: %w", err)
+		}
+	}
+	if err := controller.Cleanup(ctx, o); err != nil {
+		return err
+	}
+	var err error
+	for _, name := range certs.SecretNames(o.Name) {
+		if e := o.Core.Secrets(o.Namespace).Delete(ctx, name, metav1.DeleteOptions{}); !apierrors.IsNotFound(e) {
+			err = errors.Join(err, e)
+		}
+	}
+	return err
+}

@@ -1,0 +1,141 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"gameserver.relay/relay/internal/route"
+)
+
+const (
+	defaultPool = "default"
+	maxPools    = 256
+
+	// With these, INSTALL-POOL-NUMBER fits the 63 characters of a Service's name.
+	maxInstallName = 30
+	maxPoolName    = 24
+
+	// maxServicePorts is well short of where kube-proxy takes minutes over a Service.
+	maxServicePorts = 2000
+
+	// defaultIdleTimeout stands in for the edges', which a controller doesn't know.
+	defaultIdleTimeout = time.Minute
+)
+
+// Pool is a range of public ports, and its settings.
+type Pool struct {
+	Name         string
+	Ports        route.PortRange
+	Protocols    []route.Protocol
+	Addresses    []string
+	Quarantine   *time.Duration // set, once the settings are loaded
+	Options      []Option
+	Namespaces   map[string]int
+	NamespaceCap int
+	Service      Service
+
+	Place      string `json:"-"`
+	hasService bool
+}
+
+// Option is a pool's default for a server option.
+type Option struct {
+	Name, Value string
+	Place       string `json:"-"`
+}
+
+// Service is the settings of a pool's Services.
+type Service struct {
+	Class         string
+	Annotations   map[string]string
+	Labels        map[string]string
+	IPFamilies    []string
+	TrafficPolicy string
+	SourceRanges  []netip.Prefix
+	NodePorts     bool
+	MaxPorts      int
+	MaxServices   int
+}
+
+func newPool(name, place string) Pool {
+	return Pool{
+		Name: name, Place: place, Protocols: []route.Protocol{route.TCP, route.UDP},
+		// Local keeps the player's address. A cluster has only 2,768 NodePorts, so none are taken.
+		Service: Service{TrafficPolicy: "Local", MaxPorts: 1000, MaxServices: 20},
+	}
+}
+
+func parseOptions(text string) (options []Option, err error) {
+	for field := range strings.FieldsSeq(text) {
+		name, value, ok := strings.Cut(field, "=")
+		if !ok {
+			return nil, errors.New("want KEY=VALUE")
+		}
+		options = append(options, Option{Name: name, Value: value})
+	}
+	return options, nil
+}
+
+func quarantine(p **time.Duration) pflag.Value {
+	return one(p, "DURATION", "", func(text string) (*time.Duration, error) {
+		d := new(time.Duration)
+		return d, Duration(d, "", 0, 30*day).Set(text)
+	})
+}
+
+// settlePools joins the file's pools with the flags. --ports is the range of the
+// default pool, and the other flags are the defaults of all.
+func (s *Settings) settlePools() error {
+	s.Pools = slices.Clone(s.file.pools)
+	isDefault := func(p Pool) bool { return p.Name == defaultPool }
+	if s.given("ports") {
+		if !slices.ContainsFunc(s.Pools, isDefault) {
+			s.Pools = append(s.Pools, newPool(defaultPool, s.Place("ports")))
+		}
+		s.Pools[slices.IndexFunc(s.Pools, isDefault)].Ports = s.pool.Ports
+	}
+	if s.Selector != "" && !slices.ContainsFunc(s.Pools, isDefault) {
+		return fmt.Errorf("%s puts servers in the pool %q, and there is none", s.Place("selector"), defaultPool)
+	}
+	for i := range s.pool.Options {
+		s.pool.Options[i].Place = s.Place("option")
+	}
+	for i := range s.Pools {
+		p := &s.Pools[i]
+		if p.Addresses == nil && !p.hasService {
+			p.Addresses = s.pool.Addresses
+		}
+		p.Quarantine = cmp.Or(p.Quarantine, s.pool.Quarantine, new(cmp.Or(s.IdleTimeout, defaultIdleTimeout)))
+		p.Options = slices.Concat(s.pool.Options, p.Options)
+		if err := s.checkPool(p, s.Pools[:i]); err != nil {
+			return fmt.Errorf("%s: pool %q: %w", p.Place, p.Name, err)
+		}
+	}
+	return nil
+}
+
+func (s *Settings) checkPool(p *Pool, others []Pool) error {
+	_, admin, _ := net.SplitHostPort(s.Admin)
+	adminPort, _ := route.ParsePort(admin)
+	switch i := slices.IndexFunc(others, func(o Pool) bool { return o.Ports.Overlaps(p.Ports) }); {
+	case p.Ports.Len() == 0:
+		return errors.New(`it has no "ports"`)
+	case i >= 0:
+		return fmt.Errorf("its ports, %s, overlap those of pool %q, %s", p.Ports, others[i].Name, others[i].Ports)
+	case p.Ports.Contains(adminPort):
+		return fmt.Errorf("its ports, %s, include the admin port, %d", p.Ports, adminPort)
+	case p.Addresses != nil && p.hasService:
+		return errors.New(`"public-addresses" means no Service, so it can't have "service" too`)
+	case p.Addresses == nil && p.Ports.Len() > p.Service.MaxPorts*p.Service.MaxServices:
+		return fmt.Errorf("its %d ports don't fit in %d Services of %d: raise service.max-services", p.Ports.Len(), p.Service.MaxServices, p.Service.MaxPorts)
+	}
+	return nil
+}

@@ -1,0 +1,94 @@
+package controller
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/util/retry"
+
+	"gameserver.relay/relay/internal/discovery"
+)
+
+// Cleanup undoes what a controller that is gone for good has done: first the
+// labels, so that no player is sent to a load balancer that is going, and then
+// the Services and the Lease. The RelayPorts stay, so the servers would get the
+// same ports from a new install.
+func Cleanup(ctx context.Context, o Options) error {
+	if err := awaitNoLeader(ctx, o); err != nil {
+		return err
+	}
+	err := withdrawAll(ctx, o)
+	services := o.Core.Services(o.Namespace)
+	list, listErr := services.List(ctx, metav1.ListOptions{LabelSelector: installLabel + "=" + o.Name})
+	if listErr != nil {
+		return errors.Join(err, fmt.Errorf("list Services: %w", listErr))
+	}
+	for _, s := range list.Items {
+		o.Log.Info("deleting Service", "service", s.Name)
+		err = errors.Join(err, ignoreNotFound(services.Delete(ctx, s.Name, metav1.DeleteOptions{})))
+	}
+	return errors.Join(err, ignoreNotFound(o.Leases.Leases(o.Namespace).Delete(ctx, o.Name, metav1.DeleteOptions{})))
+}
+
+// awaitNoLeader goes by whether the Lease changes, and not by the leader's clock.
+func awaitNoLeader(ctx context.Context, o Options) error {
+	var (
+		version string
+		since   time.Time
+	)
+	err := wait.PollUntilContextTimeout(ctx, renewInterval/2, 6*leaseDuration, true, func(ctx context.Context) (bool, error) {
+		lease, err := o.Leases.Leases(o.Namespace).Get(ctx, o.Name, metav1.GetOptions{})
+		if err != nil || lease.Spec.HolderIdentity == nil || *lease.Spec.HolderIdentity == "" {
+			return true, ignoreNotFound(err)
+		}
+		if lease.ResourceVersion != version {
+			version, since = lease.ResourceVersion, time.Now()
+		}
+		return time.Since(since) > leaseDuration, nil
+	})
+	if wait.Interrupted(err) {
+		return fmt.Errorf("a controller still holds the Lease %s/%s: stop it first", o.Namespace, o.Name)
+	}
+	return err
+}
+
+func withdrawAll(ctx context.Context, o Options) error {
+	ports, err := o.Dynamic.Resource(relayPortKind.Resource).Namespace(o.Namespace).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return ignoreNotFound(err)
+	}
+	owners := map[owner]bool{}
+	for i := range ports.Items {
+		if c := decodeClaim(&ports.Items[i]); !c.released {
+			owners[c.owner] = true
+		}
+	}
+	cluster, p := discovery.New(o.Options, nil), &publisher{client: o.Dynamic, statusAddress: true, log: o.Log}
+	var group errgroup.Group
+	group.SetLimit(reconcilers)
+	for owner := range owners {
+		group.Go(func() error {
+			return retry.RetryOnConflict(retry.DefaultRetry, func() error {
+				s, err := cluster.Fetch(ctx, owner.Key)
+				if s == nil || s.UID != owner.uid {
+					return err
+				}
+				return ignoreNotFound(p.withdraw(ctx, s))
+			})
+		})
+	}
+	return group.Wait()
+}
+
+func ignoreNotFound(err error) error {
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	return err
+}

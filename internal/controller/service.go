@@ -1,0 +1,92 @@
+package controller
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	apply "k8s.io/client-go/applyconfigurations/core/v1"
+
+	"gameserver.relay/relay/internal/discovery"
+	"gameserver.relay/relay/internal/route"
+)
+
+const (
+	installLabel = discovery.Prefix + "install" // on our Services
+	edgeLabel    = discovery.Prefix + "edge"    // on the pods that they select
+
+	// portsAnnotation is the stretch of its pool that a Service was made for.
+	portsAnnotation = discovery.Prefix + "ports"
+)
+
+// service is one of our LoadBalancer Services, as it is in the cluster.
+type service struct {
+	front
+	name, pool string
+	deleting   bool
+	applied    digest // of the fields that are still as we applied them
+}
+
+type digest [sha256.Size]byte
+
+func digestOf(s *apply.ServiceApplyConfiguration) digest {
+	data, _ := json.Marshal(s) // plain data can't fail
+	return sha256.Sum256(data)
+}
+
+func reduceService(s *corev1.Service) service {
+	out := service{name: s.Name, pool: s.Labels[discovery.PoolLabel], deleting: s.DeletionTimestamp != nil}
+	var err error
+	if out.ports, err = route.ParsePortRange(s.Annotations[portsAnnotation]); err != nil && len(s.Spec.Ports) > 0 {
+		byNumber := func(a, b corev1.ServicePort) int { return cmp.Compare(a.Port, b.Port) }
+		out.ports = route.PortRange{First: uint16(slices.MinFunc(s.Spec.Ports, byNumber).Port), Last: uint16(slices.MaxFunc(s.Spec.Ports, byNumber).Port)}
+	}
+	for _, ingress := range s.Status.LoadBalancer.Ingress {
+		if address := cmp.Or(ingress.IP, ingress.Hostname); address != "" && !slices.Contains(out.addresses, address) {
+			out.addresses = append(out.addresses, address)
+		}
+	}
+	// A field that someone else has changed or removed is no longer ours, so
+	// this differs from what we want exactly when there is something to apply.
+	if ours, err := apply.ExtractService(s, fieldManager); err == nil {
+		out.applied = digestOf(ours)
+	}
+	return out
+}
+
+// wantService lists every port of the stretch, in use or not. Some providers
+// interrupt traffic when the list changes.
+func wantService(o *Options, pool *Pool, name string, ports route.PortRange) *apply.ServiceApplyConfiguration {
+	settings := &pool.Service
+	spec := apply.ServiceSpec().
+		WithType(corev1.ServiceTypeLoadBalancer).
+		WithSelector(map[string]string{edgeLabel: o.Name}).
+		WithExternalTrafficPolicy(corev1.ServiceExternalTrafficPolicy(settings.TrafficPolicy)).
+		WithAllocateLoadBalancerNodePorts(settings.NodePorts)
+	if settings.Class != "" {
+		spec.WithLoadBalancerClass(settings.Class)
+	}
+	for _, prefix := range settings.SourceRanges {
+		spec.WithLoadBalancerSourceRanges(prefix.String())
+	}
+	for _, family := range settings.IPFamilies {
+		spec.WithIPFamilies(corev1.IPFamily(family)).WithIPFamilyPolicy(corev1.IPFamilyPolicySingleStack)
+	}
+	if len(settings.IPFamilies) > 1 {
+		spec.WithIPFamilyPolicy(corev1.IPFamilyPolicyRequireDualStack)
+	}
+	for i := range ports.Len() {
+		for _, p := range pool.Protocols {
+			port := int32(ports.At(i))
+			spec.WithPorts(apply.ServicePort().WithName(fmt.Sprintf("%s-%d", p, port)).
+				WithProtocol(corev1.Protocol(p.Upper())).WithPort(port).WithTargetPort(intstr.FromInt32(port)))
+		}
+	}
+	return apply.Service(name, o.Namespace).WithSpec(spec).
+		WithLabels(settings.Labels).WithLabels(map[string]string{installLabel: o.Name, discovery.PoolLabel: pool.Name}).
+		WithAnnotations(settings.Annotations).WithAnnotations(map[string]string{portsAnnotation: ports.String()})
+}

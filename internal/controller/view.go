@@ -1,0 +1,44 @@
+package controller
+
+import (
+	"slices"
+
+	"gameserver.relay/relay/internal/discovery"
+)
+
+// view is everything that is known under one server's name.
+type view struct {
+	key    discovery.Key
+	server *discovery.Server // nil if there is none
+	pod    discovery.Pod
+	pool   *Pool // nil unless the server names one of ours
+	held   []claim
+}
+
+func (c *Controller) view(key discovery.Key) view {
+	v := view{key: key, held: c.ledger.held(key)}
+	if v.server, v.pod = c.cluster.Get(key); v.server != nil {
+		v.pool = c.pools[v.server.Pool]
+	}
+	if v.pod.HostNetwork && !c.options.AllowHostNetwork {
+		v.pod.IPs = nil
+	}
+	return v
+}
+
+// live reports whether there is a server that new players could be sent to.
+func (v view) live() bool { return v.server != nil && v.server.Live() }
+
+func (v view) owns(c claim) bool { return v.server != nil && v.server.UID == c.owner.uid }
+
+// kept returns the claims that stay if nothing new is asked for. A live server
+// keeps its own, and any other keeps them while its Pod runs. Opting out ends
+// that, but the removal of the server's pool doesn't.
+func (v view) kept() []claim {
+	return slices.DeleteFunc(slices.Clone(v.held), func(c claim) bool {
+		if v.owns(c) && v.pool == nil && v.server.Pool != c.pool {
+			return true
+		}
+		return !v.pod.Runs(c.owner.uid) && (!v.owns(c) || !v.live())
+	})
+}

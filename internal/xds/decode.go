@@ -1,0 +1,157 @@
+package xds
+
+import (
+	"cmp"
+	"net/netip"
+	"slices"
+	"time"
+
+	clusterv3 "github.com/envoyproxy/go-control-plane/envoy/config/cluster/v3"
+	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
+	endpointv3 "github.com/envoyproxy/go-control-plane/envoy/config/endpoint/v3"
+	listenerv3 "github.com/envoyproxy/go-control-plane/envoy/config/listener/v3"
+	tcpproxy "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/network/tcp_proxy/v3"
+	udpproxy "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/udp/udp_proxy/v3"
+	"google.golang.org/protobuf/types/known/anypb"
+
+	"gameserver.relay/relay/internal/route"
+)
+
+// decodeListener returns a route that still lacks what its cluster says. Its
+// Owner is the cluster's name.
+func decodeListener(packed *anypb.Any) (route.Route, error) {
+	var (
+		c checker
+		l listenerv3.Listener
+	)
+	c.unpack(packed, &l, "name", "address", "metadata", "filter_chains", "listener_filters", "udp_listener_config",
+		"stat_prefix", "traffic_direction", "enable_reuse_port") // these three change nothing that a player sees
+	listen := c.address(l.GetAddress())
+	r := route.Route{Key: route.Key{Addr: listen.Addr(), Port: listen.Port()}, Name: l.GetName()}
+	socket := l.GetAddress().GetSocketAddress()
+	if r.Addr == netip.IPv6Unspecified() && socket.GetIpv4Compat() {
+		r.Addr = netip.Addr{}
+	}
+	if socket.GetProtocol() == corev3.SocketAddress_UDP {
+		c.udpListener(&l, &r)
+	} else {
+		c.tcpListener(&l, &r)
+	}
+	if r.Owner == "" {
+		c.refuse("it names no cluster")
+	}
+	for key, value := range l.GetMetadata().GetFilterMetadata()[metadataKey].GetFields() {
+		switch key {
+		case metadataName:
+			r.Name = value.GetStringValue()
+		case metadataClosed:
+			r.Closed = value.GetBoolValue()
+		default:
+			c.refuse("policy %.60q is unknown to this release", key)
+		}
+	}
+	return r, c.err
+}
+
+func (c *checker) tcpListener(l *listenerv3.Listener, r *route.Route) {
+	if len(l.GetListenerFilters()) > 0 {
+		c.refuse("listener filters are not supported on TCP")
+	}
+	chain := single(c, l.GetFilterChains(), "filter chains")
+	c.only(chain, "name", "filters")
+	filter := single(c, chain.GetFilters(), "filters")
+	c.only(filter, "name", "typed_config")
+	var proxy tcpproxy.TcpProxy
+	c.unpack(filter.GetTypedConfig(), &proxy, "stat_prefix", "cluster", "idle_timeout")
+	if proxy.GetIdleTimeout().AsDuration() != 0 {
+		c.refuse("TcpProxy.idle_timeout must be 0 or unset: a quiet connection is never closed")
+	}
+	r.Protocol, r.Owner = route.TCP, proxy.GetCluster()
+}
+
+func (c *checker) udpListener(l *listenerv3.Listener, r *route.Route) {
+	if len(l.GetFilterChains()) > 0 {
+		c.refuse("filter chains are not supported on UDP")
+	}
+	// The socket configs only size Envoy's buffers, and ours take any datagram.
+	c.only(l.GetUdpListenerConfig(), "downstream_socket_config")
+	filter := single(c, l.GetListenerFilters(), "listener filters")
+	c.only(filter, "name", "typed_config")
+	var proxy udpproxy.UdpProxyConfig
+	c.unpack(filter.GetTypedConfig(), &proxy, "stat_prefix", "cluster", "matcher", "idle_timeout", "upstream_socket_config")
+	r.Protocol, r.IdleTimeout = route.UDP, c.timeout(proxy.GetIdleTimeout(), "idle_timeout")
+
+	r.Owner = proxy.GetCluster() //nolint:staticcheck // deprecated, but control planes still send it
+	if matcher := proxy.GetMatcher(); matcher != nil {
+		c.only(matcher, "on_no_match")
+		c.only(matcher.GetOnNoMatch(), "action")
+		var target udpproxy.Route
+		c.unpack(matcher.GetOnNoMatch().GetAction().GetTypedConfig(), &target, "cluster")
+		r.Owner = target.GetCluster()
+	}
+}
+
+// cluster is what a Cluster adds to a route.
+type cluster struct {
+	backends       []netip.AddrPort
+	assignment     string // if set, the name to ask EDS for the backends by
+	connectTimeout time.Duration
+}
+
+func decodeCluster(packed *anypb.Any) (cluster, error) {
+	var (
+		c checker
+		m clusterv3.Cluster
+	)
+	c.unpack(packed, &m, "name", "type", "load_assignment", "eds_cluster_config", "connect_timeout",
+		"metadata", "alt_stat_name", "lb_policy", "dns_lookup_family") // moot, with one server and no names
+	out := cluster{connectTimeout: c.timeout(m.GetConnectTimeout(), "connect_timeout")}
+	switch m.GetType() {
+	case clusterv3.Cluster_EDS:
+		if source := m.GetEdsClusterConfig().GetEdsConfig(); source.GetAds() == nil && source.GetSelf() == nil {
+			c.refuse("its endpoints must come over ADS")
+		}
+		out.assignment = cmp.Or(m.GetEdsClusterConfig().GetServiceName(), m.GetName())
+	case clusterv3.Cluster_STATIC, clusterv3.Cluster_STRICT_DNS, clusterv3.Cluster_LOGICAL_DNS:
+		out.backends = c.backends(m.GetLoadAssignment())
+	default:
+		c.refuse("cluster type %s is not supported", m.GetType())
+	}
+	return out, c.err
+}
+
+func decodeAssignment(packed *anypb.Any) ([]netip.AddrPort, error) {
+	var (
+		c checker
+		m endpointv3.ClusterLoadAssignment
+	)
+	c.unpack(packed, &m, "cluster_name", "endpoints")
+	backends := c.backends(&m)
+	return backends, c.err
+}
+
+// backends returns the usable endpoints, in order of priority.
+func (c *checker) backends(assignment *endpointv3.ClusterLoadAssignment) (backends []netip.AddrPort) {
+	c.only(assignment, "cluster_name", "endpoints")
+	localities := slices.SortedStableFunc(slices.Values(assignment.GetEndpoints()), func(a, b *endpointv3.LocalityLbEndpoints) int {
+		return cmp.Compare(a.GetPriority(), b.GetPriority())
+	})
+	for _, locality := range localities {
+		c.only(locality, "locality", "priority", "lb_endpoints", "load_balancing_weight")
+		for _, e := range locality.GetLbEndpoints() {
+			c.only(e, "endpoint", "health_status", "metadata", "load_balancing_weight")
+			c.only(e.GetEndpoint(), "address", "hostname")
+			backend := c.address(e.GetEndpoint().GetAddress())
+			switch health := e.GetHealthStatus(); {
+			case health == corev3.HealthStatus_UNHEALTHY || health == corev3.HealthStatus_DRAINING || health == corev3.HealthStatus_TIMEOUT:
+			case backend.Addr().IsUnspecified() || backend.Addr().IsMulticast():
+				c.refuse("%s is not the address of a host", backend.Addr())
+			case slices.ContainsFunc(backends, func(b netip.AddrPort) bool { return b.Addr().Is4() == backend.Addr().Is4() }):
+				c.refuse("balancing is not supported: a cluster can have one healthy endpoint of each IP family")
+			default:
+				backends = append(backends, backend)
+			}
+		}
+	}
+	return backends
+}

@@ -1,0 +1,126 @@
+// Package xds carries a route table from a controller to its edges, as standard
+// Envoy v3 resources over incremental ADS.
+//
+// A route is a listener and a cluster. Either end can be a stock one: Envoy as
+// an edge, or any control plane that sticks to plain TCP and UDP routes.
+package xds
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"net/netip"
+
+	xdscore "github.com/cncf/xds/go/xds/core/v3"
+	xdsmatcher "github.com/cncf/xds/go/xds/type/matcher/v3"
+	clusterv3 "github.com/envoyproxy/go-control-plane/envoy/config/cluster/v3"
+	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
+	endpointv3 "github.com/envoyproxy/go-control-plane/envoy/config/endpoint/v3"
+	listenerv3 "github.com/envoyproxy/go-control-plane/envoy/config/listener/v3"
+	tcpproxy "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/network/tcp_proxy/v3"
+	udpproxy "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/udp/udp_proxy/v3"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/anypb"
+	"google.golang.org/protobuf/types/known/durationpb"
+	"google.golang.org/protobuf/types/known/structpb"
+
+	"gameserver.relay/relay/internal/route"
+)
+
+// What Envoy's API has no field for is in a listener's metadata, under metadataKey.
+const (
+	metadataKey    = "gameserver.relay"
+	metadataName   = "name"
+	metadataClosed = "closed"
+)
+
+// needsRelay reports whether a route has policy that another proxy would ignore.
+func needsRelay(r route.Route) bool { return r.Closed }
+
+func listenerName(key route.Key) string { return key.String() }
+
+// clusterName changes with the owner. An edge ends a route's sessions when its
+// listener names another cluster, and keeps them when only endpoints change.
+func clusterName(r route.Route) string {
+	owner := sha256.Sum256([]byte(r.Owner))
+	return fmt.Sprintf("%s/%x", r.Key, owner[:8])
+}
+
+func encodeListener(r route.Route) *listenerv3.Listener {
+	socket := socketAddress(netip.AddrPortFrom(r.Addr, r.Port))
+	if !r.Addr.IsValid() {
+		socket.Address, socket.Ipv4Compat = "::", true
+	}
+	metadata := map[string]*structpb.Value{metadataName: structpb.NewStringValue(r.Name)}
+	if r.Closed {
+		metadata[metadataClosed] = structpb.NewBoolValue(true)
+	}
+	l := &listenerv3.Listener{
+		Name:     listenerName(r.Key),
+		Address:  &corev3.Address{Address: &corev3.Address_SocketAddress{SocketAddress: socket}},
+		Metadata: &corev3.Metadata{FilterMetadata: map[string]*structpb.Struct{metadataKey: {Fields: metadata}}},
+	}
+
+	if r.Protocol == route.TCP {
+		l.FilterChains = []*listenerv3.FilterChain{{Filters: []*listenerv3.Filter{{
+			Name: "envoy.filters.network.tcp_proxy",
+			ConfigType: &listenerv3.Filter_TypedConfig{TypedConfig: pack(&tcpproxy.TcpProxy{
+				StatPrefix:       "relay",
+				ClusterSpecifier: &tcpproxy.TcpProxy_Cluster{Cluster: clusterName(r)},
+				IdleTimeout:      durationpb.New(0), // Envoy would close a quiet connection after an hour
+			})},
+		}}}}
+		return l
+	}
+	socket.Protocol = corev3.SocketAddress_UDP
+	action := &xdscore.TypedExtensionConfig{Name: "route", TypedConfig: pack(&udpproxy.Route{Cluster: clusterName(r)})}
+	proxy := &udpproxy.UdpProxyConfig{
+		StatPrefix: "relay",
+		RouteSpecifier: &udpproxy.UdpProxyConfig_Matcher{Matcher: &xdsmatcher.Matcher{
+			OnNoMatch: &xdsmatcher.Matcher_OnMatch{OnMatch: &xdsmatcher.Matcher_OnMatch_Action{Action: action}},
+		}},
+	}
+	if r.IdleTimeout != 0 {
+		proxy.IdleTimeout = durationpb.New(r.IdleTimeout)
+	}
+	l.ListenerFilters = []*listenerv3.ListenerFilter{{
+		Name:       "envoy.filters.udp_listener.udp_proxy",
+		ConfigType: &listenerv3.ListenerFilter_TypedConfig{TypedConfig: pack(proxy)},
+	}}
+	return l
+}
+
+// encodeCluster puts the endpoints in the cluster. A route has one server, so
+// they change only with it, and EDS would add nothing but a round trip. Each
+// address has its own priority, so that Envoy doesn't balance over them.
+func encodeCluster(r route.Route) *clusterv3.Cluster {
+	c := &clusterv3.Cluster{
+		Name:                 clusterName(r),
+		ClusterDiscoveryType: &clusterv3.Cluster_Type{Type: clusterv3.Cluster_STATIC},
+		LoadAssignment:       &endpointv3.ClusterLoadAssignment{ClusterName: clusterName(r)},
+	}
+	if r.ConnectTimeout != 0 {
+		c.ConnectTimeout = durationpb.New(r.ConnectTimeout)
+	}
+	for i, backend := range r.Backends {
+		address := &corev3.Address{Address: &corev3.Address_SocketAddress{SocketAddress: socketAddress(backend)}}
+		c.LoadAssignment.Endpoints = append(c.LoadAssignment.Endpoints, &endpointv3.LocalityLbEndpoints{
+			Priority:    uint32(i),
+			LbEndpoints: []*endpointv3.LbEndpoint{{HostIdentifier: &endpointv3.LbEndpoint_Endpoint{Endpoint: &endpointv3.Endpoint{Address: address}}}},
+		})
+	}
+	return c
+}
+
+func socketAddress(a netip.AddrPort) *corev3.SocketAddress {
+	return &corev3.SocketAddress{Address: a.Addr().String(), PortSpecifier: &corev3.SocketAddress_PortValue{PortValue: uint32(a.Port())}}
+}
+
+// pack is deterministic, because a resource's version is a hash of its bytes,
+// and must be the same from the next controller.
+func pack(m proto.Message) *anypb.Any {
+	packed := &anypb.Any{}
+	if err := anypb.MarshalFrom(packed, m, proto.MarshalOptions{Deterministic: true}); err != nil {
+		panic(err) // only invalid UTF-8 can fail, and Kubernetes names are ASCII
+	}
+	return packed
+}
