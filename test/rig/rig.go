@@ -8,7 +8,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"runtime"
 	"runtime/debug"
 	"slices"
 	"strings"
@@ -49,7 +48,7 @@ func Main(run func() int) {
 }
 
 func build(binary string) error {
-	cmd := exec.Command("go", "build", "-o", binary)
+	cmd := exec.Command("go", "build", "-trimpath", "-o", binary)
 	if Race() {
 		cmd.Args = append(cmd.Args, "-race")
 	}
@@ -66,11 +65,19 @@ func Race() bool {
 	return slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
 }
 
+// root is found at start-up, before any test changes its working directory.
+var root = func() string {
+	dir, _ := os.Getwd()
+	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, "go.mod")); err == nil {
+			break
+		}
+	}
+	return dir
+}()
+
 // Path returns the place of a file in the repository.
-func Path(name string) string {
-	_, file, _, _ := runtime.Caller(0)
-	return filepath.Join(filepath.Dir(file), "..", "..", name)
-}
+func Path(name string) string { return filepath.Join(root, name) }
 
 // Lack skips a test that this machine can't run. In CI it fails it.
 func Lack(t *testing.T, what string) {
