@@ -134,10 +134,11 @@ func (c *Controller) Run(ctx context.Context, ready func()) {
 	<-ctx.Done()
 }
 
-// Recheck tells the controller that the sink's Err for a route has changed.
+// Recheck tells the controller that the sink's Err for a route has changed. It
+// never blocks.
 func (c *Controller) Recheck(key route.Key) {
-	if server, ok := c.routes.server(key); ok {
-		c.queue.Add(server)
+	if server, ok := c.routes.servers.Load(key); ok {
+		c.queue.Add(server.(discovery.Key))
 	}
 }
 

@@ -57,11 +57,14 @@ type routes struct {
 
 	mu       sync.Mutex
 	byServer map[discovery.Key]route.Table
-	servers  map[route.Key]discovery.Key
+
+	// Written under mu, but read without it: the sink asks while it holds a lock
+	// of its own, which Apply takes under mu.
+	servers sync.Map // route.Key to discovery.Key
 }
 
 func newRoutes(sink route.Sink) *routes {
-	return &routes{sink: sink, byServer: map[discovery.Key]route.Table{}, servers: map[route.Key]discovery.Key{}}
+	return &routes{sink: sink, byServer: map[discovery.Key]route.Table{}}
 }
 
 // reroute brings some servers' routes in line with the caches, in one change. It
@@ -76,14 +79,13 @@ func (c *Controller) reroute(servers ...discovery.Key) {
 		next := v.table(v.kept(), rs.byServer[server])
 		diff := rs.byServer[server].Diff(next)
 		for _, key := range diff.Remove {
-			delete(rs.servers, key)
+			rs.servers.Delete(key)
 		}
 		for _, r := range diff.Set {
 			// If the port has changed hands, its last owner must not remove the route later.
-			if last, ok := rs.servers[r.Key]; ok {
-				delete(rs.byServer[last], r.Key)
+			if last, ok := rs.servers.Swap(r.Key, server); ok {
+				delete(rs.byServer[last.(discovery.Key)], r.Key)
 			}
-			rs.servers[r.Key] = server
 		}
 		if rs.byServer[server] = next; len(next) == 0 {
 			delete(rs.byServer, server)
@@ -93,13 +95,6 @@ func (c *Controller) reroute(servers ...discovery.Key) {
 	if !change.Empty() {
 		rs.sink.Apply(change)
 	}
-}
-
-func (rs *routes) server(key route.Key) (discovery.Key, bool) {
-	rs.mu.Lock()
-	defer rs.mu.Unlock()
-	server, ok := rs.servers[key]
-	return server, ok
 }
 
 // err returns route.ErrPending or a problem, unless all the routes are in effect.

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -86,6 +87,8 @@ func (r *Relay) Stop() {
 	if r.cmd.ProcessState == nil {
 		r.Signal(syscall.SIGCONT)
 		r.Signal(syscall.SIGTERM)
+		// One that hangs leaves its stacks in the log.
+		defer time.AfterFunc(Patience, func() { _ = r.cmd.Process.Signal(syscall.SIGQUIT) }).Stop()
 		assert.NoError(r.t, r.cmd.Wait(), "the relay's exit")
 	}
 }
@@ -108,9 +111,9 @@ func (r *Relay) Paused(f func()) {
 	f()
 }
 
-// LimitDescriptors sets the process's limit.
+// LimitDescriptors sets the process's limit, to 1,024 at most.
 func (r *Relay) LimitDescriptors(n uint64) {
-	require.NoError(r.t, unix.Prlimit(r.cmd.Process.Pid, unix.RLIMIT_NOFILE, &unix.Rlimit{Cur: n, Max: n}, nil))
+	require.NoError(r.t, unix.Prlimit(r.cmd.Process.Pid, unix.RLIMIT_NOFILE, &unix.Rlimit{Cur: n, Max: 1024}, nil))
 }
 
 // Usage is what the process is using.
