@@ -57,6 +57,7 @@ func (r *report) print(w io.Writer) {
 	if len(r.Scale) > 0 {
 		printScale(w, r.Scale)
 	}
+	r.printTargets(w)
 }
 
 func printMatches(w io.Writer, all []matchRun) {

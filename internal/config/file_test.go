@@ -78,6 +78,7 @@ func FuzzParseFile(f *testing.F) {
 	example, err := os.ReadFile(exampleFile)
 	require.NoError(f, err)
 	f.Add(example)
+	f.Add([]byte("pools: {a: {ports: 1-9, namespaces: {b: 1}, options: {c: d}, service: {labels: {e: f}, source-ranges: ['::/0']}}}"))
 	for seed := range badFiles {
 		f.Add([]byte(seed))
 	}

@@ -159,3 +159,11 @@ func TestOldNewsIsIgnored(t *testing.T) {
 	assert.Empty(t, b.held(named("old").Key))
 	assert.True(t, b.held(named("new").Key)[0].stored)
 }
+
+func TestServerStaysOnOneFront(t *testing.T) {
+	b := newBook(10, 14)
+	b.fronts = []front{{ports: route.PortRange{First: 10, Last: 11}}, {ports: route.PortRange{First: 12, Last: 14}}}
+	b.write("a", 10, 7000, false)
+	assert.Equal(t, []uint16{12, 13}, b.ask("b", nil, 7000, 9000))
+	assert.Empty(t, b.ask("a", []uint16{10}, 7000, 8000, 9000), "a published server never changes address")
+}

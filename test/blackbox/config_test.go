@@ -45,11 +45,15 @@ func TestBadInputGetsOneMessage(t *testing.T) {
 		"--config good.yaml --idle-timeout 60":  `"--idle-timeout" flag: want a duration with its unit`,
 		"--config good.yaml --admin :8001":      "--admin: listen tcp :8001: bind: address already in use",
 		"--config good.yaml --ports 1-2":        "--ports has no effect without --kubernetes",
-		"--kubernetes":                          "--kubernetes needs --ports",
+		"--kubernetes":                          "give --ports",
+		"--kubernetes --ports 7990-8010":        "include the admin port, 8000",
+		"--xds controller":                      "want HOST:PORT",
+		"--xds 127.0.0.1:1 --config good.yaml":  "good.yaml:2: static routes can't be combined with --xds",
+		"--xds 127.0.0.1:1 --xds-tls-dir .":     "--xds-tls-dir: open tls.crt: no such file",
 		kubernetes:                              "--kubeconfig: no cluster is configured",
 		kubernetes + " --selector a=(":          "--selector: ",
 		kubernetes + " --option forward-when=x": `--option "forward-when=x": "x" is not one of allocated, always`,
-		kubernetes + " --namespace A/b":         `--namespace: "A/b" is not the name of a namespace`,
+		kubernetes + " --namespace A/b":         `"--namespace" flag: "A/b" is not a name`,
 
 		"--config good.yaml --forward udp/127.0.0.1:20000=h:1": "udp/127.0.0.1:20000 overlaps the route at good.yaml:2",
 	} {

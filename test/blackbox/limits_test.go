@@ -80,6 +80,19 @@ func TestDescriptorLimit(t *testing.T) {
 	tcp.Connect(public)
 }
 
+func TestListenerWaitsOutAFullDescriptorTable(t *testing.T) {
+	if !rig.Isolate(t) {
+		return
+	}
+	tcp := rig.ListenTCP(t, backend)
+	relay := rig.Serve(t, "--forward", tcpRoute)
+	relay.LimitDescriptors(3) // not even one to refuse a connection with
+	player := rig.Dial(t, public)
+	assertIdle(t, relay)
+	relay.LimitDescriptors(1024)
+	player.Exchange(tcp.Next(), "at last")
+}
+
 func TestSourcePortLimit(t *testing.T) {
 	if !rig.Isolate(t) {
 		return

@@ -177,12 +177,20 @@ func TestKeepaliveFindsDeadPeersOnly(t *testing.T) {
 	}))
 	serverOfDeadPlayer := local.Next()
 	playerOfDeadServer, _ := remote.Connect("127.0.0.1:20001")
-	relay.WaitMetric(3, "relay_sessions")
+	// Keepalive doesn't probe a peer that has data coming.
+	playerWhoSends, _ := remote.Connect("127.0.0.1:20001")
+	// And one that is alive but not reading must be left alone.
+	writer, sleeper := local.Connect(public)
+	unread := fill(t, writer)
+	relay.WaitMetric(5, "relay_sessions")
 	require.NoError(t, host.IP("address flush dev away"))
+	playerWhoSends.Send("anyone?")
 
+	expectRest(t, playerWhoSends, "", syscall.ECONNRESET)
 	expectRest(t, serverOfDeadPlayer, "", syscall.ECONNRESET)
 	expectRest(t, playerOfDeadServer, "", syscall.ECONNRESET)
-	relay.WaitMetric(1, "relay_sessions")
+	relay.WaitMetric(2, "relay_sessions")
+	sleeper.Expect(unread)
 	quietPlayer.Exchange(quietServer, "still here")
 }
 

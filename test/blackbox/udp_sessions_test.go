@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/netip"
+	"path/filepath"
 	"testing"
 	"time"
 
@@ -47,6 +48,31 @@ func TestChurnSendsNoReplyToTheWrongPlayer(t *testing.T) {
 		time.Sleep(time.Millisecond)
 	}
 	assert.Less(t, relay.Metric("relay_sessions"), relay.Metric("relay_sessions_opened_total"), "sessions did end")
+}
+
+func TestScarceSourcePortsStillRest(t *testing.T) {
+	if !rig.Isolate(t) {
+		return
+	}
+	const timeout = 2 * time.Second
+	server, first, second := rig.ListenUDP(t, backend), rig.Player(t), rig.Player(t)
+	require.NoError(t, netns.Sysctl("ipv4/ip_local_port_range", "20100 20100"))
+	path := filepath.Join(t.TempDir(), "relay.yaml")
+	rig.WriteFile(t, path, rig.RoutesFile(udpRoute))
+	relay := rig.Configured{Path: path, Relay: rig.Start(t, "serve", "--config", path, "--idle-timeout", timeout.String())}
+	require.NoError(t, netns.Sysctl("ipv4/ip_local_port_range", "50000 60000")) // for the test's own sockets
+	relay.WaitReady()
+	start := time.Now()
+	first.RoundTrip(endpoint, server, "hello")
+	// The server doesn't know that the session has ended, and may go on sending.
+	relay.SetRoutes()
+	relay.SetRoutes(udpRoute)
+	rig.Eventually(t, "the one source port", func() bool {
+		second.Send(endpoint, "hello")
+		_, _, ok := server.Receive(10 * time.Millisecond)
+		return ok
+	})
+	assert.GreaterOrEqual(t, time.Since(start), timeout)
 }
 
 func TestTrafficEitherWayKeepsASession(t *testing.T) {
@@ -174,8 +200,15 @@ func TestIdleRelayUsesNextToNoCPU(t *testing.T) {
 	}
 	relay := rig.ServeFile(t, rig.RoutesFile("udp/20000-29999=127.0.0.1:7000-16999"))
 	require.Equal(t, 10000, relay.Metric("relay_routes", "open"))
-	// A lone packet has nothing behind it to push it through.
-	rig.Player(t).RoundTrip(loopback(29999), rig.ListenUDP(t, "127.0.0.1:16999"), "alone")
+	// A lone packet has nothing behind it to push it through. Any timer that
+	// did so would hold up even the quickest of these by two milliseconds.
+	player, server, quickest := rig.Player(t), rig.ListenUDP(t, "127.0.0.1:16999"), time.Hour
+	for range 200 {
+		start := time.Now()
+		player.RoundTrip(loopback(29999), server, "alone")
+		quickest = min(quickest, time.Since(start))
+	}
+	assert.Less(t, quickest, 2*time.Millisecond)
 	assertIdle(t, relay.Relay)
 }
 

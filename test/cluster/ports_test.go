@@ -209,6 +209,34 @@ func TestNoLabelWhileThePortIsHeld(t *testing.T) {
 	g.join()
 }
 
+func TestServerMovesOffAPortThatStaysHeld(t *testing.T) {
+	w := newWorld(t)
+	rig.ListenUDP(t, w.endpoint(0))
+	w.serve(2)
+	assert.Equal(t, w.endpoint(1), w.launch("arena").join().endpoint)
+	w.waitReleased(w.port(0))
+}
+
+func TestServerThatIsNoLongerWatchedIsWithdrawn(t *testing.T) {
+	w := newWorld(t)
+	other := w.newNamespace("other")
+	relay := w.serve(1, "--watch-namespace", other)
+	old := w.launch("old", inNamespace(other))
+	old.endpoint()
+	relay.Stop()
+	w.serve(1, "--quarantine", "0s")
+	w.launch("new").join()
+	old.requireUnpublished()
+}
+
+func TestFightOverAServerIsCutShort(t *testing.T) {
+	w := newWorld(t)
+	w.serve(1)
+	w.serve(1, "--ports", w.ports(1, 1), "--namespace", w.newNamespace("rival"))
+	assert.Contains(t, w.waitEvent(w.launch("arena"), "WriteFailed"), "does another relay serve this pool?")
+	assert.Less(t, len(w.writes()), 50)
+}
+
 func TestDeletedRelayPortDropsNoPlayer(t *testing.T) {
 	w := newWorld(t)
 	w.serve(10)

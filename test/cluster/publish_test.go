@@ -23,6 +23,7 @@ func TestAServersWholeLife(t *testing.T) {
 	w := newWorld(t)
 	relay := w.serve(10)
 	g := w.create("arena", inState("Starting")).listen(7777).schedule()
+	relay.WaitMetric(2, "relay_routes", "open")
 	g.requireUnpublished()
 
 	g.patch(kube.Object{"status": kube.Object{"state": "Scheduled", "addresses": []kube.Object{{"type": "InternalIP", "address": "198.18.0.9"}}}})

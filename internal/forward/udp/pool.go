@@ -72,19 +72,19 @@ func (p *pool) acquire(backend endpoint) (*upstream, error) {
 	return u, nil
 }
 
-// release takes backend's session off u. The slot rests for an idle timeout, as
-// does the port if the socket closes, so that what the server still sends to
-// the old player can't reach a new one.
-func (p *pool) release(u *upstream, backend endpoint) {
-	now := p.worker.loop.Now()
-	rested := now + p.worker.idleTimeout
-	delete(u.sessions, backend)
+// release takes a session off its socket. Its slot rests for an idle timeout, so
+// that what the server still sends to the old player can't reach a new one. The
+// port, which is free if the socket closes, rests until the session would have
+// timed out.
+func (p *pool) release(s *session) {
+	u, now := s.upstream, p.worker.loop.Now()
+	delete(u.sessions, s.backend)
+	p.ports.rest(u.port, s.deadline())
 	if len(u.sessions) == 0 {
-		p.ports.rest(u.port, rested)
 		p.worker.closeSocket(&u.socket)
 		p.unseat(u)
 	}
-	p.slots.rest(backend, u.slot, rested)
+	p.slots.rest(s.backend, u.slot, now+p.worker.idleTimeout)
 	p.Expire(now)
 }
 

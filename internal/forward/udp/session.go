@@ -81,6 +81,6 @@ func (s *session) end() {
 	l := s.listener
 	l.worker.loop.Cancel(&s.timer)
 	delete(l.sessions, s.flow)
-	s.upstream.pool.release(s.upstream, s.backend)
+	s.upstream.pool.release(s)
 	l.gate.Ended()
 }

@@ -1,0 +1,45 @@
+package config
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func TestFlagsAreThePoolsDefaults(t *testing.T) {
+	s, err := load(t, `
+pools:
+  default: {ports: 1-9, quarantine: 0s, options: {ports: game}}
+  eu: {ports: 20-29, protocols: UDP, service: {traffic-policy: cluster, ip-families: [ipv6]}}
+`, map[string]string{}, "--kubernetes", "--ports=10-19", "--quarantine=5s", "--public-address=a", "--option=ip-family=IPv4")
+	require.NoError(t, err)
+	def, eu := s.Pools[0], s.Pools[1]
+	assert.Equal(t, "10-19", def.Ports.String())
+	assert.Equal(t, []time.Duration{0, 5 * time.Second}, []time.Duration{*def.Quarantine, *eu.Quarantine})
+	assert.Equal(t, []string{"a"}, def.Addresses)
+	assert.Empty(t, eu.Addresses, "it asks for a Service")
+	assert.Equal(t, []string{"ip-family", "ports"}, []string{def.Options[0].Name, def.Options[1].Name})
+	assert.Equal(t, "Cluster", eu.Service.TrafficPolicy)
+	assert.Equal(t, []string{"IPv6"}, eu.Service.IPFamilies)
+}
+
+func TestBadPools(t *testing.T) {
+	for pools, want := range map[string]string{
+		"a: {ports: 1-5}\n  b: {ports: 5-9}":                      `:3: pool "b": its ports, 5-9, overlap those of pool "a", 1-5`,
+		"a: {protocols: udp}":                                     `:2: pool "a": it has no "ports"`,
+		"A_b: {ports: 1}":                                         `:2: pool: "A_b" is not a name`,
+		"a: {ports: 1, public-addresses: x, service: {}}":         `can't have "service" too`,
+		"a: {ports: 1-500, service: {max-ports: 20}}":             "don't fit in 20 Services of 20",
+		"a: {ports: 1, service: {max-ports: 5000}}":               "max-ports: want a whole number from 1 to 2000",
+		"a: {ports: 1, service: {source-ranges: [192.0.2.1]}}":    "is not a network",
+		"a: {ports: 1, service: {trafficPolicy: Local}}":          `did you mean "traffic-policy"?`,
+		"a: {ports: 1, namespaces: {games: lots}}":                `the cap of namespace "games"`,
+		"a: {ports: 1}\nselector: app=game":                       `:3: selector puts servers in the pool "default"`,
+		"a: {ports: 1, service: {annotations: {k: [not, text]}}}": "want a single value",
+	} {
+		_, err := load(t, "pools:\n  "+pools, map[string]string{}, "--kubernetes")
+		assert.ErrorContains(t, err, want, pools)
+	}
+}

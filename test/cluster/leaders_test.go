@@ -1,0 +1,143 @@
+package cluster
+
+import (
+	"fmt"
+	"log/slog"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"gameserver.relay/relay/internal/route"
+	"gameserver.relay/relay/internal/xds"
+	"gameserver.relay/relay/test/rig"
+)
+
+// acknowledgeAll is an edge that forwards nothing. A second real one would find
+// its ports held by the first.
+func acknowledgeAll(t *testing.T, address string) {
+	xds.NewClient(xds.ClientOptions{Address: address, Log: slog.New(slog.DiscardHandler)}, nowhere{}).Run(t.Context(), func() {})
+}
+
+type nowhere struct{}
+
+func (nowhere) Apply(route.Change)  {}
+func (nowhere) Err(route.Key) error { return nil }
+
+func TestTwoLeadersGiveNoPortTwoOwners(t *testing.T) {
+	const servers = 60
+	w := newWorld(t)
+	history := rig.Must(w.relayPorts().Watch(t.Context(), metav1.ListOptions{}))(t)
+	defer history.Stop()
+	config := w.fixedPool(2*servers+20) + "\nleader-elect: false\nquarantine: 0s"
+	first, second := w.control(config), w.control(config, "--xds-listen", "127.0.0.1:0")
+	w.edge().WaitReady()
+	go acknowledgeAll(t, second.xds)
+
+	// Both wake to the same backlog, and so race for the same ports. Twice, so
+	// that the second race is for ports that have been released.
+	var games []*game
+	for round := range 2 {
+		for _, g := range games {
+			g.deleteServer()
+			g.deletePod()
+		}
+		games = nil
+		first.Paused(func() {
+			second.Paused(func() {
+				for i := range servers {
+					games = append(games, w.launch(fmt.Sprint("arena-", round, "-", i)))
+				}
+			})
+		})
+		rig.Eventually(t, "each server to have just the port that it publishes", func() bool {
+			claims := w.claims()
+			for _, g := range games {
+				if endpoint := g.published(); endpoint == "" || claims[int(rig.Addr(endpoint).Port())] != g.GetName() {
+					return false
+				}
+			}
+			return len(claims) == servers
+		})
+	}
+	time.Sleep(rig.Quiet)
+	for _, g := range games {
+		g.join()
+	}
+
+	// No RelayPort ever passed from one owner to another without being released.
+	owners := map[string]string{}
+	for quiet := false; !quiet; {
+		select {
+		case event := <-history.ResultChan():
+			port := event.Object.(*unstructured.Unstructured)
+			owner, _, _ := unstructured.NestedString(port.Object, "spec", "owner", "uid")
+			require.Contains(t, []string{"", owner}, owners[port.GetName()], "port %s", port.GetName())
+			if state, _, _ := unstructured.NestedString(port.Object, "spec", "state"); state == "Released" {
+				owner = ""
+			}
+			owners[port.GetName()] = owner
+		case <-time.After(time.Second):
+			quiet = true
+		}
+	}
+	assert.GreaterOrEqual(t, len(owners), servers)
+	for _, c := range []controller{first, second} {
+		assert.Contains(t, c.Log(), "server published", "both were at work")
+	}
+}
+
+func TestStandbyTakesOver(t *testing.T) {
+	w := newWorld(t)
+	leader := w.control(w.fixedPool(10))
+	leader.WaitMetric(1, "relay_leader")
+	standby := w.control(w.fixedPool(10), "--xds-listen", "127.0.0.1:0") // and it is ready
+	turnedAway := rig.Start(t, "serve", "--xds", standby.xds)
+	turnedAway.WaitLog("this controller is not leading")
+
+	edge := w.edge()
+	g := w.launch("arena")
+	player := g.join()
+	// A leader that is cut off loses its lease, and sends its edges away when it finds out.
+	leader.Signal(syscall.SIGSTOP)
+	standby.WaitMetric(1, "relay_leader")
+	turnedAway.WaitReady()
+	leader.Signal(syscall.SIGCONT)
+	leader.WaitLog("no longer leading")
+	edge.WaitMetric(0, "relay_xds_connected")
+	player.play()
+
+	turnedAway.Stop()
+	standby.Stop()
+	edge.WaitMetric(1, "relay_xds_connected")
+	w.launch("next").join()
+	player.play()
+}
+
+func TestLabelWaitsForTheEdges(t *testing.T) {
+	w := newWorld(t)
+	const timeout = 2 * time.Second
+	c := w.control(w.fixedPool(10), "--ack-timeout", timeout.String())
+	g := w.launch("arena")
+	c.WaitLog("msg=leading")
+	c.WaitMetric(1, "relay_pool_ports", "used")
+	g.requireUnpublished()
+	edge := w.edge()
+	g.join()
+
+	go acknowledgeAll(t, c.xds)
+	c.WaitMetric(2, "relay_xds_edges", "current")
+	edge.Paused(func() {
+		start := time.Now()
+		g = w.launch("despite-a-stuck-edge")
+		g.endpoint()
+		assert.GreaterOrEqual(t, time.Since(start), timeout)
+		c.WaitMetric(1, "relay_xds_edges", "overdue")
+	})
+	c.WaitMetric(2, "relay_xds_edges", "current")
+	g.join()
+}
