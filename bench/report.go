@@ -12,6 +12,8 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"gameserver.relay/relay/bench/markdown"
 )
 
 // report is every figure of one invocation.
@@ -61,7 +63,7 @@ func (r *report) print(w io.Writer) {
 }
 
 func printMatches(w io.Writer, all []matchRun) {
-	t := table{{"", "Lost", "p50 µs", "p99 µs", "p99.9 µs", "CPU µs/packet", "CPU / nginx's", "Generator busy", "Its p99 lag, µs"}}
+	t := markdown.Table{{"", "Lost", "p50 µs", "p99 µs", "p99.9 µs", "CPU µs/packet", "CPU / nginx's", "Generator busy", "Its p99 lag, µs"}}
 	nginx := slices.DeleteFunc(slices.Clone(all), func(m matchRun) bool { return m.Contestant != "nginx" })
 	var warnings string
 	for _, runs := range groupBy(all, func(m matchRun) string { return m.Contestant }) {
@@ -107,7 +109,7 @@ func printMatches(w io.Writer, all []matchRun) {
 }
 
 func printScale(w io.Writer, runs []scaleRun) {
-	t := table{{"", "UDP sessions held", "Peak MB", "Descriptors", "Idle TCP connections", "MB more", "Descriptors more"}}
+	t := markdown.Table{{"", "UDP sessions held", "Peak MB", "Descriptors", "Idle TCP connections", "MB more", "Descriptors more"}}
 	megabytes := func(n int64) string { return fmt.Sprintf("%.1f", float64(n)/1e6) }
 	for _, s := range runs {
 		t = append(t, []string{
