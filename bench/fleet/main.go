@@ -1,0 +1,97 @@
+// Fleet measures the controller and an edge while a fleet of game servers comes
+// up on a real API server. docs/performance.md has the method.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"os/signal"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"gameserver.relay/relay/test/kube"
+	"gameserver.relay/relay/test/netns"
+)
+
+type settings struct {
+	relay, crd, out string
+	sizes           []int
+	rate            float64
+	seed            uint64
+}
+
+func main() {
+	s := settings{sizes: []int{1500, 15_000}}
+	flag.StringVar(&s.relay, "relay", "bin/relay", "the relay's binary")
+	flag.StringVar(&s.crd, "crd", "deploy/helm/relay/files/crd.yaml", "the RelayPort CRD")
+	flag.StringVar(&s.out, "out", "bench/results/fleet.json", "where to write the figures")
+	flag.Float64Var(&s.rate, "rate", targetRate, "new servers a second")
+	flag.Uint64Var(&s.seed, "seed", 1, "of the times that games take to start and to be allocated")
+	flag.Func("servers", "the fleet's size in each run (default 1500,15000)", func(text string) error {
+		s.sizes = nil
+		for field := range strings.SplitSeq(text, ",") {
+			n, err := strconv.Atoi(field)
+			if err != nil || n < 2 || n > maxServers {
+				return fmt.Errorf("want numbers from 2 to %d", maxServers)
+			}
+			s.sizes = append(s.sizes, n)
+		}
+		return nil
+	})
+	flag.Parse()
+
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	run := enterNetwork
+	if netns.Inside() {
+		run = s.run
+	}
+	err := run(ctx)
+	stop()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "fleet:", err)
+		os.Exit(1)
+	}
+}
+
+// enterNetwork runs this program again in a network of its own.
+func enterNetwork(ctx context.Context) error {
+	cmd := netns.Self(os.Args[1:]...)
+	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
+	if err := cmd.Start(); err != nil {
+		return fmt.Errorf("enter a network namespace, which needs root or user namespaces: %w", err)
+	}
+	// If we died first it would be killed, and leave its API server running.
+	defer context.AfterFunc(ctx, func() { _ = cmd.Process.Signal(syscall.SIGTERM) })()
+	return cmd.Wait()
+}
+
+func (s settings) run(ctx context.Context) error {
+	switch {
+	case !(s.rate >= 1):
+		return errors.New("-rate must be at least 1")
+	case os.Getenv("KUBEBUILDER_ASSETS") == "":
+		return errors.New("set KUBEBUILDER_ASSETS to the folder that scripts/kube-tools prints")
+	}
+	if err := kube.PrepareNetwork(); err != nil {
+		return err
+	}
+	r := newReport(s)
+	var err error
+	for _, size := range s.sizes {
+		var figures run
+		if figures, err = s.measure(ctx, size); err != nil {
+			err = fmt.Errorf("%d servers: %w", size, err)
+			break
+		}
+		r.Runs = append(r.Runs, figures)
+	}
+	if len(r.Runs) == 0 {
+		return err
+	}
+	fmt.Print(r)
+	return errors.Join(err, r.save(s.out))
+}
