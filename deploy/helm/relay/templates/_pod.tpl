@@ -1,0 +1,79 @@
+{{- /* (list $ COMPONENT VALUES): the fields that every pod's spec has. */}}
+{{- define "relay.podSpec" -}}
+{{- $ := index . 0 }}
+{{- $values := index . 2 -}}
+# Service links would add thousands of variables, some of them named RELAY_*.
+enableServiceLinks: false
+{{- with $.Values.image.pullSecrets }}
+imagePullSecrets:
+  {{- range . }}
+  - name: {{ quote . }}
+  {{- end }}
+{{- end }}
+{{- with $values.podSecurityContext }}
+securityContext:
+  {{- toYaml . | nindent 2 }}
+{{- end }}
+{{- range $key := list "priorityClassName" "nodeSelector" "tolerations" "affinity" }}
+{{- with get $values $key }}
+{{ dict $key . | toYaml }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{- /* (list $ COMPONENT VALUES) */}}
+{{- define "relay.spread" -}}
+{{- $selector := dict "matchLabels" (include "relay.selector" . | fromYaml) }}
+{{- $constraints := list }}
+{{- range (index . 2).topologySpreadConstraints }}
+  {{- $constraints = set (deepCopy .) "labelSelector" (.labelSelector | default $selector) | append $constraints }}
+{{- end }}
+{{- dict "topologySpreadConstraints" $constraints | toYaml }}
+{{- end }}
+
+{{- /* (list $ COMPONENT VALUES): the fields that every container has. */}}
+{{- define "relay.container" -}}
+{{- $ := index . 0 }}
+{{- $values := index . 2 -}}
+name: {{ index . 1 }}
+image: {{ include "relay.image" $ | quote }}
+imagePullPolicy: {{ $.Values.image.pullPolicy }}
+terminationMessagePolicy: FallbackToLogsOnError
+{{- range $key, $value := dict "env" $values.extraEnv "resources" $values.resources "securityContext" $values.securityContext }}
+{{- with $value }}
+{{ dict $key . | toYaml }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{- /* (list $ HOST): probes of the admin port, on HOST or else the pod's address. */}}
+{{- define "relay.probes" -}}
+{{- $target := dict "port" (int (index . 0).Values.adminPort) }}
+{{- with index . 1 }}
+  {{- $_ := set $target "host" . }}
+{{- end -}}
+# Both are slow to fail: kube-proxy drops the UDP flows of a pod that isn't ready.
+readinessProbe:
+  httpGet: {{ set $target "path" "/readyz" | toJson }}
+  periodSeconds: 2
+  timeoutSeconds: 5
+  failureThreshold: 10
+livenessProbe:
+  httpGet: {{ set $target "path" "/livez" | toJson }}
+  periodSeconds: 10
+  timeoutSeconds: 6
+  failureThreshold: 6
+{{- end }}
+
+{{- /* (list $ COMPONENT VALUES) */}}
+{{- define "relay.disruptionBudget" -}}
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  {{- include "relay.metadata" (initial .) | nindent 2 }}
+spec:
+  maxUnavailable: {{ (index . 2).podDisruptionBudget.maxUnavailable }}
+  selector:
+    matchLabels:
+      {{- include "relay.selector" . | nindent 6 }}
+{{- end }}

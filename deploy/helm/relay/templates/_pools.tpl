@@ -1,0 +1,47 @@
+{{- /* A JSON list of the pools that aren't null, each with its name, and its first and last port. */}}
+{{- define "relay.pools" -}}
+{{- $pools := list }}
+{{- range $name, $pool := .Values.pools }}
+  {{- if $pool }}
+    {{- $ends := toString $pool.ports | splitList "-" }}
+    {{- $pools = dict "name" $name "first" (first $ends | atoi) "last" (last $ends | atoi) | merge (deepCopy $pool) | append $pools }}
+  {{- end }}
+{{- end }}
+{{- toJson $pools }}
+{{- end }}
+
+{{- /* A map with its camelCase keys in the config file's spelling. */}}
+{{- define "relay.kebabKeys" -}}
+{{- $result := dict }}
+{{- range $key, $value := . }}
+  {{- $_ := set $result (kebabcase $key) $value }}
+{{- end }}
+{{- toJson $result }}
+{{- end }}
+
+{{- /* The controller's config file. */}}
+{{- define "relay.config" -}}
+{{- $pools := dict }}
+{{- range include "relay.pools" . | fromJsonArray }}
+  {{- $pool := omit . "name" "first" "last" "service" | include "relay.kebabKeys" | fromJson }}
+  {{- $_ := set $pool "ports" (printf "%v-%v" .first .last) }}
+  {{- /* A port rests at least until its last sessions have timed out. */}}
+  {{- $_ = set $pool "quarantine" (.quarantine | default $.Values.edge.idleTimeout) }}
+  {{- with .service }}
+    {{- $_ = set $pool "service" (include "relay.kebabKeys" . | fromJson) }}
+  {{- end }}
+  {{- $_ = set $pools .name $pool }}
+{{- end -}}
+version: 1
+ack-timeout: {{ .Values.controller.ackTimeout }}
+allow-host-network: {{ .Values.controller.allowHostNetworkServers | default false }}
+status-address: {{ .Values.controller.statusAddress | default false }}
+{{- with .Values.controller.selector }}
+selector: {{ quote . }}
+{{- end }}
+{{- with .Values.watchNamespaces }}
+watch-namespace: {{ toJson . }}
+{{- end }}
+pools:
+  {{- toYaml $pools | nindent 2 }}
+{{- end }}

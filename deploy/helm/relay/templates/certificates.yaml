@@ -1,0 +1,58 @@
+{{- if eq .Values.xds.tls.mode "certManager" }}
+{{- $name := include "relay.name" . }}
+{{- $issuer := .Values.xds.tls.certManager.issuerRef }}
+{{- if not $issuer }}
+{{- $issuer = dict "kind" "Issuer" "name" (printf "%s-ca" $name) }}
+---
+apiVersion: cert-manager.io/v1
+kind: Issuer
+metadata:
+  {{- include "relay.metadata" (list . "tls" "self-signed") | nindent 2 }}
+spec:
+  selfSigned: {}
+---
+apiVersion: cert-manager.io/v1
+kind: Certificate
+metadata:
+  {{- include "relay.metadata" (list . "tls" "ca") | nindent 2 }}
+spec:
+  isCA: true
+  commonName: {{ $name }}-ca
+  secretName: {{ $name }}-ca
+  duration: 87600h
+  # With the same key, what the CA signed before a renewal still verifies after it.
+  privateKey: {algorithm: ECDSA, rotationPolicy: Never}
+  issuerRef: {kind: Issuer, name: {{ $name }}-self-signed}
+---
+apiVersion: cert-manager.io/v1
+kind: Issuer
+metadata:
+  {{- include "relay.metadata" (list . "tls" "ca") | nindent 2 }}
+spec:
+  ca:
+    secretName: {{ $name }}-ca
+{{- end }}
+---
+apiVersion: cert-manager.io/v1
+kind: Certificate
+metadata:
+  {{- include "relay.metadata" (list . "controller") | nindent 2 }}
+spec:
+  secretName: {{ include "relay.tlsSecret" (list . "controller") }}
+  dnsNames: [{{ include "relay.xdsHost" . }}]
+  usages: [digital signature, server auth]
+  privateKey: {algorithm: ECDSA, rotationPolicy: Always}
+  issuerRef: {{ toJson $issuer }}
+---
+# For a client only, so that a key taken from an edge can't pose as the controller.
+apiVersion: cert-manager.io/v1
+kind: Certificate
+metadata:
+  {{- include "relay.metadata" (list . "edge") | nindent 2 }}
+spec:
+  secretName: {{ include "relay.tlsSecret" (list . "edge") }}
+  commonName: {{ $name }}-edge
+  usages: [digital signature, client auth]
+  privateKey: {algorithm: ECDSA, rotationPolicy: Always}
+  issuerRef: {{ toJson $issuer }}
+{{- end }}

@@ -1,0 +1,3 @@
+{{- if .Values.controller.podDisruptionBudget.enabled }}
+{{- include "relay.disruptionBudget" (list . "controller" .Values.controller) }}
+{{- end }}

@@ -1,0 +1,31 @@
+{{- define "relay.controller.watchedRules" }}
+- {apiGroups: [agones.dev], resources: [gameservers], verbs: [get, list, watch, patch]}
+- {apiGroups: [""], resources: [pods], verbs: [list, watch]}
+- {apiGroups: [""], resources: [events], verbs: [create, patch]}
+{{- end }}
+
+{{- define "relay.controller.ownRules" }}
+{{- /* With no Service to make, there may still be some to remove from an earlier mode. */}}
+{{- $serviceVerbs := "list, watch, delete" }}
+{{- range include "relay.pools" . | fromJsonArray }}
+  {{- if not .publicAddresses }}
+    {{- $serviceVerbs = "list, watch, create, patch, delete" }}
+  {{- end }}
+{{- end }}
+- {apiGroups: [gameserver.relay], resources: [relayports], verbs: [list, watch, create, patch]}
+- {apiGroups: [""], resources: [services], verbs: [{{ $serviceVerbs }}]}
+- {apiGroups: [""], resources: [events], verbs: [create, patch]}
+# RBAC can't limit a create to one name.
+- {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
+- {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, update], resourceNames: [{{ include "relay.name" . | quote }}]}
+{{- if eq .Values.xds.tls.mode "builtIn" }}
+- {apiGroups: [""], resources: [secrets], verbs: [create]}
+- apiGroups: [""]
+  resources: [secrets]
+  verbs: [get, update]
+  resourceNames: [{{ include "relay.tlsSecret" (list . "controller") }}, {{ include "relay.tlsSecret" (list . "edge") }}]
+{{- end }}
+{{- end }}
+
+{{- include "relay.rbac" (dict "root" . "component" "controller"
+  "own" (include "relay.controller.ownRules" .) "watched" (include "relay.controller.watchedRules" .)) }}

@@ -1,0 +1,11 @@
+# Headless, so that an edge sees every controller and can try each until the leader answers.
+apiVersion: v1
+kind: Service
+metadata:
+  {{- include "relay.metadata" (list . "controller" "xds") | nindent 2 }}
+spec:
+  clusterIP: None
+  selector:
+    {{- include "relay.selector" (list . "controller") | nindent 4 }}
+  ports:
+    - {name: xds, port: {{ int .Values.xds.port }}, targetPort: xds}

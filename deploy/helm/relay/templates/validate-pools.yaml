@@ -1,0 +1,55 @@
+{{- /* Renders nothing. It refuses pools that conflict with each other, or with other values. */}}
+{{- $pools := include "relay.pools" . | fromJsonArray }}
+{{- if not $pools }}
+  {{- fail "pools is empty: define at least one" }}
+{{- end }}
+
+{{- $unprivileged := 1024 }}
+{{- range (.Values.edge.podSecurityContext).sysctls }}
+  {{- if eq .name "net.ipv4.ip_unprivileged_port_start" }}
+    {{- $unprivileged = int .value }}
+  {{- end }}
+{{- end }}
+
+{{- range $i, $pool := $pools }}
+  {{- $path := printf "pools.%s" .name }}
+  {{- $first := int .first }}
+  {{- $last := int .last }}
+  {{- if not (regexMatch "^[a-z0-9]([-a-z0-9]{0,22}[a-z0-9])?$" .name) }}
+    {{- fail (printf "%s: a pool's name must be a DNS label of up to 24 characters" $path) }}
+  {{- end }}
+  {{- if or (lt $first 1) (gt $first $last) (gt $last 65535) }}
+    {{- fail (printf "%s.ports must be FIRST-LAST, in order, from 1 to 65535" $path) }}
+  {{- end }}
+  {{- range slice $pools 0 $i }}
+    {{- if and (le $first (int .last)) (ge $last (int .first)) }}
+      {{- fail (printf "pools.%s.ports and %s.ports overlap" .name $path) }}
+    {{- end }}
+  {{- end }}
+  {{- if and (le $first (int $.Values.adminPort)) (ge $last (int $.Values.adminPort)) }}
+    {{- fail (printf "%s.ports contains adminPort, which must not be public" $path) }}
+  {{- end }}
+  {{- /* On the host network the node's own setting applies, which can't be seen from here. */}}
+  {{- if and (lt $first $unprivileged) (not $.Values.edge.hostNetwork) }}
+    {{- fail (printf "%s.ports starts below %d: lower net.ipv4.ip_unprivileged_port_start in edge.podSecurityContext.sysctls" $path $unprivileged) }}
+  {{- end }}
+
+  {{- if .publicAddresses }}
+    {{- if .service }}
+      {{- fail (printf "%s.publicAddresses and %s.service exclude each other" $path $path) }}
+    {{- end }}
+  {{- else if $.Values.edge.hostNetwork }}
+    {{- fail (printf "edge.hostNetwork needs %s.publicAddresses" $path) }}
+  {{- else }}
+    {{- $room := mul ((.service).maxPorts | default 1000) ((.service).maxServices | default 20) }}
+    {{- if ge (sub $last $first) $room }}
+      {{- fail (printf "%s.ports has more than the %d ports that %s.service.maxPorts and maxServices allow" $path $room $path) }}
+    {{- end }}
+  {{- end }}
+
+  {{- range $namespace, $_ := .namespaces }}
+    {{- if and $.Values.watchNamespaces (not (has $namespace $.Values.watchNamespaces)) }}
+      {{- fail (printf "%s.namespaces has %s, which watchNamespaces lacks" $path $namespace) }}
+    {{- end }}
+  {{- end }}
+{{- end }}

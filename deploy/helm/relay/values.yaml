@@ -1,0 +1,157 @@
+# docs/install.md describes every value.
+
+# The name of the install, and the start of its objects' names. The default is the release's.
+nameOverride: ""
+
+image:
+  # Required. `make image IMAGE=REPOSITORY` builds and pushes the image.
+  repository: ""
+  # The default is the chart's appVersion.
+  tag: ""
+  digest: ""
+  pullPolicy: IfNotPresent
+  pullSecrets: []
+
+# Ranges of public ports, by name. `default: null` removes this one.
+pools:
+  default:
+    ports: 20000-20999
+    # protocols: tcpudp
+    # quarantine: 60s
+    # options: {forward-when: allocated}
+    # namespaces: {team-a: 100, team-b: 0}
+    # maxPortsPerNamespace: 0
+    #
+    # Either addresses that you route to the edges yourself:
+    # publicAddresses: [play.example.com]
+    #
+    # or the settings of the LoadBalancer Services that the controller makes:
+    # service:
+    #   class: example.com/lb
+    #   annotations: {}
+    #   labels: {}
+    #   ipFamilies: [IPv4]
+    #   trafficPolicy: Local
+    #   sourceRanges: []
+    #   nodePorts: false
+    #   maxPorts: 1000
+    #   maxServices: 20
+
+# Serve only these namespaces, with a Role in each and no ClusterRole. Empty means all.
+watchNamespaces: []
+
+# Probes and metrics. No Service leads to it.
+adminPort: 8000
+
+log:
+  level: info
+  format: text
+
+crd:
+  # Turn this off for all but the first install in a cluster.
+  install: true
+
+controller:
+  replicas: 2
+  # Also give the pool `default` the GameServers that match this label selector.
+  selector: ""
+  allowHostNetworkServers: false
+  statusAddress: true
+  ackTimeout: 5s
+  resources:
+    requests: {cpu: 100m, memory: 256Mi}
+  podDisruptionBudget:
+    enabled: true
+    maxUnavailable: 1
+  # A constraint without a labelSelector gets that of these pods.
+  topologySpreadConstraints:
+    - {topologyKey: kubernetes.io/hostname, maxSkew: 1, whenUnsatisfiable: ScheduleAnyway}
+    - {topologyKey: topology.kubernetes.io/zone, maxSkew: 1, whenUnsatisfiable: ScheduleAnyway}
+  nodeSelector:
+    kubernetes.io/os: linux
+  tolerations: []
+  affinity: {}
+  priorityClassName: ""
+  podLabels: {}
+  podAnnotations: {}
+  podSecurityContext:
+    runAsNonRoot: true
+    seccompProfile: {type: RuntimeDefault}
+  securityContext:
+    allowPrivilegeEscalation: false
+    readOnlyRootFilesystem: true
+    capabilities: {drop: [ALL]}
+  extraArgs: []
+  extraEnv: []
+
+# A change to the edges' pods replaces them, and that drops their players.
+edge:
+  # Deployment or DaemonSet.
+  kind: Deployment
+  replicas: 2
+  # Listen on the nodes' own addresses. Needs a DaemonSet, and publicAddresses in every pool.
+  hostNetwork: false
+  # Event loops in each edge. Each can use one core.
+  workers: 2
+  maxSessions: 500000
+  idleTimeout: 60s
+  connectTimeout: 5s
+  tcpKeepalive: 30s
+  # No CPU limit: a throttled edge holds every player's packets until the next period.
+  resources:
+    requests: {cpu: 500m, memory: 128Mi}
+  # The default replaces one edge at a time, and starts the new one first unless on the host network.
+  updateStrategy: {}
+  autoscaling:
+    enabled: false
+    minReplicas: 2
+    maxReplicas: 10
+    targetCPUUtilizationPercentage: 70
+    # Removing an edge drops its players.
+    scaleDown: false
+  podDisruptionBudget:
+    enabled: true
+    maxUnavailable: 1
+  topologySpreadConstraints:
+    - {topologyKey: kubernetes.io/hostname, maxSkew: 1, whenUnsatisfiable: ScheduleAnyway}
+    - {topologyKey: topology.kubernetes.io/zone, maxSkew: 1, whenUnsatisfiable: ScheduleAnyway}
+  nodeSelector:
+    kubernetes.io/os: linux
+  tolerations: []
+  affinity: {}
+  priorityClassName: ""
+  podLabels: {}
+  podAnnotations: {}
+  podSecurityContext:
+    runAsNonRoot: true
+    seccompProfile: {type: RuntimeDefault}
+  securityContext:
+    allowPrivilegeEscalation: false
+    readOnlyRootFilesystem: true
+    capabilities: {drop: [ALL]}
+  extraArgs: []
+  extraEnv: []
+
+# How edges get their routes from the controller.
+xds:
+  port: 18000
+  tls:
+    # builtIn, certManager or disabled.
+    mode: builtIn
+    certManager:
+      # The default is a CA for this install alone.
+      issuerRef: {}
+
+networkPolicy:
+  enabled: false
+  # NetworkPolicy peers that may reach the admin port. Empty means none.
+  metricsFrom: []
+
+podMonitor:
+  enabled: false
+  labels: {}
+  interval: 30s
+
+# After an uninstall, a Job removes the Services and the ready labels.
+cleanup:
+  enabled: true
