@@ -1,0 +1,10 @@
+# Takes a server that players can reach, and prints what they dial:
+#
+#   kubectl create -f allocation.yaml -o jsonpath='{.status.metadata.annotations.gameserver\.relay/endpoint}'
+apiVersion: allocation.agones.dev/v1
+kind: GameServerAllocation
+spec:
+  selectors:
+    - matchLabels:
+        agones.dev/fleet: arena
+        gameserver.relay/ready: "true"

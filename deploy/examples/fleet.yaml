@@ -1,0 +1,20 @@
+# A Fleet behind the relay. Put in your game's image and port.
+apiVersion: agones.dev/v1
+kind: Fleet
+metadata:
+  name: arena
+spec:
+  replicas: 2
+  template:
+    metadata:
+      labels:
+        gameserver.relay/pool: default
+    spec:
+      ports:
+        # None takes no port on the node. The relay dials the Pod.
+        - {name: game, portPolicy: None, protocol: UDP, containerPort: 7777}
+      template:
+        spec:
+          containers:
+            - name: game
+              image: your-game:1.0

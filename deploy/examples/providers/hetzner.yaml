@@ -1,0 +1,17 @@
+# Hetzner Cloud. Untested there, though the end-to-end test covers the host network.
+#
+# Its load balancers carry no UDP, so the edges use the host network, on nodes of their own:
+#   kubectl label node NODE gameserver.relay/edge-node=true
+#   kubectl taint node NODE gameserver.relay/edge-node=true:NoSchedule
+edge:
+  kind: DaemonSet
+  hostNetwork: true
+  nodeSelector:
+    gameserver.relay/edge-node: "true"
+  tolerations:
+    - {key: gameserver.relay/edge-node, operator: Exists, effect: NoSchedule}
+pools:
+  default:
+    ports: 20000-29999
+    # A name for those nodes' addresses, or for a floating IP that moves among them.
+    publicAddresses: [play.example.com]
