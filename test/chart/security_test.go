@@ -1,0 +1,125 @@
+package chart
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+)
+
+func TestEdgesAreConfined(t *testing.T) {
+	eachExample(t, func(t *testing.T, values string) {
+		m := render(t, values)
+		edge := m.pod(t, "edge").Spec
+		assert.Equal(t, new(false), edge.AutomountServiceAccountToken)
+		assert.Equal(t, new(false), edge.EnableServiceLinks)
+		assert.Equal(t, new(false), m.pod(t, "controller").Spec.EnableServiceLinks)
+		assert.NotContains(t, edge.Containers[0].Resources.Limits, corev1.ResourceCPU)
+		for _, binding := range append(m.all("RoleBinding"), m.all("ClusterRoleBinding")...) {
+			for _, subject := range as[rbacv1.RoleBinding](t, binding).Subjects {
+				assert.NotEqual(t, edge.ServiceAccountName, subject.Name)
+			}
+		}
+
+		require.Len(t, m.all("Service"), 1)
+		xds := as[corev1.Service](t, m.all("Service")[0]).Spec
+		assert.Equal(t, corev1.ClusterIPNone, xds.ClusterIP)
+		require.Len(t, xds.Ports, 1)
+		assert.Equal(t, "xds", xds.Ports[0].TargetPort.String())
+	})
+}
+
+func TestAdminPortIsOnLoopbackOnTheHostNetwork(t *testing.T) {
+	pod := render(t, hostNetwork, `adminPort: 9100`).pod(t, "edge").Spec
+	edge := pod.Containers[0]
+	assert.True(t, pod.HostNetwork)
+	assert.Equal(t, corev1.DNSClusterFirstWithHostNet, pod.DNSPolicy)
+	assert.Contains(t, edge.Args, "--admin=127.0.0.1:9100")
+	assert.Empty(t, edge.Ports)
+	for _, probe := range []*corev1.Probe{edge.ReadinessProbe, edge.LivenessProbe} {
+		assert.Equal(t, "127.0.0.1", probe.HTTPGet.Host)
+		assert.Equal(t, 9100, probe.HTTPGet.Port.IntValue())
+	}
+}
+
+func TestNetworkPolicy(t *testing.T) {
+	// open lists what anyone may reach, and limited what only some peers may.
+	ingress := func(m manifest, name string) (open, limited []string) {
+		for _, rule := range as[networkingv1.NetworkPolicy](t, m.find(t, "NetworkPolicy", name)).Spec.Ingress {
+			require.NotEmpty(t, rule.Ports)
+			for _, port := range rule.Ports {
+				text := fmt.Sprintf("%s/%s", *port.Protocol, port.Port)
+				if port.EndPort != nil {
+					text += fmt.Sprint("-", *port.EndPort)
+				}
+				if len(rule.From) == 0 {
+					open = append(open, text)
+				} else {
+					limited = append(limited, text)
+				}
+			}
+		}
+		return open, limited
+	}
+	m := render(t, everything(t))
+	open, limited := ingress(m, "relay-edge")
+	assert.ElementsMatch(t, []string{"UDP/20000-20099", "TCP/25565-25565", "TCP/32000-33000", "UDP/32000-33000"}, open)
+	assert.Equal(t, []string{"TCP/8000"}, limited)
+	open, limited = ingress(m, "relay-controller")
+	assert.Empty(t, open)
+	assert.Equal(t, []string{"TCP/18000", "TCP/8000"}, limited)
+
+	open, limited = ingress(render(t, hostNetwork, `networkPolicy: {enabled: true}`), "relay-controller")
+	assert.Equal(t, []string{"TCP/18000"}, open)
+	assert.Empty(t, limited)
+}
+
+func TestWatchedNamespacesGetRoles(t *testing.T) {
+	m := render(t, `watchNamespaces: [a, b]`)
+	assert.Empty(t, m.all("ClusterRole"))
+	assert.Empty(t, m.all("ClusterRoleBinding"))
+	var namespaces []string
+	for _, role := range m.all("Role") {
+		if strings.HasSuffix(role.GetName(), "-controller") {
+			namespaces = append(namespaces, role.GetNamespace())
+		}
+	}
+	assert.ElementsMatch(t, []string{"edge", "a", "b"}, namespaces)
+}
+
+func TestSecretsAreReadOnlyByName(t *testing.T) {
+	m, rules := render(t), 0
+	for _, role := range append(m.all("Role"), m.all("ClusterRole")...) {
+		for _, rule := range as[rbacv1.Role](t, role).Rules {
+			if rule.Resources[0] == "secrets" && strings.Join(rule.Verbs, ",") != "create" {
+				assert.Equal(t, []string{"relay-controller-tls", "relay-edge-tls"}, rule.ResourceNames)
+				rules++
+			}
+		}
+	}
+	assert.Positive(t, rules)
+}
+
+func TestMutualTLS(t *testing.T) {
+	m := render(t)
+	assert.Contains(t, m.args(t, "controller"), "--xds-issue-for=relay-xds.edge.svc")
+	assert.Subset(t, m.args(t, "edge"), []string{"--xds=relay-xds.edge.svc:18000", "--xds-tls-dir=/etc/relay/tls"})
+
+	m = render(t, `xds: {tls: {mode: certManager, certManager: {issuerRef: {name: ours, kind: ClusterIssuer}}}}`)
+	assert.Empty(t, m.all("Issuer"))
+	for component, usage := range map[string]string{"controller": "server auth", "edge": "client auth"} {
+		certificate := m.find(t, "Certificate", "relay-"+component).Object
+		usages, _, _ := unstructured.NestedStringSlice(certificate, "spec", "usages")
+		secret, _, _ := unstructured.NestedString(certificate, "spec", "secretName")
+		volumes := m.pod(t, component).Spec.Volumes
+		assert.Equal(t, []string{"digital signature", usage}, usages)
+		assert.Equal(t, secret, volumes[len(volumes)-1].Secret.SecretName)
+		assert.Contains(t, m.args(t, component), "--xds-tls-dir=/etc/relay/tls")
+	}
+}

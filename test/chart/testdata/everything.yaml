@@ -1,0 +1,45 @@
+# Sets as many values as can go together.
+image: {tag: 1234567, pullSecrets: [pull]}
+pools:
+  default:
+    ports: 20000-20099
+    protocols: udp
+    quarantine: 2m
+    options: {forward-when: allocated, ip-family: IPv4, ports: game}
+    namespaces: {team-a: 10, team-b: 0}
+    maxPortsPerNamespace: 50
+    service:
+      class: example.com/lb
+      annotations: {example.com/camelCase: "true"}
+      labels: {example.com/team: games}
+      ipFamilies: [IPv4, IPv6]
+      trafficPolicy: Cluster
+      sourceRanges: [192.0.2.0/24]
+      nodePorts: true
+      maxPorts: 50
+      maxServices: 2
+  lobby: {ports: 25565, protocols: tcp, publicAddresses: [play.example.com]}
+  high: {ports: 32000-33000}
+watchNamespaces: [team-a, team-b]
+log: {level: debug, format: json}
+controller:
+  selector: agones.dev/fleet in (a, b)
+  allowHostNetworkServers: true
+  statusAddress: false
+  podDisruptionBudget: {maxUnavailable: 50%}
+  podLabels: {team: games}
+  podAnnotations: {example.com/note: a}
+edge:
+  maxSessions: 2000000
+  autoscaling: {enabled: true}
+  tolerations: [{key: edge, operator: Exists}]
+  affinity: {nodeAffinity: {}}
+  priorityClassName: high
+  podLabels: {team: games}
+  podAnnotations: {example.com/note: a}
+  extraEnv: [{name: GOGC, value: "200"}]
+xds: {tls: {mode: certManager}}
+networkPolicy:
+  enabled: true
+  metricsFrom: [{namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: monitoring}}}]
+podMonitor: {enabled: true, labels: {release: prometheus}}

@@ -1,0 +1,47 @@
+package chart
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"gameserver.relay/relay/test/rig"
+)
+
+func TestPoolsRollOnlyTheController(t *testing.T) {
+	before := render(t)
+	for _, values := range []string{
+		`pools: {default: {ports: 20000-32767}}`,
+		`pools: {default: null, other: {ports: 61000-61999, protocols: udp}}`,
+		`pools: {default: {service: {annotations: {a: b}}}}`,
+	} {
+		after := render(t, values)
+		assert.Equal(t, before.pod(t, "edge"), after.pod(t, "edge"), values)
+		assert.NotEqual(t, before.pod(t, "controller"), after.pod(t, "controller"), values)
+	}
+}
+
+func TestNewChartVersionLeavesEdgesAlone(t *testing.T) {
+	next := t.TempDir()
+	require.NoError(t, os.CopyFS(next, os.DirFS(chart)))
+	file := filepath.Join(next, "Chart.yaml")
+	text := regexp.MustCompile(`(?m)^(version|appVersion): .*`).ReplaceAll(rig.Must(os.ReadFile(file))(t), []byte("$1: 99.0.0"))
+	require.NoError(t, os.WriteFile(file, text, 0o600))
+
+	const pinned = `image: {tag: pinned}`
+	after := rig.Must(helm(t, []string{"template", "relay", next}, pinned))(t)
+	require.Contains(t, after, "99.0.0")
+	assert.Equal(t, render(t, pinned).pod(t, "edge"), parse(t, after).pod(t, "edge"))
+}
+
+func TestOnlySourcePortsAreReserved(t *testing.T) {
+	args := render(t, `pools: {a: {ports: 32000-32768}, b: {ports: 40000-40009}, c: {ports: 60000-62000}}`).args(t, "edge")
+	args = slices.DeleteFunc(args, func(arg string) bool { return !strings.HasPrefix(arg, "--reserved-ports") })
+	assert.Equal(t, []string{"--reserved-ports=32768-32768", "--reserved-ports=40000-40009", "--reserved-ports=60000-60999"}, args)
+}
