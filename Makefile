@@ -2,10 +2,17 @@ GOLANGCI_LINT := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 
 export CGO_ENABLED ?= 0
 
-.PHONY: build demo test lint fuzz bench
+.PHONY: build image demo test e2e lint fuzz bench
 
 build:
 	go build -trimpath -o bin/relay ./cmd/relay
+
+# The tag that the chart uses unless it is given another.
+TAG ?= $(shell sed -n 's/^appVersion: //p' deploy/helm/relay/Chart.yaml)
+
+image:
+	$(if $(IMAGE),,$(error name a repository to push to: make image IMAGE=REPOSITORY [TAG=TAG]))
+	scripts/image --push $(IMAGE):$(TAG)
 
 demo: build
 	bin/relay demo $(ARGS)
@@ -16,12 +23,18 @@ SEED ?= 1
 # -count=1, because Go's test cache can't see the binary that most tests run.
 test:
 	@scripts/need ip=iproute2 iperf3=iperf3
-	assets=$$(scripts/kube-tools) && KUBEBUILDER_ASSETS=$$assets RAPID_SEED=$(SEED) go test -count=1 -parallel=4 $(ARGS) ./...
+	assets=$$(scripts/kube-tools) && helm=$$(scripts/helm-path "$$assets") && \
+		PATH="$$helm:$$PATH" KUBEBUILDER_ASSETS=$$assets RAPID_SEED=$(SEED) go test -count=1 -parallel=4 $(ARGS) ./...
+
+e2e:
+	scripts/e2e $(ARGS)
 
 lint:
-	go vet ./...
+	@scripts/need shellcheck=shellcheck
+	shellcheck --external-sources .ci/run scripts/* $$(grep -lE '^#!|shell=bash' -r test/e2e/node)
+	go vet -tags=e2e ./...
 	GOARCH=arm64 go vet ./internal/forward/...
-	scripts/go-tool $(GOLANGCI_LINT) run
+	scripts/go-tool $(GOLANGCI_LINT) run --build-tags=e2e
 
 FUZZTIME ?= 10s
 fuzz:

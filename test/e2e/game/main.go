@@ -1,0 +1,31 @@
+// Game is the server that the end-to-end test runs in Pods. It answers UDP and
+// TCP on port 7777 and a WebSocket on 8080, with its host name and what it was sent.
+package main
+
+import (
+	"log"
+	"net/http"
+	"os"
+
+	"golang.org/x/net/websocket"
+
+	"gameserver.relay/relay/test/standin"
+)
+
+func main() {
+	name, err := os.Hostname()
+	if err != nil {
+		log.Fatal(err)
+	}
+	if _, err := standin.Start(name, "udp://:7777", "tcp://:7777"); err != nil {
+		log.Fatal(err)
+	}
+	log.Fatal(http.ListenAndServe(":8080", websocket.Handler(func(conn *websocket.Conn) {
+		for {
+			var message string
+			if websocket.Message.Receive(conn, &message) != nil || websocket.Message.Send(conn, name+":"+message) != nil {
+				return
+			}
+		}
+	})))
+}

@@ -1,0 +1,79 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"encoding/json"
+	"errors"
+	"net"
+	"os"
+	"os/exec"
+	"runtime"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"gameserver.relay/relay/test/kube"
+	"gameserver.relay/relay/test/rig"
+)
+
+// onNode reports whether the cluster is the one that node/run started.
+func onNode() bool { return os.Getenv("E2E_NODECTL") != "" }
+
+func needNode(t *testing.T) {
+	if !onNode() {
+		t.Skip("this needs the one-node cluster")
+	}
+}
+
+func nodectl(t *testing.T, args ...string) {
+	t.Helper()
+	run(t, exec.Command(variable(t, "E2E_NODECTL"), args...))
+}
+
+// provision does a cloud's work on the node: each Service gets an address.
+func (r *release) provision(t *testing.T) {
+	if !onNode() {
+		return
+	}
+	addresses := strings.Split(variable(t, "E2E_LOAD_BALANCER_IPS"), ",")
+	for i, service := range r.services(t) {
+		ingress := []kube.Object{{"ip": addresses[i]}}
+		patch := rig.Must(json.Marshal(kube.Object{"status": kube.Object{"loadBalancer": kube.Object{"ingress": ingress}}}))(t)
+		_, err := r.CoreV1().Services(r.namespace).Patch(ctx, service.Name, types.MergePatchType, patch, metav1.PatchOptions{}, "status")
+		require.NoError(t, err)
+	}
+}
+
+// dial connects from the player's network: the node's neighbour, or else this machine.
+func dial(network, address string) (net.Conn, error) {
+	var conn net.Conn
+	done := make(chan error)
+	go func() {
+		err := enterPlayerNetwork()
+		if err == nil {
+			conn, err = net.DialTimeout(network, address, 2*time.Second)
+		}
+		done <- err
+	}()
+	err := <-done
+	return conn, err
+}
+
+// enterPlayerNetwork leaves the thread locked, so that it ends with its goroutine.
+func enterPlayerNetwork() error {
+	if !onNode() {
+		return nil
+	}
+	namespace, err := os.Open(os.Getenv("E2E_PLAYER_NETNS"))
+	if err != nil {
+		return err
+	}
+	runtime.LockOSThread()
+	return errors.Join(unix.Setns(int(namespace.Fd()), unix.CLONE_NEWNET), namespace.Close())
+}
