@@ -27,6 +27,7 @@ metadata:
   annotations: {{ toJson $hook }}
 spec:
   backoffLimit: 3
+  ttlSecondsAfterFinished: 3600
   template:
     metadata:
       labels:
