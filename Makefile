@@ -1,11 +1,13 @@
 GOLANGCI_LINT := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 
+# The same everywhere, ko included, so that each package is compiled once.
 export CGO_ENABLED ?= 0
+export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 
 .PHONY: build image demo test e2e lint fuzz bench
 
 build:
-	go build -trimpath -o bin/relay ./cmd/relay
+	go build -o bin/relay ./cmd/relay
 
 # The tag that the chart uses unless it is given another.
 TAG ?= $(shell sed -n 's/^appVersion: //p' deploy/helm/relay/Chart.yaml)
