@@ -135,7 +135,7 @@ func (s *story) stopAPIServer(t *testing.T) {
 	nodectl(t, "start-apiserver")
 	s.match.requireNoLoss(t)
 
-	// A restarted API server can't resume a watch from before it, so these changes are found by listing.
+	// This comes while the controllers have neither a Lease nor a watch.
 	late := s.startServer(t, "late")
 	caughtUp()
 	late.play(t, 1).requireNoLoss(t)
