@@ -4,7 +4,7 @@ GOLANGCI_LINT := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 export CGO_ENABLED ?= 0
 export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 
-.PHONY: build image demo test e2e lint fuzz bench
+.PHONY: build image demo test e2e lint fuzz bench bench-fleet
 
 build:
 	go build -o bin/relay ./cmd/relay
@@ -48,3 +48,8 @@ bench: build
 	@scripts/need ip=iproute2 nginx=nginx-light,libnginx-mod-stream
 	go build -o bin/bench ./bench
 	bin/bench $(ARGS)
+
+bench-fleet: build
+	@scripts/need ip=iproute2
+	go build -o bin/fleet ./bench/fleet
+	assets=$$(scripts/kube-tools) && KUBEBUILDER_ASSETS=$$assets bin/fleet $(ARGS)

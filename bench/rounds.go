@@ -10,8 +10,12 @@ func spread(format string, values []float64) string {
 	if len(values) == 0 {
 		return ""
 	}
+	return fmt.Sprintf(format+" ("+format+" to "+format+")", median(values), slices.Min(values), slices.Max(values))
+}
+
+func median(values []float64) float64 {
 	v, n := slices.Sorted(slices.Values(values)), len(values)
-	return fmt.Sprintf(format+" ("+format+" to "+format+")", (v[(n-1)/2]+v[n/2])/2, v[0], v[n-1])
+	return (v[(n-1)/2] + v[n/2]) / 2
 }
 
 // groupBy keeps the order in which keys and items first appear.

@@ -13,9 +13,6 @@ import (
 	"strings"
 	"syscall"
 
-	"k8s.io/klog/v2"
-	envtestlog "sigs.k8s.io/controller-runtime/pkg/log"
-
 	"gameserver.relay/relay/test/kube"
 	"gameserver.relay/relay/test/netns"
 )
@@ -82,7 +79,6 @@ func (s settings) run(ctx context.Context) error {
 	if err := kube.PrepareNetwork(); err != nil {
 		return err
 	}
-	envtestlog.SetLogger(klog.Background()) // without one, it prints a stack after 30 seconds
 	r := newReport(s)
 	var err error
 	for _, size := range s.sizes {

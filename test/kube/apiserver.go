@@ -9,7 +9,9 @@ import (
 	"path/filepath"
 	"time"
 
+	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
+	envtestlog "sigs.k8s.io/controller-runtime/pkg/log"
 
 	"gameserver.relay/relay/test/netns"
 )
@@ -44,6 +46,7 @@ func PrepareNetwork() error {
 
 // StartAPIServer starts one with no CRDs.
 func StartAPIServer() (s *APIServer, err error) {
+	envtestlog.SetLogger(klog.Background()) // without one, it prints a stack after 30 seconds
 	s = &APIServer{env: &envtest.Environment{ControlPlaneStartTimeout: 2 * time.Minute, UseExistingCluster: new(false)}}
 	if s.dir, err = os.MkdirTemp("", "relay-apiserver"); err != nil {
 		return nil, err
