@@ -31,8 +31,7 @@ func (nowhere) Err(route.Key) error { return nil }
 func TestTwoLeadersGiveNoPortTwoOwners(t *testing.T) {
 	const servers = 60
 	w := newWorld(t)
-	history := rig.Must(w.relayPorts().Watch(t.Context(), metav1.ListOptions{}))(t)
-	defer history.Stop()
+	start := rig.Must(w.relayPorts().List(t.Context(), metav1.ListOptions{ResourceVersion: "0"}))(t).GetResourceVersion()
 	config := w.fixedPool(2*servers+20) + "\nleader-elect: false\nquarantine: 0s"
 	first, second := w.control(config), w.control(config, "--xds-listen", "127.0.0.1:0")
 	w.edge().WaitReady()
@@ -70,11 +69,14 @@ func TestTwoLeadersGiveNoPortTwoOwners(t *testing.T) {
 	}
 
 	// No RelayPort ever passed from one owner to another without being released.
+	history := rig.Must(w.relayPorts().Watch(t.Context(), metav1.ListOptions{ResourceVersion: start}))(t)
+	defer history.Stop()
 	owners := map[string]string{}
 	for quiet := false; !quiet; {
 		select {
 		case event := <-history.ResultChan():
-			port := event.Object.(*unstructured.Unstructured)
+			port, ok := event.Object.(*unstructured.Unstructured)
+			require.True(t, ok, "the watch ended: %v", event.Object)
 			owner, _, _ := unstructured.NestedString(port.Object, "spec", "owner", "uid")
 			require.Contains(t, []string{"", owner}, owners[port.GetName()], "port %s", port.GetName())
 			if state, _, _ := unstructured.NestedString(port.Object, "spec", "state"); state == "Released" {
