@@ -22,7 +22,7 @@ static_resources:
           - lb_endpoints:
               - endpoint:
                   address:
-                    socket_address: {address: relay-controller.relay.svc, port_value: 18000}
+                    socket_address: {address: relay-xds.relay.svc, port_value: 18000}
       typed_extension_protocol_options:
         envoy.extensions.upstreams.http.v3.HttpProtocolOptions:
           "@type": type.googleapis.com/envoy.extensions.upstreams.http.v3.HttpProtocolOptions
@@ -41,4 +41,4 @@ static_resources:
             validation_context:
               trusted_ca: {filename: /etc/relay/tls/ca.crt}
               match_typed_subject_alt_names:
-                - {san_type: DNS, matcher: {exact: relay-controller.relay.svc}}
+                - {san_type: DNS, matcher: {exact: relay-xds.relay.svc}}

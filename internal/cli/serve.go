@@ -26,7 +26,7 @@ func serveCommand(env Env) *cobra.Command {
 		Example: "  relay serve --forward udp/20000-20099=game.internal:7000-7099\n" +
 			"  relay serve --config relay.yaml\n" +
 			"  relay serve --kubernetes --ports 20000-20999 --public-address 203.0.113.7\n" +
-			"  relay serve --xds relay-controller.relay.svc:18000",
+			"  relay serve --xds relay-xds.relay.svc:18000",
 	})
 }
 
