@@ -45,12 +45,12 @@ func (s *Server) TrackPools(ports, services PoolCounts) {
 }
 
 // TrackController adds the metrics of a controller that has edges.
-func (s *Server) TrackController(leading func() bool, edges func() (current, overdue int)) {
+func (s *Server) TrackController(leading func() bool, edges func() map[string]int) {
 	s.gauges(describe("relay_leader", "1 on the controller that is at work."), func(set setGauge) { set(truth(leading())) })
 	s.gauges(describe("relay_xds_edges", "Connected edges, by whether they acknowledge their routes in time.", "state"), func(set setGauge) {
-		current, overdue := edges()
-		set(float64(current), "current")
-		set(float64(overdue), "overdue")
+		for state, n := range edges() {
+			set(float64(n), state)
+		}
 	})
 }
 

@@ -114,26 +114,36 @@ func (e *edge) CreateDeltaWatch(request *cache.DeltaRequest, sub cache.Subscript
 	f := e.feed(request.GetTypeUrl())
 	switch {
 	case f == nil: // we have none of that type
+		return nil, nil
 	case !sub.IsWildcard():
 		return nil, status.Error(codes.Unimplemented, "an edge must subscribe to all listeners and all clusters")
-	case f.request == nil:
-		// With no nonce, the cache answers even if there is nothing to tell.
-		f.request, f.responses = &cache.DeltaRequest{TypeUrl: request.GetTypeUrl()}, responses
-		return f.cache.CreateDeltaWatch(f.request, sub, responses)
-	default:
-		refused := f.answered(request)
-		if len(refused) > 0 {
-			e.log.Warn("edge refuses a resource", "resource", refused[0], "reason", f.refused[refused[0]].reason, "others", len(refused)-1)
-		}
-		f.flush()
-		for _, name := range refused {
-			if key, ok := t.keys[name]; ok {
-				t.changed(key)
-			}
-		}
-		t.review()
 	}
-	return nil, nil
+	// The server cancels before each request, and before it closes the channel.
+	f.responses = responses
+	cancel := func() {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		f.responses = nil
+	}
+	if f.request == nil {
+		// With no nonce, the cache answers even if there is nothing to tell.
+		f.request = &cache.DeltaRequest{TypeUrl: request.GetTypeUrl()}
+		_, err := f.cache.CreateDeltaWatch(f.request, sub, responses)
+		return cancel, err
+	}
+
+	refused := f.answered(request)
+	if len(refused) > 0 {
+		e.log.Warn("edge refuses a resource", "resource", refused[0], "reason", f.refused[refused[0]].reason, "others", len(refused)-1)
+	}
+	f.flush()
+	for _, name := range refused {
+		if key, ok := t.keys[name]; ok {
+			t.changed(key)
+		}
+	}
+	t.review()
+	return cancel, nil
 }
 
 // OnStreamDeltaResponse is called just before a response is sent.

@@ -1,6 +1,7 @@
 package xds
 
 import (
+	"cmp"
 	"time"
 
 	discoveryv3 "github.com/envoyproxy/go-control-plane/envoy/service/discovery/v3"
@@ -21,8 +22,8 @@ const retryRefused = time.Second
 type feed struct {
 	cache *cache.LinearCache
 
-	request   *cache.DeltaRequest // the latest; nil until the edge subscribes
-	responses chan cache.DeltaResponse
+	request   *cache.DeltaRequest      // the latest; nil until the edge subscribes
+	responses chan cache.DeltaResponse // nil while the server isn't listening
 
 	synced  bool      // the first response has been answered
 	since   time.Time // when the feed began to wait for an answer; zero if it isn't
@@ -65,7 +66,7 @@ func (f *feed) mark(name string) {
 
 // flush sends what has changed, unless a response is in flight.
 func (f *feed) flush() {
-	if !f.since.IsZero() || len(f.dirty) == 0 {
+	if !f.since.IsZero() || len(f.dirty) == 0 || f.responses == nil {
 		return
 	}
 	f.since, f.sent = time.Now(), make(map[string]bool, len(f.dirty))
@@ -129,7 +130,7 @@ func (f *feed) lacks(name string) (since time.Time, r *refusal) {
 		return r.first, r
 	}
 	if _, dirty := f.dirty[name]; dirty || f.sent[name] || !f.synced {
-		return f.since, nil
+		return cmp.Or(f.since, time.Now()), nil
 	}
 	return time.Time{}, nil
 }

@@ -68,6 +68,9 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 // Offer serves a table, which must be whole, until ctx ends. Its edges are then
 // sent away, to find the next leader.
 func (s *Server) Offer(ctx context.Context, t *Table) {
+	t.mu.Lock()
+	t.offered = time.Now()
+	t.mu.Unlock()
 	o := &offer{t, ctx}
 	s.offer.Store(o)
 	go func() {
@@ -83,20 +86,26 @@ func (s *Server) Offer(ctx context.Context, t *Table) {
 	}()
 }
 
-// Edges counts the connected edges that keep up, and those that don't.
-func (s *Server) Edges() (current, overdue int) {
+// Edges counts the connected edges in each state.
+func (s *Server) Edges() map[string]int {
+	counts := map[string]int{"current": 0, "overdue": 0, "refusing": 0}
 	o := s.offer.Load()
 	if o == nil {
-		return 0, 0
+		return counts
 	}
 	o.table.mu.Lock()
 	defer o.table.mu.Unlock()
 	for e := range o.table.edges {
-		if e.overdue {
-			overdue++
+		switch {
+		case e.overdue:
+			counts["overdue"]++
+		case len(e.clusters.refused)+len(e.listeners.refused) > 0:
+			counts["refusing"]++
+		default:
+			counts["current"]++
 		}
 	}
-	return len(o.table.edges) - overdue, overdue
+	return counts
 }
 
 type ads struct{ server *Server }

@@ -31,6 +31,7 @@ type Table struct {
 	edges    map[*edge]struct{}
 	awaited  map[route.Key]string // routes that aren't in effect, and what Err last said of each
 	changed  func(route.Key)
+	offered  time.Time
 }
 
 type entry struct {
@@ -139,9 +140,11 @@ func (t *Table) Err(key route.Key) error {
 
 func (t *Table) err(key route.Key, now time.Time) error {
 	entry, exists := t.entries[key]
+	// Edges that are still looking for a new leader are waited for too.
+	waiting := now.Sub(t.offered) < min(lastBackoff, t.options.AckTimeout)
 	var (
-		held, waiting bool
-		refusal       error
+		held    bool
+		refusal error
 	)
 	for e := range t.edges {
 		s := e.standing(entry)

@@ -159,7 +159,7 @@ func TestRouteWaitsForEveryEdgeButNotForEver(t *testing.T) {
 	p.connect(newSink())
 	await(t, table, routes[0].Key, nil)
 	assert.GreaterOrEqual(t, time.Since(start), timeout)
-	rig.Eventually(t, "the count", func() bool { current, overdue := p.Edges(); return current == 1 && overdue == 1 })
+	rig.Eventually(t, "the count", func() bool { n := p.Edges(); return n["current"] == 1 && n["overdue"] == 1 })
 }
 
 func TestRouteThatNoEdgeHoldsIsNeverInEffect(t *testing.T) {
@@ -174,8 +174,34 @@ func TestRouteThatNoEdgeHoldsIsNeverInEffect(t *testing.T) {
 	p.connect(s)
 	await(t, table, routes[0].Key, syscall.EADDRINUSE)
 	await(t, table, routes[1].Key, nil)
+	assert.Equal(t, 1, p.Edges()["refusing"])
 	s.with(func() { clear(s.broken) })
 	await(t, table, routes[0].Key, nil)
+}
+
+func TestEdgesComeAndGoWhileRoutesChange(t *testing.T) {
+	p, routes := newPlane(t, time.Minute), gameRoutes(20)
+	table, _ := p.lead()
+	var edges sync.WaitGroup
+	for range 4 {
+		edges.Go(func() {
+			for range 25 {
+				ctx, leave := context.WithCancel(t.Context())
+				NewClient(ClientOptions{Address: p.address, Log: quiet}, newSink()).Run(ctx, leave)
+			}
+		})
+	}
+	done := make(chan struct{})
+	go func() { edges.Wait(); close(done) }()
+	for churning := true; churning; {
+		select {
+		case <-done:
+			churning = false
+		case <-time.After(100 * time.Microsecond):
+			table.Apply(route.Change{Set: routes})
+		}
+	}
+	rig.Eventually(t, "the edges to be forgotten", func() bool { return p.Edges()["current"] == 0 })
 }
 
 func TestPolicyThatEnvoyWouldIgnoreIsWithheld(t *testing.T) {
