@@ -73,14 +73,24 @@ func (c *Cluster) Run(ctx context.Context) {
 	running.Wait()
 }
 
-// Synced reports whether every server and Pod has been seen.
+// Synced reports whether every server and Pod has been seen. It gives up on a
+// single namespace that we may not read, as when it has been deleted along with
+// our Role, or that one would stop all the others.
 func (c *Cluster) Synced() bool {
-	for _, s := range c.scopes {
-		if !s.pods.Synced() || !s.servers.Synced() && !s.servers.Missing() {
+	for namespace, s := range c.scopes {
+		if !s.synced() && (namespace == metav1.NamespaceAll || !s.pods.Forbidden()) {
 			return false
 		}
 	}
 	return true
+}
+
+func (s scope) synced() bool { return s.pods.Synced() && (s.servers.Synced() || s.servers.Missing()) }
+
+// Knows reports whether the cache has been filled for the namespace of key.
+func (c *Cluster) Knows(key Key) bool {
+	s, ok := c.scope(key)
+	return ok && s.synced()
 }
 
 // Get returns the server and the Pod of that name. Either can outlive the
@@ -106,7 +116,7 @@ func (c *Cluster) Fetch(ctx context.Context, key Key) (*Server, error) {
 	return reduceGameServer(u, c.options.Selector), nil
 }
 
-// Watches reports whether a server of that name would be in the cache.
+// Watches reports whether a server of that name is one to look for.
 func (c *Cluster) Watches(key Key) bool {
 	_, ok := c.scope(key)
 	return ok

@@ -17,6 +17,10 @@ import (
 const (
 	probeInterval = time.Second
 	probeTimeout  = 10 * time.Second
+	pageSize      = 250
+
+	// lastingRefusals outlast a Role that is being replaced.
+	lastingRefusals = 10
 )
 
 // Client is what a typed or dynamic client offers for one resource. L is its list type.
@@ -42,12 +46,7 @@ type Informer[T any] struct {
 	handler  cache.ResourceEventHandlerRegistration
 	probe    func(context.Context) bool
 	missing  atomic.Bool
-}
-
-// entry is what the cache holds. The informer needs the name and version.
-type entry[T any] struct {
-	metav1.ObjectMeta
-	value T
+	refusals atomic.Int32 // probes in a row that were forbidden
 }
 
 // NewInformer returns an informer that is not yet running.
@@ -56,10 +55,23 @@ func NewInformer[L runtime.Object, O any, P interface {
 	runtime.Object
 	metav1.Object
 }, T any](client Client[L], w Watch[P, T]) *Informer[T] {
+	reduce := func(object any) any {
+		o, whole := object.(P)
+		if !whole {
+			return object
+		}
+		meta := metav1.ObjectMeta{Namespace: o.GetNamespace(), Name: o.GetName(), ResourceVersion: o.GetResourceVersion()}
+		return &entry[T]{meta, w.Reduce(o)}
+	}
 	lw := &cache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) {
-			o.LabelSelector = w.Selector
-			return client.List(ctx, o)
+			// No version means the newest. An older listing could lack servers,
+			// whose routes would then be taken from the edges.
+			page, err := client.List(ctx, metav1.ListOptions{LabelSelector: w.Selector, Limit: pageSize, Continue: o.Continue})
+			if err != nil {
+				return nil, err
+			}
+			return reducePage(page, reduce)
 		},
 		WatchFuncWithContext: func(ctx context.Context, o metav1.ListOptions) (watch.Interface, error) {
 			o.LabelSelector = w.Selector
@@ -70,14 +82,7 @@ func NewInformer[L runtime.Object, O any, P interface {
 		cache.SharedIndexInformerOptions{ObjectDescription: w.Resource})}
 
 	// Neither call can fail on an informer that hasn't been started.
-	_ = i.informer.SetTransform(func(object any) (any, error) {
-		o, whole := object.(P)
-		if !whole {
-			return object, nil
-		}
-		meta := metav1.ObjectMeta{Namespace: o.GetNamespace(), Name: o.GetName(), ResourceVersion: o.GetResourceVersion()}
-		return &entry[T]{meta, w.Reduce(o)}, nil
-	})
+	_ = i.informer.SetTransform(func(object any) (any, error) { return reduce(object), nil })
 	changed := func(object any, deleted bool) {
 		if missed, ok := object.(cache.DeletedFinalStateUnknown); ok {
 			object = missed.Obj
@@ -106,6 +111,9 @@ func NewInformer[L runtime.Object, O any, P interface {
 		default:
 			w.Log.Error("can't list resource, and will keep trying", "resource", w.Resource, "error", err)
 		}
+		if i.refusals.Add(1); !apierrors.IsForbidden(err) {
+			i.refusals.Store(0)
+		}
 		if i.missing.Store(apierrors.IsNotFound(err)); err != nil {
 			lastErr = err.Error()
 		}
@@ -128,6 +136,9 @@ func (i *Informer[T]) Synced() bool { return i.handler.HasSynced() }
 
 // Missing reports whether the cluster is known not to have the resource.
 func (i *Informer[T]) Missing() bool { return i.missing.Load() }
+
+// Forbidden reports whether the first listing keeps being refused.
+func (i *Informer[T]) Forbidden() bool { return i.refusals.Load() >= lastingRefusals }
 
 // Get returns the cached value for key, or the zero value.
 func (i *Informer[T]) Get(key Key) (value T) {

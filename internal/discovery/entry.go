@@ -1,0 +1,34 @@
+package discovery
+
+import (
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/apis/meta/internalversion"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+// entry is what an Informer caches: a value, and the name and version that
+// client-go needs. It is a runtime.Object, and never modified.
+type entry[T any] struct {
+	metav1.ObjectMeta
+	value T
+}
+
+func (e *entry[T]) GetObjectKind() schema.ObjectKind { return schema.EmptyObjectKind }
+func (e *entry[T]) DeepCopyObject() runtime.Object   { return e }
+
+// reducePage turns one page of a listing into entries. An informer's transform
+// runs only once all pages are in, and a whole fleet is most of a gigabyte.
+func reducePage(page runtime.Object, reduce func(any) any) (runtime.Object, error) {
+	header, err := meta.ListAccessor(page)
+	if err != nil {
+		return nil, err
+	}
+	list := &internalversion.List{ListMeta: metav1.ListMeta{ResourceVersion: header.GetResourceVersion(), Continue: header.GetContinue()}}
+	err = meta.EachListItem(page, func(item runtime.Object) error {
+		list.Items = append(list.Items, reduce(item).(runtime.Object))
+		return nil
+	})
+	return list, err
+}
