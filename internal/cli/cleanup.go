@@ -52,10 +52,10 @@ func cleanup(ctx context.Context, o controller.Options, guard string) error {
 			return fmt.Errorf("--unless-configmap: %w", err)
 		}
 	}
-	if err := controller.Cleanup(ctx, o); err != nil {
+	if err := controller.AwaitNoLeader(ctx, o); err != nil {
 		return err
 	}
-	var err error
+	err := controller.Cleanup(ctx, o)
 	for _, name := range certs.SecretNames(o.Name) {
 		if e := o.Core.Secrets(o.Namespace).Delete(ctx, name, metav1.DeleteOptions{}); !apierrors.IsNotFound(e) {
 			err = errors.Join(err, e)

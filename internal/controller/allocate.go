@@ -28,16 +28,19 @@ func (l *ledger) reserve(r *request) ([]claim, *problem) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	own := l.own(r)
+	// A server whose load balancer has lost its address waits for it. Moving
+	// would drop its players, whom the load balancer may still be forwarding.
+	if len(r.fronts) == 0 || len(own) > 0 && !own[0].released && addressesOf(r.fronts, own[0].port) == nil {
+		return nil, problemf(reasonNoAddress, "the load balancer of pool %q has no address", r.pool.Name)
+	}
 	settled := slices.ContainsFunc(own, r.dialled)
 
 	var best *placement
-	reachable := false
 	for _, f := range r.fronts {
 		home := len(own) > 0 && f.ports.Contains(own[0].port)
 		if settled && !home {
 			continue
 		}
-		reachable = true
 		p := &placement{ledger: l, request: r, within: f.ports.Intersect(r.pool.Ports)}
 		p.own = slices.DeleteFunc(slices.Clone(own), func(c *claim) bool { return !f.ports.Contains(c.port) })
 		if !p.placeAll() {
@@ -50,10 +53,7 @@ func (l *ledger) reserve(r *request) ([]claim, *problem) {
 			break
 		}
 	}
-	switch {
-	case !reachable:
-		return nil, problemf(reasonNoAddress, "pool %q has no load balancer address yet", r.pool.Name)
-	case best == nil:
+	if best == nil {
 		return nil, problemf(reasonPoolFull, "pool %q (%s) has no room for %s, and the server will be served when it does",
 			r.pool.Name, r.pool.Ports, describeRuns(r.targets))
 	}

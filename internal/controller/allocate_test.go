@@ -27,7 +27,7 @@ type book struct {
 func newBook(first, last uint16) *book {
 	return &book{
 		ledger: newLedger(),
-		fronts: []front{{ports: route.PortRange{First: 1, Last: 65535}}},
+		fronts: []front{{ports: route.PortRange{First: 1, Last: 65535}, addresses: []string{"lb"}}},
 		pool:   Pool{Name: "default", Ports: route.PortRange{First: first, Last: last}, Quarantine: time.Minute},
 		now:    time.Unix(1e9, 0),
 	}
@@ -162,8 +162,10 @@ func TestOldNewsIsIgnored(t *testing.T) {
 
 func TestServerStaysOnOneFront(t *testing.T) {
 	b := newBook(10, 14)
-	b.fronts = []front{{ports: route.PortRange{First: 10, Last: 11}}, {ports: route.PortRange{First: 12, Last: 14}}}
+	b.fronts = []front{{route.PortRange{First: 10, Last: 11}, []string{"one"}}, {route.PortRange{First: 12, Last: 14}, []string{"two"}}}
 	b.write("a", 10, 7000, false)
 	assert.Equal(t, []uint16{12, 13}, b.ask("b", nil, 7000, 9000))
 	assert.Empty(t, b.ask("a", []uint16{10}, 7000, 8000, 9000), "a published server never changes address")
+	b.fronts = b.fronts[1:]
+	assert.Empty(t, b.ask("a", nil, 7000), "nor does one whose address is lost")
 }

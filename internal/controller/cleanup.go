@@ -18,11 +18,8 @@ import (
 // Cleanup undoes what a controller that is gone for good has done: first the
 // labels, so that no player is sent to a load balancer that is going, and then
 // the Services and the Lease. The RelayPorts stay, so the servers would get the
-// same ports from a new install.
+// same ports from a new install. One failure doesn't stop the rest.
 func Cleanup(ctx context.Context, o Options) error {
-	if err := awaitNoLeader(ctx, o); err != nil {
-		return err
-	}
 	err := withdrawAll(ctx, o)
 	services := o.Core.Services(o.Namespace)
 	list, listErr := services.List(ctx, metav1.ListOptions{LabelSelector: installLabel + "=" + o.Name})
@@ -36,8 +33,9 @@ func Cleanup(ctx context.Context, o Options) error {
 	return errors.Join(err, ignoreNotFound(o.Leases.Leases(o.Namespace).Delete(ctx, o.Name, metav1.DeleteOptions{})))
 }
 
-// awaitNoLeader goes by whether the Lease changes, and not by the leader's clock.
-func awaitNoLeader(ctx context.Context, o Options) error {
+// AwaitNoLeader waits until nobody renews the install's Lease. It goes by
+// whether the Lease changes, and not by the leader's clock.
+func AwaitNoLeader(ctx context.Context, o Options) error {
 	var (
 		version string
 		since   time.Time

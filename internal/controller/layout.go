@@ -1,7 +1,6 @@
 package controller
 
 import (
-	"fmt"
 	"slices"
 
 	"gameserver.relay/relay/internal/route"
@@ -29,9 +28,7 @@ func layOut(install string, pool *Pool, existing []service, inUse func(ports, ex
 			continue
 		}
 		keep := s.ports.Intersect(wanted)
-		if slices.ContainsFunc(covered, keep.Overlaps) { // two leaders have each made one
-			keep = route.PortRange{}
-		} else if keep != s.ports && inUse(s.ports, keep) {
+		if keep != s.ports && inUse(s.ports, keep) {
 			keep, l.draining = s.ports, true
 		}
 		if l.ports[s.name] = keep; keep.Len() > 0 {
@@ -46,7 +43,7 @@ func layOut(install string, pool *Pool, existing []service, inUse func(ports, ex
 	nextName := func() string {
 		for {
 			number++
-			if name := fmt.Sprintf("%s-%s-%d", install, pool.Name, number); !slices.ContainsFunc(existing, func(s service) bool { return s.name == name }) {
+			if name := serviceName(install, pool.Name, number); !slices.ContainsFunc(existing, func(s service) bool { return s.name == name }) {
 				return name
 			}
 		}

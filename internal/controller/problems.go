@@ -86,8 +86,8 @@ func (ps *problems) report(v view, p *problem) {
 		object = &corev1.ObjectReference{APIVersion: s.Kind.APIVersion(), Kind: s.Kind.Name, Namespace: s.Namespace, Name: s.Name, UID: s.UID}
 		r.identity += string(s.UID)
 	}
-	if before := ps.lastOf(v.key); before.identity == r.identity {
-		if r.first = before.first; time.Since(before.last) < repeatProblem {
+	if before := ps.lastOf(v.key); before.reason == r.reason {
+		if r.first = before.first; before.identity == r.identity && time.Since(before.last) < repeatProblem {
 			return
 		}
 	}

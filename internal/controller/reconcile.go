@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
 	"gameserver.relay/relay/internal/discovery"
 	"gameserver.relay/relay/internal/route"
 )
@@ -102,6 +104,8 @@ func (c *Controller) release(ctx context.Context, v view, cl claim) error {
 	if !v.owns(cl) || v.live() {
 		s, err := c.cluster.Fetch(ctx, v.key)
 		switch {
+		case apierrors.IsForbidden(err) && c.cluster.Knows(v.key):
+			err = nil // its namespace is being deleted, and our Role with it
 		case err != nil:
 		case s == nil || s.UID != cl.owner.uid || !s.Live():
 		case !c.cluster.Watches(v.key):

@@ -5,7 +5,9 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"regexp"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
@@ -27,6 +29,7 @@ const (
 type service struct {
 	front
 	name, pool string
+	class      string
 	deleting   bool
 	applied    digest // of the fields that are still as we applied them
 }
@@ -38,8 +41,22 @@ func digestOf(s *apply.ServiceApplyConfiguration) digest {
 	return sha256.Sum256(data)
 }
 
-func reduceService(s *corev1.Service) service {
-	out := service{name: s.Name, pool: s.Labels[discovery.PoolLabel], deleting: s.DeletionTimestamp != nil}
+func serviceName(install, pool string, number int) string {
+	return fmt.Sprintf("%s-%s-%d", install, pool, number)
+}
+
+var serviceSuffix = regexp.MustCompile(`^-(.+)-[0-9]+$`)
+
+// reduceService takes the pool from the name, which unlike a label can't be
+// edited. A Service that we didn't name has none.
+func reduceService(install string, s *corev1.Service) service {
+	out := service{name: s.Name, deleting: s.DeletionTimestamp != nil}
+	if match := serviceSuffix.FindStringSubmatch(strings.TrimPrefix(s.Name, install)); match != nil {
+		out.pool = match[1]
+	}
+	if s.Spec.LoadBalancerClass != nil {
+		out.class = *s.Spec.LoadBalancerClass
+	}
 	var err error
 	if out.ports, err = route.ParsePortRange(s.Annotations[portsAnnotation]); err != nil && len(s.Spec.Ports) > 0 {
 		byNumber := func(a, b corev1.ServicePort) int { return cmp.Compare(a.Port, b.Port) }
@@ -60,15 +77,15 @@ func reduceService(s *corev1.Service) service {
 
 // wantService lists every port of the stretch, in use or not. Some providers
 // interrupt traffic when the list changes.
-func wantService(o *Options, pool *Pool, name string, ports route.PortRange) *apply.ServiceApplyConfiguration {
+func wantService(o *Options, pool *Pool, name, class string, ports route.PortRange) *apply.ServiceApplyConfiguration {
 	settings := &pool.Service
 	spec := apply.ServiceSpec().
 		WithType(corev1.ServiceTypeLoadBalancer).
 		WithSelector(map[string]string{edgeLabel: o.Name}).
 		WithExternalTrafficPolicy(corev1.ServiceExternalTrafficPolicy(settings.TrafficPolicy)).
 		WithAllocateLoadBalancerNodePorts(settings.NodePorts)
-	if settings.Class != "" {
-		spec.WithLoadBalancerClass(settings.Class)
+	if class != "" {
+		spec.WithLoadBalancerClass(class)
 	}
 	for _, prefix := range settings.SourceRanges {
 		spec.WithLoadBalancerSourceRanges(prefix.String())

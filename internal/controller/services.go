@@ -39,7 +39,7 @@ func (c *Controller) watchServices() *services {
 	ss.informer = discovery.NewInformer(c.options.Core.Services(c.options.Namespace), discovery.Watch[*corev1.Service, service]{
 		Resource: "services",
 		Selector: installLabel + "=" + c.options.Name,
-		Reduce:   reduceService,
+		Reduce:   func(s *corev1.Service) service { return reduceService(c.options.Name, s) },
 		Changed:  c.serviceChanged,
 		Log:      c.options.Log,
 	})
@@ -47,12 +47,13 @@ func (c *Controller) watchServices() *services {
 }
 
 func (c *Controller) serviceChanged(_ discovery.Key, s service, deleted bool) {
+	if s.pool == "" {
+		return
+	}
 	ss := c.services
 	before := ss.fronts(s.pool)
 	ss.mu.Lock()
-	for pool, list := range ss.byPool {
-		ss.byPool[pool] = slices.DeleteFunc(slices.Clone(list), func(old service) bool { return old.name == s.name })
-	}
+	ss.byPool[s.pool] = slices.DeleteFunc(slices.Clone(ss.byPool[s.pool]), func(old service) bool { return old.name == s.name })
 	if !deleted {
 		ss.byPool[s.pool] = slices.SortedFunc(slices.Values(append(ss.byPool[s.pool], s)), func(a, b service) int {
 			return cmp.Or(cmp.Compare(a.ports.First, b.ports.First), cmp.Compare(a.name, b.name))
@@ -157,8 +158,13 @@ func (c *Controller) syncService(ctx context.Context, pool *Pool, name string, p
 	if pool.Ports.Len() == 0 || len(pool.Addresses) > 0 {
 		return nil // it is only draining, and its settings are gone
 	}
-	want := wantService(&c.options, pool, name, ports)
-	if c.services.informer.Get(discovery.Key{Namespace: c.options.Namespace, Name: name}).applied == digestOf(want) {
+	have, class := c.services.informer.Get(discovery.Key{Namespace: c.options.Namespace, Name: name}), pool.Service.Class
+	if have.name != "" && have.class != class {
+		c.options.Log.Warn("a Service's class can't be changed: delete it to get a new load balancer", "service", name, "class", have.class)
+		class = have.class
+	}
+	want := wantService(&c.options, pool, name, class, ports)
+	if have.applied == digestOf(want) {
 		return nil
 	}
 	if _, err := client.Apply(ctx, want, metav1.ApplyOptions{FieldManager: fieldManager, Force: true}); err != nil {

@@ -32,7 +32,7 @@ func TestTwoLeadersGiveNoPortTwoOwners(t *testing.T) {
 	const servers = 60
 	w := newWorld(t)
 	start := rig.Must(w.relayPorts().List(t.Context(), metav1.ListOptions{ResourceVersion: "0"}))(t).GetResourceVersion()
-	config := w.fixedPool(2*servers+20) + "\nleader-elect: false\nquarantine: 0s"
+	config := w.fixedPool(2*servers+20) + "\nleader-elect: false\nquarantine: 0s\nlog-level: debug"
 	first, second := w.control(config), w.control(config, "--xds-listen", "127.0.0.1:0")
 	w.edge().WaitReady()
 	go acknowledgeAll(t, second.xds)
@@ -88,9 +88,7 @@ func TestTwoLeadersGiveNoPortTwoOwners(t *testing.T) {
 		}
 	}
 	assert.GreaterOrEqual(t, len(owners), servers)
-	for _, c := range []controller{first, second} {
-		assert.Contains(t, c.Log(), "server published", "both were at work")
-	}
+	assert.Contains(t, first.Log()+second.Log(), "write RelayPort", "they did race, and one of them lost")
 }
 
 func TestStandbyTakesOver(t *testing.T) {

@@ -51,8 +51,10 @@ pools:
 
 	// It puts back what is its own, and leaves what is somebody else's.
 	s.Spec.Ports, s.Annotations["example.com/cloud"] = s.Spec.Ports[1:], "mine"
+	delete(s.Labels, poolLabel)
 	rig.Must(w.CoreV1().Services(w.namespace).Update(t.Context(), &s, metav1.UpdateOptions{}))(t)
 	rig.Eventually(t, "the port", func() bool { return len(w.service(s.Name).Spec.Ports) == 6 })
+	assert.Equal(t, "default", w.service(s.Name).Labels[poolLabel])
 	assert.Equal(t, "mine", w.service(s.Name).Annotations["example.com/cloud"])
 	require.NoError(t, w.CoreV1().Services(w.namespace).Delete(t.Context(), "relay-eu-1", metav1.DeleteOptions{}))
 
@@ -124,7 +126,16 @@ func TestPoolIsSplitAndGrowsAndShrinks(t *testing.T) {
 		assert.Equal(t, fmt.Sprintf("198.18.0.%d:%d", address, w.port(i)), players[i].endpoint)
 	}
 
+	// A lost address moves nobody, though another Service has room.
 	games[2].end()
+	c.Stop()
+	c = w.control(pool(4), "--quarantine", "0s")
+	w.provision("relay-default-3")
+	games[3].waitEndpoint("")
+	players[3].playOn()
+	w.provision("relay-default-3", "198.18.0.13")
+	games[3].waitEndpoint(players[3].endpoint)
+
 	c.Stop()
 	c = w.control(pool(1))
 	assert.Equal(t, before[0], w.services("relay-default-1", "relay-default-3")[0])
