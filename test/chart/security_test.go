@@ -69,7 +69,7 @@ func TestNetworkPolicy(t *testing.T) {
 	}
 	m := render(t, everything(t))
 	open, limited := ingress(m, "relay-edge")
-	assert.ElementsMatch(t, []string{"UDP/20000-20099", "TCP/25565-25565", "TCP/32000-33000", "UDP/32000-33000"}, open)
+	assert.ElementsMatch(t, []string{"UDP/1-65535", "TCP/1-7999", "TCP/8001-65535"}, open)
 	assert.Equal(t, []string{"TCP/8000"}, limited)
 	open, limited = ingress(m, "relay-controller")
 	assert.Empty(t, open)

@@ -4,8 +4,6 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -40,8 +38,9 @@ func TestNewChartVersionLeavesEdgesAlone(t *testing.T) {
 	assert.Equal(t, render(t, pinned).pod(t, "edge"), parse(t, after).pod(t, "edge"))
 }
 
-func TestOnlySourcePortsAreReserved(t *testing.T) {
-	args := render(t, `pools: {a: {ports: 32000-32768}, b: {ports: 40000-40009}, c: {ports: 60000-62000}}`).args(t, "edge")
-	args = slices.DeleteFunc(args, func(arg string) bool { return !strings.HasPrefix(arg, "--reserved-ports") })
-	assert.Equal(t, []string{"--reserved-ports=32768-32768", "--reserved-ports=40000-40009", "--reserved-ports=60000-60999"}, args)
+func TestPoolGrowsIntoReservedPortsUnderRunningEdges(t *testing.T) {
+	const reserved = `edge: {reservedPorts: 32768-39999}`
+	before := render(t, reserved)
+	assert.Contains(t, before.args(t, "edge"), "--reserved-ports=32768-39999")
+	assert.Equal(t, before.pod(t, "edge"), render(t, reserved, `pools: {default: {ports: 20000-39999}}`).pod(t, "edge"))
 }

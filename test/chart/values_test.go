@@ -61,6 +61,8 @@ func TestBadValuesAreRefusedByName(t *testing.T) {
 		`image: {repository: "relay:1"}`:                  "image.repository has a tag",
 		`nameOverride: a-name-that-is-longer-than-thirty`: "set nameOverride",
 
+		`pools: {default: {ports: 20000-32768}}`: "takes 32768-32768 from the edges' source ports",
+		`{pools: {high: {ports: 40000-40009}}, edge: {reservedPorts: 40000-40008}}`: "edge.reservedPorts",
 		`pools: {default: null}`:                                             "pools is empty",
 		`pools: {Big: {ports: 30000}}`:                                       "pools.Big: a pool's name",
 		`pools: {default: {ports: 20999-20000}}`:                             "pools.default.ports must be",

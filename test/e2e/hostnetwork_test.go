@@ -19,11 +19,11 @@ func TestHostNetwork(t *testing.T) {
 	node := variable(t, "E2E_NODE_IP")
 	r := newRelease(t, "privileged")
 	r.upgrade(t, "edge.kind=DaemonSet", "edge.hostNetwork=true", "watchNamespaces={"+r.games+"}",
-		"pools."+pool+".ports=40000-40009", "pools."+pool+".publicAddresses={"+node+"}")
+		"pools."+pool+".ports=22000-22009", "pools."+pool+".publicAddresses={"+node+"}")
 
 	s := r.startServer(t, "direct")
 	s.play(t, 1).requireNoLoss(t)
-	assert.Contains(t, s.endpoints(t)["udp"], node+":4000")
+	assert.Contains(t, s.endpoints(t)["udp"], node+":2200")
 	assert.Empty(t, r.services(t))
 
 	// The admin port answers on the node, and not to a player.

@@ -97,6 +97,8 @@ edge:
   idleTimeout: 60s
   connectTimeout: 5s
   tcpKeepalive: 30s
+  # FIRST-LAST: never used as source ports. It must cover whatever the pools have of 32768-60999.
+  reservedPorts: ""
   # No CPU limit: a throttled edge holds every player's packets until the next period.
   resources:
     requests: {cpu: 500m, memory: 128Mi}
@@ -121,7 +123,10 @@ edge:
   affinity: {}
   priorityClassName: ""
   podLabels: {}
-  podAnnotations: {}
+  # A node autoscaler that evicted an edge to save a node would drop its players.
+  podAnnotations:
+    cluster-autoscaler.kubernetes.io/safe-to-evict: "false"
+    karpenter.sh/do-not-disrupt: "true"
   podSecurityContext:
     runAsNonRoot: true
     seccompProfile: {type: RuntimeDefault}

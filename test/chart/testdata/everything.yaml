@@ -30,6 +30,7 @@ controller:
   podLabels: {team: games}
   podAnnotations: {example.com/note: a}
 edge:
+  reservedPorts: 32768-33999
   maxSessions: 2000000
   autoscaling: {enabled: true}
   tolerations: [{key: edge, operator: Exists}]

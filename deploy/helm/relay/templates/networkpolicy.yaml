@@ -39,13 +39,16 @@ spec:
       {{- include "relay.selector" (list . "edge") | nindent 6 }}
   policyTypes: [Ingress]
   ingress:
+    # Not just the pools' ports: one that has shrunk still serves those that are in use.
+    # Besides its admin port, an edge listens only for routes.
     - ports:
-        {{- range $pool := include "relay.pools" . | fromJsonArray }}
-        {{- range list "tcp" "udp" }}
-        {{- if contains . ($pool.protocols | default "tcpudp") }}
-        - {protocol: {{ upper . }}, port: {{ $pool.first }}, endPort: {{ $pool.last }}}
+        - {protocol: UDP, port: 1, endPort: 65535}
+        {{- $admin := int .Values.adminPort }}
+        {{- if gt $admin 1 }}
+        - {protocol: TCP, port: 1, endPort: {{ sub $admin 1 }}}
         {{- end }}
-        {{- end }}
+        {{- if lt $admin 65535 }}
+        - {protocol: TCP, port: {{ add1 $admin }}, endPort: 65535}
         {{- end }}
     {{- include "relay.metricsIngress" . }}
 {{- end }}

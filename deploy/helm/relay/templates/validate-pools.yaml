@@ -29,6 +29,13 @@
   {{- if and (le $first (int $.Values.adminPort)) (ge $last (int $.Values.adminPort)) }}
     {{- fail (printf "%s.ports contains adminPort, which must not be public" $path) }}
   {{- end }}
+  {{- /* It isn't derived from the pools, or growing one would replace the edges unasked. */}}
+  {{- $reserved := $.Values.edge.reservedPorts | default "0" | splitList "-" }}
+  {{- $from := max $first 32768 }}
+  {{- $to := min $last 60999 }}
+  {{- if and (le $from $to) (or (lt $from (first $reserved | atoi)) (gt $to (last $reserved | atoi))) }}
+    {{- fail (printf "%s.ports takes %d-%d from the edges' source ports: cover that with edge.reservedPorts, a change to which replaces the edges" $path $from $to) }}
+  {{- end }}
   {{- /* On the host network the node's own setting applies, which can't be seen from here. */}}
   {{- if and (lt $first $unprivileged) (not $.Values.edge.hostNetwork) }}
     {{- fail (printf "%s.ports starts below %d: lower net.ipv4.ip_unprivileged_port_start in edge.podSecurityContext.sysctls" $path $unprivileged) }}

@@ -5,6 +5,8 @@ metadata:
   {{- include "relay.metadata" (list . "controller" "xds") | nindent 2 }}
 spec:
   clusterIP: None
+  # The leader must be found even while its probe fails.
+  publishNotReadyAddresses: true
   selector:
     {{- include "relay.selector" (list . "controller") | nindent 4 }}
   ports:

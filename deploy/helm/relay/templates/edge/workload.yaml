@@ -56,11 +56,8 @@ spec:
             - --tcp-keepalive={{ $values.tcpKeepalive }}
             - --log-level={{ .Values.log.level }}
             - --log-format={{ .Values.log.format }}
-            {{- /* Only what lies in the kernel's range of source ports, so that other pools can change under running edges. */}}
-            {{- range include "relay.pools" . | fromJsonArray }}
-            {{- if le (max .first 32768) (min .last 60999) }}
-            - --reserved-ports={{ max .first 32768 }}-{{ min .last 60999 }}
-            {{- end }}
+            {{- with $values.reservedPorts }}
+            - --reserved-ports={{ . }}
             {{- end }}
             {{- range $values.extraArgs }}
             - {{ quote . }}
