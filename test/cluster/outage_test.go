@@ -6,6 +6,7 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"path/filepath"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -22,6 +23,7 @@ type link struct {
 	*httptest.Server
 	kubeconfig string
 	down       atomic.Bool
+	forbidden  string // a namespace; set before use
 	expired    sync.Map // the paths whose watch has been told that it is too old
 }
 
@@ -40,6 +42,8 @@ func (w *world) newLink() *link {
 			l.expired.Store(filepath.Base(r.URL.Path), true)
 			rw.Header().Set("Content-Type", "application/json")
 			_, _ = rw.Write([]byte(`{"type":"ERROR","object":{"apiVersion":"v1","kind":"Status","status":"Failure","reason":"Expired","code":410}}`))
+		case strings.Contains(r.URL.Path, "/namespaces/"+l.forbidden+"/"):
+			http.Error(rw, "forbidden", http.StatusForbidden)
 		case l.down.Load():
 			http.Error(rw, "down", http.StatusServiceUnavailable)
 		default:
@@ -76,4 +80,13 @@ func TestChangesAreCaughtUpAfterTheWatchesExpire(t *testing.T) {
 	w.waitReleased(int(rig.Addr(leaving.endpoint).Port()))
 	staying.play()
 	assert.Equal(t, staying.endpoint, stays.endpoint())
+}
+
+func TestForbiddenNamespaceDoesNotStopTheOthers(t *testing.T) {
+	w := newWorld(t)
+	l := w.newLink()
+	l.forbidden = "deleted"
+	relay := w.serve(10, "--kubeconfig", l.kubeconfig, "--watch-namespace", l.forbidden)
+	relay.WaitLog("can't list resource")
+	w.launch("arena").join()
 }
