@@ -4,6 +4,8 @@ import (
 	"context"
 	"log/slog"
 	"net"
+	"os"
+	"runtime/debug"
 	"sync/atomic"
 
 	"github.com/spf13/cobra"
@@ -27,6 +29,11 @@ func controllerCommand(env Env) *cobra.Command {
 }
 
 func control(ctx context.Context, s *config.Settings, log *slog.Logger) error {
+	// The heap is nearly all caches, so Go's default would double the memory to
+	// save a few percent of one core.
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(50)
+	}
 	options, err := controllerOptions(s, log)
 	if err != nil {
 		return err

@@ -56,7 +56,7 @@ type routes struct {
 	sink route.Sink
 
 	mu       sync.Mutex
-	byServer map[discovery.Key]route.Table
+	byServer map[discovery.Key][]route.Route // a Table for each would take ten times the memory
 
 	// Written under mu, but read without it: the sink asks while it holds a lock
 	// of its own, which Apply takes under mu.
@@ -64,7 +64,7 @@ type routes struct {
 }
 
 func newRoutes(sink route.Sink) *routes {
-	return &routes{sink: sink, byServer: map[discovery.Key]route.Table{}}
+	return &routes{sink: sink, byServer: map[discovery.Key][]route.Route{}}
 }
 
 // reroute brings some servers' routes in line with the caches, in one change. It
@@ -75,19 +75,21 @@ func (c *Controller) reroute(servers ...discovery.Key) {
 	defer rs.mu.Unlock()
 	var change route.Change
 	for _, server := range servers {
-		v := c.view(server)
-		next := v.table(v.kept(), rs.byServer[server])
-		diff := rs.byServer[server].Diff(next)
+		v, before := c.view(server), route.Table{}
+		before.Apply(route.Change{Set: rs.byServer[server]})
+		next := v.table(v.kept(), before)
+		diff := before.Diff(next)
 		for _, key := range diff.Remove {
 			rs.servers.Delete(key)
 		}
 		for _, r := range diff.Set {
 			// If the port has changed hands, its last owner must not remove the route later.
-			if last, ok := rs.servers.Swap(r.Key, server); ok {
-				delete(rs.byServer[last.(discovery.Key)], r.Key)
+			if value, ok := rs.servers.Swap(r.Key, server); ok {
+				last := value.(discovery.Key)
+				rs.byServer[last] = slices.DeleteFunc(rs.byServer[last], func(old route.Route) bool { return old.Key == r.Key })
 			}
 		}
-		if rs.byServer[server] = next; len(next) == 0 {
+		if rs.byServer[server] = slices.Collect(maps.Values(next)); len(next) == 0 {
 			delete(rs.byServer, server)
 		}
 		change.Remove, change.Set = append(change.Remove, diff.Remove...), append(change.Set, diff.Set...)

@@ -23,7 +23,7 @@ type link struct {
 	*httptest.Server
 	kubeconfig string
 	down       atomic.Bool
-	forbidden  string // a namespace; set before use
+	forbidden  string   // a namespace; set before use
 	expired    sync.Map // the paths whose watch has been told that it is too old
 }
 
