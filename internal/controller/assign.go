@@ -84,10 +84,12 @@ func (c *Controller) wishes(v view) ([]discovery.Port, policy, error) {
 	return ports, options.policy, nil
 }
 
-// occupied returns the server's unpublished ports that some other process has
-// held for too long.
+// occupied returns the server's ports that some other process has held for too
+// long. A server that may ever have had players stays where it is, since an
+// edge that we can't see may be carrying them.
 func (c *Controller) occupied(v view) (ports []uint16) {
-	if v.server.Published.Endpoint != "" || c.problems.age(v.key, reasonUnavailable) < bindGrace {
+	known := v.server.Published.Endpoint != "" || v.server.Phase == discovery.Allocated || c.publisher.writesTo(v.key).version != ""
+	if known || c.problems.age(v.key, reasonUnavailable) < bindGrace {
 		return nil
 	}
 	for _, cl := range v.held {

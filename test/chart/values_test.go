@@ -98,7 +98,7 @@ func TestBadValuesAreRefusedByName(t *testing.T) {
 
 func TestValuesAtTheLimitsAreAccepted(t *testing.T) {
 	for _, values := range []string{
-		`pools: {below: {ports: 8001-19999}, above: {ports: 21000-40999}}`,
+		`{pools: {below: {ports: 8001-19999}, above: {ports: 21000-40999}}, edge: {reservedPorts: 32768-40999}}`,
 		`pools: {default: {service: {maxPorts: 250, maxServices: 4}}}`,
 		`{pools: {web: {ports: 443}}, edge: {podSecurityContext: {sysctls: [{name: net.ipv4.ip_unprivileged_port_start, value: "443"}]}}}`,
 		`image: {repository: "localhost:5000/relay"}`,

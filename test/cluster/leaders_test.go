@@ -105,7 +105,9 @@ func TestStandbyTakesOver(t *testing.T) {
 	// A leader that is cut off loses its lease, and sends its edges away when it finds out.
 	leader.Signal(syscall.SIGSTOP)
 	standby.WaitMetric(1, "relay_leader")
+	// The new leader's only edge finds the port held. That must not move the server.
 	turnedAway.WaitReady()
+	standby.WaitLog("server withdrawn")
 	leader.Signal(syscall.SIGCONT)
 	leader.WaitLog("no longer leading")
 	edge.WaitMetric(0, "relay_xds_connected")
