@@ -27,6 +27,8 @@ linters:
         - (io.Closer).Close
         - (*os.File).Close
         - (net.Conn).Close
+        - (*crypto/tls.Conn).Close
+        - (*google.golang.org/grpc.ClientConn).Close
     staticcheck:
       checks: [all, -QF1008] # server.Key.String() says more than server.String()
     testifylint:

@@ -50,7 +50,7 @@ func TestIssuedCertificates(t *testing.T) {
 	// Deleting the Secret replaces the authority, and the edge needs no restart.
 	c.Stop()
 	require.NoError(t, w.CoreV1().Secrets(w.namespace).Delete(t.Context(), "relay-controller-tls", metav1.DeleteOptions{}))
-	c = w.control(w.fixedPool(10), "--xds-issue-for", publicIP)
+	w.control(w.fixedPool(10), "--xds-issue-for", publicIP)
 	w.edge("--xds-tls-dir", dir).WaitLog("unknown authority")
 	assert.Zero(t, edge.Metric("relay_xds_connected"))
 	w.mountEdgeSecret(dir)
