@@ -24,7 +24,7 @@ SEED ?= 1
 
 # -count=1, because Go's test cache can't see the binary that most tests run.
 test:
-	@scripts/need ip=iproute2 iperf3=iperf3
+	@scripts/need ip=iproute2 iperf3=iperf3 ethtool=ethtool nft=nftables
 	assets=$$(scripts/kube-tools) && helm=$$(scripts/helm-path "$$assets") && \
 		PATH="$$helm:$$PATH" KUBEBUILDER_ASSETS=$$assets RAPID_SEED=$(SEED) go test -count=1 -parallel=4 $(ARGS) ./...
 
@@ -34,6 +34,7 @@ e2e:
 lint:
 	@scripts/need shellcheck=shellcheck
 	shellcheck --external-sources .ci/run scripts/* $$(grep -lE '^#!|shell=bash' -r test/e2e/node)
+	scripts/bpf --check
 	go vet -tags=e2e ./...
 	GOARCH=arm64 go vet ./internal/forward/...
 	scripts/go-tool $(GOLANGCI_LINT) run --build-tags=e2e

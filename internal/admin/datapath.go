@@ -21,6 +21,10 @@ var (
 	openedDesc        = describe("relay_sessions_opened_total", "UDP sessions and TCP connections opened.", "protocol")
 	workerSessionDesc = describe("relay_worker_sessions", "Open sessions on each worker.", "worker")
 	routesDesc        = describe("relay_routes", "Routes, one for each port and protocol.", "state")
+
+	offloadEnabledDesc  = describe("relay_offload_enabled", "1 if the kernel may forward established UDP sessions.")
+	offloadPacketsDesc  = describe("relay_offload_packets_total", "The part of relay_packets_total that the kernel forwarded.", "direction")
+	offloadSessionsDesc = describe("relay_offload_sessions", "UDP sessions that the kernel is forwarding both ways.")
 )
 
 func describe(name, help string, labels ...string) *prometheus.Desc {
@@ -45,7 +49,22 @@ func (c dataPath) Collect(out chan<- prometheus.Metric) {
 		out <- prometheus.NewInvalidMetric(packetsDesc, err)
 		return
 	}
-	var total forward.WorkerStats
+	kernel, err := c.forwarder.OffloadStats()
+	if err != nil {
+		out <- prometheus.NewInvalidMetric(packetsDesc, err)
+		return
+	}
+	var enabled uint64
+	if c.forwarder.NoOffload() == nil {
+		enabled = 1
+	}
+	gauge(offloadEnabledDesc, enabled)
+	gauge(offloadSessionsDesc, uint64(kernel.Sessions))
+	for d := range meter.Directions {
+		counter(offloadPacketsDesc, kernel.Packets[d], d.String())
+	}
+
+	total := forward.WorkerStats{route.UDP: {Packets: kernel.Packets, Bytes: kernel.Bytes}}
 	for i, w := range workers {
 		var sessions uint64
 		for p := range w {

@@ -1,7 +1,6 @@
 package admin
 
 import (
-	"encoding/json"
 	"net/http"
 	"net/netip"
 
@@ -43,7 +42,6 @@ func routes(f *forward.Forwarder) http.HandlerFunc {
 			}
 			body.Routes = append(body.Routes, r)
 		}
-		w.Header().Set("Content-Type", "application/json")
-		_ = json.NewEncoder(w).Encode(body) // fails only if the client has gone
+		writeJSON(w, body)
 	}
 }

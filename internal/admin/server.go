@@ -63,6 +63,7 @@ func Listen(addr string) (*Server, error) {
 func (s *Server) TrackDataPath(f *forward.Forwarder) {
 	s.registry.MustRegister(dataPath{f})
 	s.mux.Handle("GET /routes", routes(f))
+	s.mux.Handle("GET /offload", offload(f))
 	s.live = func(ctx context.Context) error {
 		_, err := stats(ctx, f)
 		return err

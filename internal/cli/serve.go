@@ -104,12 +104,15 @@ func dynamicSource(s *config.Settings, f *forward.Forwarder, status *admin.Serve
 
 func forwardOptions(s *config.Settings, log *slog.Logger) forward.Options {
 	return forward.Options{
-		Workers:        s.Workers,
-		MaxSessions:    s.MaxSessions,
-		IdleTimeout:    s.IdleTimeout,
-		ConnectTimeout: s.ConnectTimeout,
-		Keepalive:      s.TCPKeepalive,
-		Public:         append(s.PublicPorts(), s.ReservedPorts...),
-		Log:            log,
+		Workers:         s.Workers,
+		MaxSessions:     s.MaxSessions,
+		IdleTimeout:     s.IdleTimeout,
+		ConnectTimeout:  s.ConnectTimeout,
+		Keepalive:       s.TCPKeepalive,
+		BusyPoll:        s.BusyPoll,
+		Offload:         forward.OffloadMode(s.Offload),
+		OffloadSessions: s.OffloadSessions,
+		Public:          append(s.PublicPorts(), s.ReservedPorts...),
+		Log:             log,
 	}
 }

@@ -143,6 +143,22 @@ func parseBool(text string) (bool, error) {
 	return false, errors.New("want true or false")
 }
 
+// defaultBusyPoll outlasts the gap between a lone player's packets, at 10 a second.
+const defaultBusyPoll = 100 * time.Millisecond
+
+func parseBusyPoll(text string) (time.Duration, error) {
+	if on, err := parseBool(text); err == nil && on {
+		return defaultBusyPoll, nil
+	} else if err == nil {
+		return 0, nil
+	}
+	d, err := time.ParseDuration(text)
+	if err != nil || d < 0 || d > time.Hour {
+		return 0, errors.New("want true, false, or a duration with its unit, such as 200us, up to 1h")
+	}
+	return d, nil
+}
+
 func parseLevel(text string) (level slog.Level, err error) {
 	if level.UnmarshalText([]byte(text)) != nil {
 		return 0, errors.New("want one of debug, info, warn, error")

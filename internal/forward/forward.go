@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"gameserver.relay/relay/internal/forward/meter"
+	"gameserver.relay/relay/internal/forward/offload"
 	"gameserver.relay/relay/internal/forward/sock"
 	"gameserver.relay/relay/internal/forward/tcp"
 	"gameserver.relay/relay/internal/forward/udp"
@@ -30,6 +31,10 @@ type Options struct {
 	IdleTimeout    time.Duration // UDP
 	ConnectTimeout time.Duration // TCP
 	Keepalive      time.Duration // TCP
+	BusyPoll       time.Duration // how long after its last event a worker goes on polling
+
+	Offload         OffloadMode
+	OffloadSessions int
 
 	// Public ports are never used as source ports, whether or not a route has them yet.
 	Public []route.PortRange
@@ -44,6 +49,8 @@ type Forwarder struct {
 	workers     []*worker
 	limit       meter.Limit
 	sourcePorts *udp.SourcePorts
+	offload     *offload.Engine // nil if noOffload isn't
+	noOffload   error
 	stop        chan struct{}
 	running     sync.WaitGroup
 
@@ -75,6 +82,9 @@ func New(o Options) (*Forwarder, error) {
 		failed:      map[route.Key]*port{},
 		onRecovery:  func(route.Key) {},
 	}
+	if err := f.openOffload(); err != nil {
+		return nil, err
+	}
 	for range o.Workers {
 		if err := f.startWorker(); err != nil {
 			f.Close()
@@ -100,6 +110,9 @@ func (f *Forwarder) Close() {
 		w.loop.Stop()
 	}
 	f.running.Wait()
+	if f.offload != nil {
+		f.offload.Close()
+	}
 }
 
 func (f *Forwarder) tcpOptions() tcp.Options {

@@ -33,8 +33,9 @@ func (f *Forwarder) startWorker() error {
 	if err != nil {
 		return fmt.Errorf("start worker: %w", err)
 	}
+	l.BusyPoll(f.options.BusyPoll)
 	w := &worker{loop: l, tcp: tcp.NewWorker(l, f.tcpOptions())}
-	if w.udp, err = udp.NewWorker(l, f.sourcePorts, f.options.IdleTimeout); err != nil {
+	if w.udp, err = udp.NewWorker(l, f.sourcePorts, f.options.IdleTimeout, f.offload); err != nil {
 		l.Stop()
 		l.Run() // only to close its descriptors
 		return fmt.Errorf("start worker: %w", err)

@@ -5,7 +5,11 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/netip"
+	"os/exec"
+	"syscall"
 	"testing"
+
+	"github.com/stretchr/testify/require"
 
 	"gameserver.relay/relay/test/rig"
 )
@@ -29,4 +33,16 @@ func noise(n int) string {
 	b := make([]byte, n)
 	_, _ = rand.NewChaCha8([32]byte{byte(n), byte(n >> 8)}).Read(b)
 	return string(b)
+}
+
+// control gives f a socket's descriptor.
+func control(t *testing.T, socket syscall.Conn, f func(fd int) error) {
+	t.Helper()
+	require.NoError(t, rig.Must(socket.SyscallConn())(t).Control(func(fd uintptr) { require.NoError(t, f(int(fd))) }))
+}
+
+func run(t *testing.T, program string, args ...string) {
+	t.Helper()
+	out, err := exec.Command(rig.Need(t, program), args...).CombinedOutput()
+	require.NoError(t, err, "%s", out)
 }

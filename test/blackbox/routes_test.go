@@ -14,90 +14,87 @@ import (
 )
 
 func TestOtherRoutesComeAndGoUnnoticed(t *testing.T) {
-	if !rig.Isolate(t) {
-		return
-	}
-	udp, tcp, player := rig.ListenUDP(t, backend), rig.ListenTCP(t, backend), rig.Player(t)
-	relay := rig.ServeFile(t, rig.RoutesFile(udpRoute, tcpRoute), "--workers", "3")
-	source := player.RoundTrip(endpoint, udp, "hello")
-	near, far := tcp.Connect(public)
+	onBothPaths(t, func(t *testing.T, w *world) {
+		udp, tcp, player := w.server(game), w.tcpServer(game), w.player()
+		relay := w.serveFile([]string{gameRoute, "tcp/20000=" + game}, "--workers", "3")
+		source := w.join(player, door, udp)
+		near, far := tcp.Connect(door.String())
 
-	var changing sync.WaitGroup
-	defer changing.Wait()
-	done := make(chan struct{})
-	changing.Go(func() {
-		defer close(done)
-		for i := range 24 {
-			routes := []string{"tcpudp/20000=" + backend} // the same route, spelt differently
-			if n := i % 4 * 100; n > 0 {
-				routes = append(routes, fmt.Sprintf("tcpudp/20001-%d=127.0.0.%d:8001-%d", 20000+n, 1+i%3, 8000+n))
+		var changing sync.WaitGroup
+		defer changing.Wait()
+		done := make(chan struct{})
+		changing.Go(func() {
+			defer close(done)
+			for i := range 24 {
+				routes := []string{"tcpudp/20000=" + game} // the same route, spelt differently
+				if n := i % 4 * 100; n > 0 {
+					routes = append(routes, fmt.Sprintf("tcpudp/20001-%d=127.0.0.%d:8001-%d", 20000+n, 1+i%3, 8000+n))
+				}
+				relay.SetRoutes(routes...)
 			}
-			relay.SetRoutes(routes...)
+		})
+		for n := 0; ; n++ {
+			require.Equal(t, source, player.RoundTrip(door, udp, fmt.Sprint(n)))
+			near.Exchange(far, fmt.Sprint(n))
+			select {
+			case <-done:
+				assert.Equal(t, 2, relay.Metric("relay_sessions_opened_total"))
+				return
+			case <-time.After(time.Millisecond):
+			}
 		}
 	})
-	for n := 0; ; n++ {
-		require.Equal(t, source, player.RoundTrip(endpoint, udp, fmt.Sprint(n)))
-		near.Exchange(far, fmt.Sprint(n))
-		select {
-		case <-done:
-			assert.Equal(t, 2, relay.Metric("relay_sessions_opened_total"))
-			return
-		case <-time.After(time.Millisecond):
-		}
-	}
 }
 
 func TestNewOwnerEndsTheOldSessions(t *testing.T) {
-	if !rig.Isolate(t) {
-		return
-	}
-	oldServer, newServer, player := rig.ListenUDP(t, backend), rig.ListenUDP(t, "127.0.0.1:7001"), rig.Player(t)
-	relay := rig.ServeFile(t, rig.RoutesFile("tcpudp/20000="+backend), "--workers", "2")
-	source := player.RoundTrip(endpoint, oldServer, "hello")
-	near, far := rig.ListenTCP(t, backend).Connect(public)
+	onBothPaths(t, func(t *testing.T, w *world) {
+		oldServer, newServer, player := w.server(game), w.server(pod(7001)), w.player()
+		relay := w.serveFile([]string{"tcpudp/20000=" + game}, "--workers", "2")
+		source := w.join(player, door, oldServer)
+		near, far := w.tcpServer(game).Connect(door.String())
 
-	relay.SetRoutes("tcpudp/20000=127.0.0.1:7001")
-	assert.Zero(t, relay.Metric("relay_sessions"))
-	for _, end := range []*rig.TCP{near, far} {
-		_, err := end.Rest()
-		require.Error(t, err)
-	}
-	player.RoundTrip(endpoint, newServer, "hello again")
-	oldServer.Send(source, "from the old owner")
-	player.ExpectNothing()
-	oldServer.ExpectNothing()
+		relay.SetRoutes("tcpudp/20000=198.18.1.2:7001")
+		assert.Zero(t, relay.Metric("relay_sessions"))
+		for _, end := range []*rig.TCP{near, far} {
+			_, err := end.Rest()
+			require.Error(t, err)
+		}
+		w.join(player, door, newServer)
+		oldServer.Send(source, "from the old owner")
+		player.ExpectNothing()
+		oldServer.ExpectNothing()
 
-	// Back with the first server, no new player inherits the old one's address.
-	relay.SetRoutes("tcpudp/20000=" + backend)
-	for range 300 {
-		require.NotEqual(t, source, rig.Player(t).RoundTrip(endpoint, oldServer, "hello"))
-	}
+		// Back with the first server, no new player inherits the old one's address.
+		relay.SetRoutes("tcpudp/20000=" + game)
+		for range 300 {
+			require.NotEqual(t, source, w.player().RoundTrip(door, oldServer, "hello"))
+		}
 
-	relay.SetRoutes()
-	assert.Zero(t, relay.Metric("relay_sessions"))
-	rig.ListenUDP(t, public)
-	rig.ListenTCP(t, public)
+		relay.SetRoutes()
+		assert.Zero(t, relay.Metric("relay_sessions"))
+		rig.ListenUDP(t, door.String())
+		rig.ListenTCP(t, door.String())
+	})
 }
 
 func TestTCPAndUDPOnOnePortAreIndependent(t *testing.T) {
-	if !rig.Isolate(t) {
-		return
-	}
-	const otherTCP = "tcp/20000=127.0.0.1:7001"
-	udp, tcp, player := rig.ListenUDP(t, backend), rig.ListenTCP(t, "127.0.0.1:7001"), rig.Player(t)
-	relay := rig.ServeFile(t, rig.RoutesFile(udpRoute, otherTCP))
-	source := player.RoundTrip(endpoint, udp, "hello")
+	onBothPaths(t, func(t *testing.T, w *world) {
+		const otherTCP = "tcp/20000=198.18.1.2:7001"
+		udp, tcp, player := w.server(game), w.tcpServer(pod(7001)), w.player()
+		relay := w.serveFile([]string{gameRoute, otherTCP})
+		source := w.join(player, door, udp)
 
-	relay.SetRoutes(udpRoute)
-	assert.True(t, rig.Refused(t, public))
-	assert.Equal(t, source, player.RoundTrip(endpoint, udp, "without TCP"))
+		relay.SetRoutes(gameRoute)
+		assert.True(t, rig.Refused(t, door.String()))
+		assert.Equal(t, source, player.RoundTrip(door, udp, "without TCP"))
 
-	relay.SetRoutes(udpRoute, otherTCP)
-	near, far := tcp.Connect(public)
-	relay.SetRoutes(otherTCP)
-	near.Exchange(far, "without UDP")
-	player.Send(endpoint, "nobody home")
-	udp.ExpectNothing()
+		relay.SetRoutes(gameRoute, otherTCP)
+		near, far := tcp.Connect(door.String())
+		relay.SetRoutes(otherTCP)
+		near.Exchange(far, "without UDP")
+		player.Send(door, "nobody home")
+		udp.ExpectNothing()
+	})
 }
 
 func TestHeldPortFailsAloneAndIsRetried(t *testing.T) {

@@ -85,11 +85,6 @@ func TestBytesBeforeAResetArrive(t *testing.T) {
 	relay.WaitMetric(0, "relay_sessions")
 }
 
-func control(t *testing.T, c *rig.TCP, f func(fd int) error) {
-	t.Helper()
-	require.NoError(t, rig.Must(c.SyscallConn())(t).Control(func(fd uintptr) { require.NoError(t, f(int(fd))) }))
-}
-
 func TestUrgentDataDoesNotStallAStream(t *testing.T) {
 	if !rig.Isolate(t) {
 		return

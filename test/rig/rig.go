@@ -98,7 +98,7 @@ func Need(t *testing.T, program string) string {
 	return path
 }
 
-// Isolate gives a top-level test a network of its own, with only loopback, by
+// Isolate gives a test a network of its own, with only loopback, by
 // running it again in a new process. It reports whether this is that process.
 // If not, the test is over and must return.
 func Isolate(t *testing.T) bool {
@@ -109,14 +109,14 @@ func Isolate(t *testing.T) bool {
 		return true
 	}
 	t.Parallel()
-	cmd := netns.Self("-test.v", "-test.timeout=5m", "-test.run=^"+regexp.QuoteMeta(t.Name())+"$")
+	cmd := netns.Self("-test.v", "-test.timeout=5m", "-test.run=^"+strings.ReplaceAll(regexp.QuoteMeta(t.Name()), "/", "$/^")+"$")
 	out, err := cmd.CombinedOutput()
 	switch {
 	case cmd.Process == nil:
 		Lack(t, fmt.Sprintf("root or user namespaces (%v)", err))
-	case strings.Contains(string(out), "\n--- SKIP: "+t.Name()+" "):
+	case strings.Contains(string(out), "--- SKIP: "+t.Name()+" "):
 		t.Skip(string(out))
-	case err != nil || !strings.Contains(string(out), "\n--- PASS: "+t.Name()+" "):
+	case err != nil || !strings.Contains(string(out), "--- PASS: "+t.Name()+" "):
 		t.Fatalf("%v\n%s", err, out)
 	}
 	return false

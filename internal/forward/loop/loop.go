@@ -36,7 +36,9 @@ type Loop struct {
 	watches  []watch // by descriptor
 	timers   timers
 	endBatch func()
+	busyPoll time.Duration
 	now      time.Duration
+	awake    time.Duration // until then, it polls and doesn't sleep
 	stopped  bool
 }
 
@@ -65,6 +67,10 @@ func New() (*Loop, error) {
 
 // OnBatchEnd sets the hook that follows each round's handlers.
 func (l *Loop) OnBatchEnd(hook func()) { l.endBatch = hook }
+
+// BusyPoll has the loop go on polling for so long after a round that had events.
+// That spends a CPU to save each packet the time that waking a thread takes.
+func (l *Loop) BusyPoll(d time.Duration) { l.busyPoll = d }
 
 // Now is the monotonic clock that all loops share, as read for this round.
 func (l *Loop) Now() time.Duration { return l.now }
@@ -108,8 +114,11 @@ func (l *Loop) Run() {
 	busy := false
 	for !l.stopped {
 		n := wait(l.epoll, events, l.timeout(), busy)
-		busy = n > 0
 		l.now = time.Since(epoch)
+		if n > 0 && int(events[0].Fd) != l.mailbox.fd { // a task is no sign of traffic
+			l.awake = l.now + l.busyPoll
+		}
+		busy = n > 0 || l.now < l.awake
 		for _, e := range events[:n] {
 			if w := l.watches[e.Fd]; w.serial == e.Pad {
 				w.handler.Ready(e.Events)
@@ -127,7 +136,7 @@ func (l *Loop) Stop() { l.Post(func() { l.stopped = true }) }
 // timeout is how long the next wait may last, in epoll's milliseconds.
 func (l *Loop) timeout() int {
 	switch {
-	case len(l.mailbox.taken) > 0:
+	case len(l.mailbox.taken) > 0 || l.now < l.awake:
 		return 0
 	case len(l.timers) == 0:
 		return forever

@@ -32,7 +32,7 @@ func (w *Worker) Listen(fd, family int, gate meter.Gate) (*Listener, error) {
 		sessions: map[flow]*session{},
 	}
 	l.overflow, _ = kernelDrops(fd) // what it dropped while deaf was no overflow
-	if err := w.loop.Watch(fd, watched, l); err != nil {
+	if err := w.watch(fd, l); err != nil {
 		w.loop.Close(fd)
 		return nil, err
 	}
@@ -45,7 +45,7 @@ func (l *Listener) Ready(uint32) {
 	got := w.read(&l.socket)
 	for i := range got {
 		d := &got[i]
-		f := flow{player: d.peer.get(), local: d.local.get()}
+		f := flow{player: d.peer.get(), local: d.control.local()}
 		s := l.sessions[f]
 		if s == nil {
 			var refusal meter.Reason
@@ -55,6 +55,9 @@ func (l *Listener) Ready(uint32) {
 			}
 		}
 		s.playerHeard = w.loop.Now()
+		if s.shortcut != nil {
+			w.hasten(s, meter.ToServer, d)
+		}
 		w.batch.queue(&s.upstream.socket, d, &s.backend, &ip{})
 	}
 }

@@ -16,7 +16,7 @@ type mmsghdr struct {
 // and sent in place: only its addresses are rewritten.
 type datagram struct {
 	peer    sockaddr
-	local   pktinfo
+	control control
 	payload unix.Iovec
 
 	// While it waits to be sent.
@@ -27,22 +27,23 @@ type datagram struct {
 // expect makes h receive into d.
 func (h *mmsghdr) expect(d *datagram) {
 	d.payload.SetLen(maxPayload)
-	h.point(d, unix.SizeofSockaddrInet6, int(unsafe.Sizeof(d.local)))
+	d.control.clear()
+	h.point(d, unix.SizeofSockaddrInet6, int(unsafe.Sizeof(d.control)))
 }
 
 // address prepares d to be sent to a peer, from source unless that is zero.
 func (d *datagram) address(family int, to *endpoint, source *ip) {
-	control := 0
+	controlLen := 0
 	if *source != (ip{}) {
-		control = d.local.set(family, source)
+		controlLen = d.control.first().set(family, source)
 	}
-	d.header.point(d, d.peer.set(family, to), control)
+	d.header.point(d, d.peer.set(family, to), controlLen)
 }
 
 func (h *mmsghdr) point(d *datagram, nameLen uint32, controlLen int) {
 	h.Name, h.Namelen = (*byte)(unsafe.Pointer(&d.peer)), nameLen
 	h.Iov, h.Iovlen = &d.payload, 1
-	h.Control = (*byte)(unsafe.Pointer(&d.local))
+	h.Control = (*byte)(unsafe.Pointer(&d.control))
 	h.SetControllen(controlLen)
 }
 

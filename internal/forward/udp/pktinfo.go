@@ -8,7 +8,7 @@ import (
 	"gameserver.relay/relay/internal/forward/sock"
 )
 
-// pktinfo is the one control message in use. On the way in it tells which of
+// pktinfo is a control message. On the way in it tells which of
 // the host's addresses the player dialled, and on the way out it makes the
 // reply leave from there. A dual-stack socket uses the IPv6 form for both families.
 type pktinfo struct {

@@ -32,6 +32,9 @@ func (u *upstream) Ready(uint32) {
 			continue
 		}
 		s.serverHeard = w.loop.Now()
+		if s.shortcut != nil {
+			w.hasten(s, meter.ToPlayer, d)
+		}
 		w.batch.queue(&s.listener.socket, d, &s.flow.player, &s.flow.local)
 	}
 }
@@ -107,7 +110,7 @@ func (p *pool) open(slot int) (*upstream, error) {
 		sessions: map[endpoint]*session{},
 	}
 	if u.port, err = p.ports.bind(fd, p.family, p.worker.loop.Now()); err == nil {
-		err = p.worker.loop.Watch(fd, watched, u)
+		err = p.worker.watch(fd, u)
 	}
 	if err != nil {
 		p.worker.loop.Close(fd)

@@ -19,6 +19,7 @@ type session struct {
 	upstream *upstream
 	flow     flow
 	backend  endpoint
+	shortcut *shortcut // nil unless it may be offloaded
 
 	// A packet only stamps one of these. The timer catches up when it fires.
 	playerHeard time.Duration
@@ -41,6 +42,7 @@ func (l *Listener) open(f flow) (*session, meter.Reason) {
 	}
 	now := w.loop.Now()
 	s := &session{listener: l, upstream: u, flow: f, backend: backend, playerHeard: now, serverHeard: now}
+	s.shortcut = w.shortcutFor(&f, &backend)
 	l.sessions[f], u.sessions[backend] = s, s
 	l.gate.Opened()
 	s.schedule()
@@ -70,6 +72,7 @@ func (s *session) withdraw(withdrawn bool) {
 
 // Expire ends the session, unless it has been used since its timer was set.
 func (s *session) Expire(now time.Duration) {
+	s.catchUp()
 	if s.deadline() > now {
 		s.schedule()
 		return
@@ -78,6 +81,10 @@ func (s *session) Expire(now time.Duration) {
 }
 
 func (s *session) end() {
+	if f := s.offloaded(); f != nil {
+		s.catchUp()
+		f.Close()
+	}
 	l := s.listener
 	l.worker.loop.Cancel(&s.timer)
 	delete(l.sessions, s.flow)

@@ -11,6 +11,8 @@ import (
 
 	"gameserver.relay/relay/internal/forward/loop"
 	"gameserver.relay/relay/internal/forward/meter"
+	"gameserver.relay/relay/internal/forward/offload"
+	"gameserver.relay/relay/internal/forward/sock"
 )
 
 // Worker is the UDP state of one loop. It and its listeners belong to that loop.
@@ -22,17 +24,24 @@ type Worker struct {
 	idleTimeout time.Duration
 	pool4       *pool
 	pool6       *pool
+
+	offload  *offload.Engine // may be nil
+	receipts []receipt
 }
 
-// NewWorker attaches UDP forwarding to a loop that is not yet running.
-func NewWorker(l *loop.Loop, ports *SourcePorts, idleTimeout time.Duration) (*Worker, error) {
-	w := &Worker{loop: l, idleTimeout: idleTimeout}
+// NewWorker attaches UDP forwarding to a loop that is not yet running. With no
+// engine, every session stays in userspace.
+func NewWorker(l *loop.Loop, ports *SourcePorts, idleTimeout time.Duration, engine *offload.Engine) (*Worker, error) {
+	w := &Worker{loop: l, idleTimeout: idleTimeout, offload: engine}
 	var err error
 	if w.batch, err = newBatch(&w.Counters); err != nil {
 		return nil, err
 	}
 	w.pool4, w.pool6 = newPools(w, ports)
-	l.OnBatchEnd(w.batch.flush)
+	l.OnBatchEnd(func() {
+		w.batch.flush()
+		w.redeem()
+	})
 	return w, nil
 }
 
@@ -44,6 +53,15 @@ func (w *Worker) poolFor(backend *endpoint) *pool {
 		return w.pool4
 	}
 	return w.pool6
+}
+
+func (w *Worker) watch(fd int, h loop.Handler) error {
+	if w.offload != nil {
+		if err := sock.Set(fd, ticketOption); err != nil {
+			return err
+		}
+	}
+	return w.loop.Watch(fd, watched, h)
 }
 
 // read is batch.read, and sees that a socket with more to give gets another turn.

@@ -1,0 +1,137 @@
+// Reading a packet's headers.
+//
+// The verifier is stricter with a process that lacks CAP_PERFMON. That is why
+// bytes are copied with helpers, and into variables that have been zeroed.
+#pragma once
+
+#include <stdbool.h>
+
+#include <linux/bpf.h>
+#include <linux/if_ether.h>
+#include <linux/in.h>
+#include <linux/ip.h>
+#include <linux/ipv6.h>
+#include <linux/udp.h>
+
+#include <bpf/bpf_endian.h>
+#include <bpf/bpf_helpers.h>
+
+#define IP_DONT_FRAGMENT 0x4000
+#define IP_MORE_FRAGMENTS 0x2000
+#define IP_OFFSET 0x1fff
+#define IPV6_OFFSET 0xfff8
+#define MAX_EXTENSIONS 3
+
+// The addresses and ports of a datagram. An IPv4 address is the first word of four.
+struct tuple {
+	__be32 src[4], dst[4];
+	__be16 sport, dport;
+	__u32 version;
+};
+
+struct packet {
+	struct tuple tuple;
+	struct udphdr udp;
+	__u32 transport; // where the transport header starts
+	__u32 length;    // from there to the end, as the IP header has it
+	__be16 id;
+	__u8 protocol;
+	bool plain; // whole, intact, and with no options
+};
+
+static __always_inline __sum16 checksum(struct iphdr *ip)
+{
+	__u32 sum = bpf_csum_diff(NULL, 0, (__be32 *)ip, sizeof(*ip), 0);
+
+	sum = (sum & 0xffff) + (sum >> 16);
+	return ~(sum + (sum >> 16));
+}
+
+static __always_inline bool parse_ipv4(struct __sk_buff *skb, __u32 at, struct packet *p)
+{
+	struct iphdr ip = {};
+
+	if (bpf_skb_load_bytes(skb, at, &ip, sizeof(ip)) || ip.version != 4 || ip.frag_off & bpf_htons(IP_OFFSET))
+		return false;
+	p->tuple.version = 4;
+	p->tuple.src[0] = ip.saddr;
+	p->tuple.dst[0] = ip.daddr;
+	p->transport = at + ip.ihl * 4;
+	p->length = bpf_ntohs(ip.tot_len) - ip.ihl * 4;
+	p->id = ip.id;
+	p->protocol = ip.protocol;
+	p->plain = ip.ihl == 5 && !(ip.frag_off & bpf_htons(IP_MORE_FRAGMENTS)) && !checksum(&ip);
+	return true;
+}
+
+static __always_inline bool parse_ipv6(struct __sk_buff *skb, __u32 at, struct packet *p)
+{
+	struct ipv6hdr ip = {};
+	struct {
+		__u8 next, length;
+		__be16 offset; // in a fragment header
+	} extension = {};
+
+	if (bpf_skb_load_bytes(skb, at, &ip, sizeof(ip)) || ip.version != 6)
+		return false;
+	p->tuple.version = 6;
+	__builtin_memcpy(p->tuple.src, &ip.saddr, sizeof(ip.saddr));
+	__builtin_memcpy(p->tuple.dst, &ip.daddr, sizeof(ip.daddr));
+	p->transport = at + sizeof(ip);
+	p->length = bpf_ntohs(ip.payload_len);
+	p->protocol = ip.nexthdr;
+	p->plain = ip.nexthdr == IPPROTO_UDP;
+
+#pragma unroll
+	for (int i = 0; i < MAX_EXTENSIONS; i++) {
+		bool fragment = p->protocol == IPPROTO_FRAGMENT;
+
+		if (!fragment && p->protocol != IPPROTO_HOPOPTS && p->protocol != IPPROTO_DSTOPTS)
+			break;
+		if (bpf_skb_load_bytes(skb, p->transport, &extension, sizeof(extension)) ||
+		    (fragment && extension.offset & bpf_htons(IPV6_OFFSET)))
+			return false;
+		p->protocol = extension.next;
+		p->transport += 8 + extension.length * 8;
+	}
+	return true;
+}
+
+// parse_ip fails if the packet has no transport header, as with a later fragment.
+static __always_inline bool parse_ip(struct __sk_buff *skb, __u32 at, struct packet *p)
+{
+	if (skb->protocol == bpf_htons(ETH_P_IP))
+		return parse_ipv4(skb, at, p);
+	return skb->protocol == bpf_htons(ETH_P_IPV6) && parse_ipv6(skb, at, p);
+}
+
+static __always_inline bool parse_udp(struct __sk_buff *skb, struct packet *p)
+{
+	if (p->protocol != IPPROTO_UDP || bpf_skb_load_bytes(skb, p->transport, &p->udp, sizeof(p->udp)))
+		return false;
+	p->tuple.sport = p->udp.source;
+	p->tuple.dport = p->udp.dest;
+	if (p->length < sizeof(p->udp) || p->length != bpf_ntohs(p->udp.len) || p->transport + p->length > skb->len ||
+	    (p->tuple.version == 6 && !p->udp.check))
+		p->plain = false;
+	return true;
+}
+
+// parse_too_big returns the MTU that an ICMP error reports, and the datagram that
+// it is about. For any other packet it returns 0.
+static __always_inline __u32 parse_too_big(struct __sk_buff *skb, const struct packet *p, struct packet *quoted)
+{
+	struct {
+		__u8 type, code;
+		__be16 checksum, high, mtu;
+	} icmp = {};
+
+	if (p->protocol != (p->tuple.version == 4 ? IPPROTO_ICMP : IPPROTO_ICMPV6) ||
+	    bpf_skb_load_bytes(skb, p->transport, &icmp, sizeof(icmp)))
+		return 0;
+	if (p->tuple.version == 4 ? icmp.type != 3 || icmp.code != 4 : icmp.type != 2)
+		return 0;
+	if (!parse_ip(skb, p->transport + sizeof(icmp), quoted) || !parse_udp(skb, quoted))
+		return 0;
+	return bpf_ntohs(icmp.mtu);
+}

@@ -1,0 +1,62 @@
+// Readdressing a datagram.
+//
+// The IP header is made anew, with what a socket would have put in it. So a
+// player's hop limit and traffic class end at the relay on either path.
+#pragma once
+
+#include "parse.h"
+
+#define HOP_LIMIT 64
+#define ADDRESSES_SIZE __builtin_offsetof(struct tuple, sport)
+
+static __always_inline void write_ipv4(struct __sk_buff *skb, const struct packet *p, const struct tuple *to)
+{
+	struct iphdr ip = {
+		.version = 4,
+		.ihl = sizeof(ip) / 4,
+		.tot_len = bpf_htons(sizeof(ip) + p->length),
+		.id = p->id,
+		.frag_off = bpf_htons(IP_DONT_FRAGMENT),
+		.ttl = HOP_LIMIT,
+		.protocol = IPPROTO_UDP,
+		.saddr = to->src[0],
+		.daddr = to->dst[0],
+	};
+
+	ip.check = checksum(&ip);
+	bpf_skb_store_bytes(skb, ETH_HLEN, &ip, sizeof(ip), 0);
+}
+
+static __always_inline void write_ipv6(struct __sk_buff *skb, const struct packet *p, const struct tuple *to)
+{
+	struct ipv6hdr ip = { .version = 6, .payload_len = p->udp.len, .nexthdr = IPPROTO_UDP, .hop_limit = HOP_LIMIT };
+
+	__builtin_memcpy(&ip.saddr, to->src, sizeof(ip.saddr));
+	__builtin_memcpy(&ip.daddr, to->dst, sizeof(ip.daddr));
+	// With no checksum of its own to cancel the change, this header alters
+	// the sum that a network card may have taken of the whole packet.
+	bpf_skb_store_bytes(skb, ETH_HLEN, &ip, sizeof(ip), BPF_F_RECOMPUTE_CSUM);
+}
+
+// rewrite changes a plain datagram wholly or not at all.
+static __always_inline bool rewrite(struct __sk_buff *skb, struct packet *p, struct tuple *to)
+{
+	__u32 check = p->transport + __builtin_offsetof(struct udphdr, check);
+	struct udphdr udp = { .source = to->sport, .dest = to->dport, .len = p->udp.len, .check = p->udp.check };
+
+	// This makes every header before it writable too, so nothing later can fail.
+	if (bpf_skb_store_bytes(skb, p->transport, &udp, sizeof(udp), 0))
+		return false;
+	if (to->version == 4)
+		write_ipv4(skb, p, to);
+	else
+		write_ipv6(skb, p, to);
+
+	// The checksum is adjusted and not made again, so damage stays detectable.
+	// Where the sender left it for a network card to finish, it covers only
+	// the addresses so far, and the helper needs to be told which part is which.
+	bpf_l4_csum_replace(skb, check, 0, bpf_csum_diff((__be32 *)&p->tuple, ADDRESSES_SIZE, (__be32 *)to, ADDRESSES_SIZE, 0),
+			    BPF_F_MARK_MANGLED_0 | BPF_F_PSEUDO_HDR);
+	bpf_l4_csum_replace(skb, check, *(__be32 *)&p->tuple.sport, *(__be32 *)&to->sport, BPF_F_MARK_MANGLED_0 | sizeof(__be32));
+	return true;
+}

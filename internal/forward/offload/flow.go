@@ -1,0 +1,74 @@
+package offload
+
+import (
+	"net/netip"
+	"sync/atomic"
+	"time"
+
+	"gameserver.relay/relay/internal/forward/meter"
+)
+
+// Session is a UDP session, as the relay's sockets see it.
+type Session struct {
+	Player, Public netip.AddrPort
+	SourcePort     uint16
+	Server         netip.AddrPort
+}
+
+// Flow is a session that has been offered to the kernel. Its methods are for
+// the worker that owns the session, and none blocks or makes a system call.
+type Flow struct {
+	engine  *Engine
+	session Session
+	ways    atomic.Pointer[pair] // nil until it has a place in the table
+
+	// Owned by the worker.
+	skew   time.Duration // from the kernel's clock to the worker's
+	handed bool
+
+	// Owned by the engine's goroutine.
+	slot   uint32
+	source netip.Addr // that the server knows the player by
+}
+
+// Offer asks the kernel to take a session over. It may do so later or never, and
+// may give any datagram back, so the caller goes on forwarding what it receives.
+func (e *Engine) Offer(s Session) *Flow {
+	f := &Flow{engine: e, session: s}
+	e.post(func() { e.add(f) })
+	return f
+}
+
+// Sent says that the datagram with this ticket, received at about now, has left.
+// If no other has come since, the kernel forwards that direction from here on.
+func (f *Flow) Sent(d meter.Direction, ticket uint64, now time.Duration) {
+	ways := f.ways.Load()
+	// Until the program has matched a datagram each way, something between it and
+	// the sockets may be translating addresses, and skipping that would be wrong.
+	if ways == nil || ways[meter.ToServer].heard.Load() == 0 || ways[meter.ToPlayer].heard.Load() == 0 {
+		return
+	}
+	if ways[d].ticket.CompareAndSwap(ticket, open) {
+		// A ticket is a time. Asking for the kernel's clock would give that of
+		// our time namespace, which the program knows nothing of.
+		f.skew, f.handed = now-time.Duration(ticket), true
+	}
+}
+
+// Heard returns when the kernel last saw a datagram go that way, on the clock
+// that Sent was given. It is 0 if the worker has seen them all.
+func (f *Flow) Heard(d meter.Direction) time.Duration {
+	if !f.handed {
+		return 0
+	}
+	return time.Duration(f.ways.Load()[d].heard.Load()) + f.skew
+}
+
+// Close takes the session back at once. The Flow must not be used after it.
+func (f *Flow) Close() {
+	if ways := f.ways.Load(); ways != nil {
+		ways[meter.ToServer].ticket.Store(shut)
+		ways[meter.ToPlayer].ticket.Store(shut)
+	}
+	f.engine.post(func() { f.engine.remove(f) })
+}

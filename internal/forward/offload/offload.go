@@ -1,0 +1,136 @@
+// Package offload has the kernel forward established UDP sessions, with a tc
+// program that readdresses each datagram just as the relay's sockets would.
+//
+// The sockets stay open behind the program, and get whatever it leaves alone.
+// The hard part is order: the kernel must not overtake a datagram that is still
+// in a socket's queue. So the program gives each datagram that it leaves a
+// ticket, keeps a copy, and leaves all that follow too. The worker reports the
+// tickets of those it has sent, and when one is still the copy that the program
+// keeps, nothing is queued, and the kernel takes over. That serves for the first
+// hand-over and after every exception, such as a fragment.
+package offload
+
+import (
+	"fmt"
+	"log/slog"
+	"sync"
+
+	"github.com/vishvananda/netlink/nl"
+
+	"gameserver.relay/relay/internal/forward/meter"
+)
+
+// Engine is the program, and a goroutine that makes the system calls for it, so
+// that no worker waits for one.
+type Engine struct {
+	program *program
+	table   *table
+	news    *nl.NetlinkSocket
+	log     *slog.Logger
+	bell    chan struct{}
+	running sync.WaitGroup
+
+	mu     sync.Mutex
+	posted []func()
+
+	// Owned by the goroutine.
+	network *network
+	flows   map[*Flow]struct{} // that have been considered, with or without success
+	waiting map[*Flow]struct{} // for room in the table
+	told    map[string]bool
+}
+
+// Open loads the program, with room for so many sessions. An error says what this host or process lacks.
+func Open(sessions int, log *slog.Logger) (_ *Engine, err error) {
+	e := &Engine{
+		log:     log,
+		bell:    make(chan struct{}, 1),
+		flows:   map[*Flow]struct{}{},
+		waiting: map[*Flow]struct{}{},
+		told:    map[string]bool{},
+	}
+	if e.program, err = load(sessions); err != nil {
+		return nil, err
+	}
+	if e.table, err = newTable(e.program, sessions); err == nil {
+		e.network, err = newNetwork(e.program, log)
+	}
+	if err == nil {
+		e.news, err = subscribe()
+	}
+	if err != nil {
+		e.Close()
+		return nil, err
+	}
+	changes := make(chan change)
+	e.running.Go(func() { watch(e.news, changes) })
+	e.running.Go(func() { e.run(changes) })
+	return e, nil
+}
+
+// Close takes the program off every interface. No Flow may be used after it.
+func (e *Engine) Close() {
+	if e.news != nil {
+		e.news.Close()
+	}
+	e.running.Wait()
+	if e.network != nil {
+		e.network.close()
+	}
+	if e.table != nil {
+		e.table.close()
+	}
+	e.program.close()
+}
+
+func (e *Engine) post(task func()) {
+	e.mu.Lock()
+	e.posted = append(e.posted, task)
+	e.mu.Unlock()
+	select {
+	case e.bell <- struct{}{}:
+	default:
+	}
+}
+
+func (e *Engine) run(changes <-chan change) {
+	for {
+		select {
+		case c, ok := <-changes:
+			if !ok {
+				return
+			}
+			e.reconsider(c)
+		case <-e.bell:
+			e.mu.Lock()
+			tasks := e.posted
+			e.posted = nil
+			e.mu.Unlock()
+			for _, task := range tasks {
+				task()
+			}
+		}
+	}
+}
+
+// Stats is what the kernel has done.
+type Stats struct {
+	Sessions       int // that it is forwarding both ways
+	Packets, Bytes [meter.Directions]uint64
+}
+
+// Stats reads the program's counters.
+func (e *Engine) Stats() (Stats, error) {
+	s := Stats{Sessions: e.table.forwarding()}
+	for d := range meter.Directions {
+		var perCPU []struct{ Packets, Bytes uint64 }
+		if err := e.program.Totals.Lookup(uint32(d), &perCPU); err != nil {
+			return Stats{}, fmt.Errorf("read the offload's counters: %w", err)
+		}
+		for _, total := range perCPU {
+			s.Packets[d] += total.Packets
+			s.Bytes[d] += total.Bytes
+		}
+	}
+	return s, nil
+}

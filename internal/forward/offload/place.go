@@ -1,0 +1,97 @@
+package offload
+
+import (
+	"errors"
+	"net/netip"
+
+	"gameserver.relay/relay/internal/forward/meter"
+)
+
+// maxTold bounds the log, since some reasons name an interface.
+const maxTold = 64
+
+var (
+	errFull      = errors.New("the table is full: raise --offload-sessions")
+	errNewSource = errors.New("the source address for a server has changed")
+)
+
+func (e *Engine) add(f *Flow) {
+	e.flows[f] = struct{}{}
+	e.place(f)
+}
+
+func (e *Engine) remove(f *Flow) {
+	delete(e.flows, f)
+	delete(e.waiting, f)
+	if f.ways.Load() == nil {
+		return
+	}
+	e.table.delete(f.slot)
+	for next := range e.waiting {
+		if e.table.full() {
+			return
+		}
+		delete(e.waiting, next)
+		e.add(next)
+	}
+}
+
+func (e *Engine) reconsider(c change) {
+	e.network.heed(c)
+	for f := range e.flows {
+		if c.concerns(f) {
+			e.place(f)
+		}
+	}
+}
+
+// place makes the table agree with the routing table about f.
+func (e *Engine) place(f *Flow) {
+	err := e.tryPlace(f)
+	if err == nil {
+		return
+	}
+	if ways := f.ways.Load(); ways != nil {
+		ways[meter.ToServer].mtu.Store(0)
+		ways[meter.ToPlayer].mtu.Store(0)
+	}
+	if reason := err.Error(); !e.told[reason] && len(e.told) < maxTold {
+		e.told[reason] = true
+		e.log.Info("some sessions are not offloaded", "reason", reason)
+	}
+}
+
+func (e *Engine) tryPlace(f *Flow) error {
+	s, ways := &f.session, f.ways.Load()
+	if ways == nil && e.table.full() {
+		delete(e.flows, f)
+		e.waiting[f] = struct{}{}
+		return errFull
+	}
+	toServer, err := e.network.hop(s.Server.Addr(), netip.Addr{})
+	if err != nil {
+		return err
+	}
+	toPlayer, err := e.network.hop(s.Player.Addr(), s.Public.Addr())
+	if err != nil {
+		return err
+	}
+	if ways == nil {
+		f.source = toServer.source
+		source := netip.AddrPortFrom(f.source, s.SourcePort)
+		f.slot, err = e.table.insert(
+			[...]tuple{meter.ToServer: tupleOf(s.Player, s.Public), meter.ToPlayer: tupleOf(s.Server, source)},
+			[...]tuple{meter.ToServer: tupleOf(source, s.Server), meter.ToPlayer: tupleOf(s.Public, s.Player)})
+		if err != nil {
+			return err
+		}
+		ways = &e.table.slots[f.slot]
+	}
+	if f.source != toServer.source {
+		return errNewSource
+	}
+	ways[meter.ToServer].connect(toPlayer, toServer)
+	ways[meter.ToPlayer].connect(toServer, toPlayer)
+	f.ways.Store(ways)
+	return nil
+}

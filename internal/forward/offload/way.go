@@ -1,0 +1,70 @@
+package offload
+
+import (
+	"encoding/binary"
+	"net/netip"
+	"sync/atomic"
+
+	"gameserver.relay/relay/internal/forward/meter"
+)
+
+// way is one direction of a session, in memory that the program shares. So
+// reading and changing it takes no system call.
+type way struct {
+	// ticket is open while the kernel forwards. Otherwise it is that of the
+	// last datagram that was left to the socket, or shut if there is none.
+	ticket atomic.Uint64
+	heard  atomic.Uint64 // the last datagram, on the clock that tickets come from
+
+	match, rewrite tuple
+
+	in, out atomic.Uint32 // interfaces
+	mtu     atomic.Uint32 // 0 leaves everything to the socket
+
+	_ [20]byte // to two cache lines, since the other way may be on another CPU
+}
+
+const (
+	open = 0
+	shut = 1
+)
+
+// connect takes datagrams only from the interface that leads to their sender, as
+// a strict reverse-path filter does. So nobody outside can pose as a server.
+func (w *way) connect(from, to hop) {
+	w.in.Store(from.ifindex)
+	w.out.Store(to.ifindex)
+	w.mtu.Store(to.mtu)
+}
+
+// pair is a session's two ways.
+type pair [meter.Directions]way
+
+// forwarding reports whether the kernel has both ways.
+func (p *pair) forwarding() bool {
+	for d := range p {
+		if p[d].ticket.Load() != open || p[d].mtu.Load() == 0 {
+			return false
+		}
+	}
+	return true
+}
+
+// tuple is the addresses and ports of a datagram, as they are on the wire.
+type tuple struct {
+	src, dst     [16]byte // an IPv4 address is the first four
+	sport, dport [2]byte
+	version      uint32
+}
+
+func tupleOf(src, dst netip.AddrPort) tuple {
+	t := tuple{version: 6}
+	if src.Addr().Is4() {
+		t.version = 4
+	}
+	copy(t.src[:], src.Addr().AsSlice())
+	copy(t.dst[:], dst.Addr().AsSlice())
+	binary.BigEndian.PutUint16(t.sport[:], src.Port())
+	binary.BigEndian.PutUint16(t.dport[:], dst.Port())
+	return t
+}

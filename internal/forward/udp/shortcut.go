@@ -1,0 +1,79 @@
+package udp
+
+import (
+	"gameserver.relay/relay/internal/forward/meter"
+	"gameserver.relay/relay/internal/forward/offload"
+)
+
+// repliesBeforeOffload tell a match from a server browser's single query, which
+// isn't worth a place in the kernel.
+const repliesBeforeOffload = 2
+
+// shortcut is the state of a session that the kernel may forward.
+type shortcut struct {
+	replies int
+	flow    *offload.Flow // once it has been offered
+}
+
+// receipt is the ticket of a datagram in this round's batch.
+type receipt struct {
+	flow      *offload.Flow
+	direction meter.Direction
+	ticket    uint64
+}
+
+// shortcutFor returns nil for a session that must stay in userspace.
+func (w *Worker) shortcutFor(f *flow, backend *endpoint) *shortcut {
+	if w.offload == nil || f.player.scope != 0 || f.player.addrPort().Addr().Is4() != backend.addrPort().Addr().Is4() {
+		return nil
+	}
+	return &shortcut{}
+}
+
+// hasten moves a session that has a shortcut towards the kernel, as d passes.
+func (w *Worker) hasten(s *session, direction meter.Direction, d *datagram) {
+	c := s.shortcut
+	if c.flow != nil {
+		if ticket := d.control.ticket(); ticket != 0 {
+			w.receipts = append(w.receipts, receipt{c.flow, direction, ticket})
+		}
+		return
+	}
+	if direction == meter.ToPlayer {
+		c.replies++
+	}
+	if c.replies == repliesBeforeOffload {
+		public := endpoint{ip: s.flow.local, port: uint32(s.listener.gate.Route.Port)}
+		c.flow = w.offload.Offer(offload.Session{
+			Player:     s.flow.player.addrPort(),
+			Public:     public.addrPort(),
+			SourcePort: s.upstream.port,
+			Server:     s.backend.addrPort(),
+		})
+	}
+}
+
+// redeem reports the round's tickets, once their datagrams have been sent.
+func (w *Worker) redeem() {
+	for _, r := range w.receipts {
+		r.flow.Sent(r.direction, r.ticket, w.loop.Now())
+	}
+	clear(w.receipts)
+	w.receipts = w.receipts[:0]
+}
+
+// offloaded returns the session's flow in the kernel, if it has been offered.
+func (s *session) offloaded() *offload.Flow {
+	if s.shortcut == nil {
+		return nil
+	}
+	return s.shortcut.flow
+}
+
+// catchUp learns of the datagrams that only the kernel has seen.
+func (s *session) catchUp() {
+	if f := s.offloaded(); f != nil {
+		s.playerHeard = max(s.playerHeard, f.Heard(meter.ToServer))
+		s.serverHeard = max(s.serverHeard, f.Heard(meter.ToPlayer))
+	}
+}

@@ -1,0 +1,177 @@
+package blackbox
+
+import (
+	"context"
+	"net"
+	"runtime"
+	"slices"
+	"testing"
+
+	"github.com/cilium/ebpf"
+	"github.com/cilium/ebpf/asm"
+	"github.com/cilium/ebpf/link"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
+
+	"gameserver.relay/relay/test/netns"
+	"gameserver.relay/relay/test/rig"
+)
+
+func TestOffloadOnOneInterface(t *testing.T) {
+	inWorld(t, true, func(t *testing.T, w *world) {
+		w.serve("--forward", "udp/20000=198.18.0.2:7000,udp/20006=[fd00::2]:7000")
+		for i, f := range w.families() {
+			w.join(f.player, f.door, w.udp(w.players, []string{"198.18.0.2:7000", "[fd00::2]:7000"}[i]))
+		}
+		assert.Empty(t, attached(t, "pods"), "no session uses it")
+	})
+}
+
+func TestFullOffloadTable(t *testing.T) {
+	inWorld(t, true, func(t *testing.T, w *world) {
+		const second = "udp/20001=" + game
+		relay := w.serveFile([]string{gameRoute, second}, "--offload-sessions", "2")
+		server, late := w.server(game), w.player()
+		w.join(w.player(), door, server)
+		w.join(w.player(), door, server)
+		assert.Zero(t, w.inKernel(func() { chat(t, late, edge(20001), server) }))
+		relay.WaitLog("the table is full")
+
+		relay.SetRoutes(second)
+		assert.Zero(t, relay.Metric("relay_offload_sessions"))
+		w.join(late, edge(20001), server)
+	})
+}
+
+func TestOffloadFollowsTheRoutingTable(t *testing.T) {
+	inWorld(t, true, func(t *testing.T, w *world) {
+		relay := w.serve("--forward", gameRoute)
+		player, server := w.player(), w.server(game)
+		source := w.join(player, door, server)
+
+		// The same addresses get a second link, which becomes the better and then the only one.
+		require.NoError(t, netns.IP("link add spare type veth peer name spare netns "+w.pods.Path(), "link set spare up", "address add 198.18.1.1/32 dev spare"))
+		require.NoError(t, w.pods.IP("link set spare up", "address add 198.18.1.2/32 dev spare", "route add 198.18.1.1 dev spare"))
+		require.NoError(t, netns.IP("route add 198.18.1.2 dev spare"))
+		assert.Equal(t, source, w.join(player, door, server))
+		require.NoError(t, netns.IP("link delete pods"))
+		assert.Equal(t, source, w.join(player, door, server))
+
+		require.NoError(t, netns.IP("route replace unreachable 198.18.1.2"))
+		relay.WaitMetric(0, "relay_offload_sessions")
+		player.Send(door, "doomed")
+		relay.WaitMetric(1, "relay_drops_total", "unreachable")
+		require.NoError(t, netns.IP("route replace 198.18.1.2 dev spare"))
+		assert.Equal(t, source, w.join(player, door, server))
+	})
+}
+
+func TestTranslatedAndLocalSessionsStayInUserspace(t *testing.T) {
+	inWorld(t, true, func(t *testing.T, w *world) {
+		// As kube-proxy does for a relay on the host network.
+		run(t, "nft", "add table nat; add chain nat in { type nat hook prerouting priority dstnat; }; add rule nat in ip daddr 198.19.0.1 dnat to 198.18.0.1")
+		relay := w.serve("--forward", gameRoute+",udp/20001="+backend)
+		chat(t, w.player(), rig.Addr("198.19.0.1:20000"), w.server(game))
+		chat(t, w.player(), edge(20001), rig.ListenUDP(t, backend))
+		assert.Zero(t, relay.Metric("relay_offload_packets_total"))
+		relay.WaitLog("a peer is not another host")
+	})
+}
+
+func TestServersAddressFromThePlayersSideIsNotOffloaded(t *testing.T) {
+	inWorld(t, true, func(t *testing.T, w *world) {
+		require.NoError(t, netns.Sysctl("ipv4/conf/all/rp_filter", "1"))
+		require.NoError(t, w.players.IP("address add 198.18.1.2/32 dev lo"))
+		w.serve("--forward", gameRoute)
+		player := w.player()
+		w.udp(w.players, game).Send(w.join(player, door, w.server(game)), "forged")
+		player.ExpectNothing()
+	})
+}
+
+func ifindex(t *testing.T, name string) int { return rig.Must(net.InterfaceByName(name))(t).Index }
+
+func attached(t *testing.T, name string) []link.AttachedProgram {
+	return rig.Must(link.QueryPrograms(link.QueryOptions{Target: ifindex(t, name), Attach: ebpf.AttachTCXIngress}))(t).Programs
+}
+
+// attach puts a program that always gives one verdict on the players' interface.
+func attach(t *testing.T, verdict int32, where link.Anchor) link.Link {
+	program := rig.Must(ebpf.NewProgram(&ebpf.ProgramSpec{Type: ebpf.SchedCLS, Instructions: asm.Instructions{asm.Mov.Imm(asm.R0, verdict), asm.Return()}}))(t)
+	defer program.Close()
+	l := rig.Must(link.AttachTCX(link.TCXOptions{Interface: ifindex(t, "players"), Program: program, Attach: ebpf.AttachTCXIngress, Anchor: where}))(t)
+	t.Cleanup(func() { _ = l.Close() })
+	return l
+}
+
+func TestOffloadSharesAnInterfaceAndLeavesNothing(t *testing.T) {
+	inWorld(t, true, func(t *testing.T, w *world) {
+		const next, drop = -1, 2
+		attach(t, next, link.Tail())
+		theirs := attached(t, "players")
+		relay := w.serve("--forward", gameRoute)
+		player, server, bystander := w.player(), w.server(game), rig.ListenUDP(t, "198.18.0.1:53")
+		w.join(player, door, server)
+		require.Len(t, attached(t, "players"), 2)
+		assert.Equal(t, theirs[0], attached(t, "players")[0], "it stays first")
+
+		player.Send(bystander.Addr(), "other traffic")
+		assert.Equal(t, player.Addr(), bystander.Expect("other traffic"))
+		firewall := attach(t, drop, link.Tail())
+		player.Send(bystander.Addr(), "a later program still gets its say")
+		bystander.ExpectNothing()
+		require.NoError(t, firewall.Close())
+
+		relay.Kill()
+		rig.Eventually(t, "the program to go", func() bool {
+			return slices.Equal(theirs, attached(t, "players")) && len(attached(t, "pods"))+len(attached(t, "lo")) == 0
+		})
+	})
+}
+
+// keepCapabilities limits those of the processes that this test goes on to start.
+func keepCapabilities(t *testing.T, keep ...uintptr) {
+	runtime.LockOSThread() // for good, since the limit is the thread's
+	for c := range uintptr(unix.CAP_LAST_CAP + 1) {
+		if !slices.Contains(keep, c) {
+			require.NoError(t, unix.Prctl(unix.PR_CAPBSET_DROP, c, 0, 0, 0))
+		}
+	}
+}
+
+func TestOffloadModesAndCapabilities(t *testing.T) {
+	inWorld(t, true, func(t *testing.T, w *world) {
+		player, server := w.player(), w.server(game)
+		expect := func(enabled int, status string, args ...string) {
+			w.relay = rig.Serve(t, append(args, "--forward", gameRoute)...)
+			defer w.relay.Stop()
+			_, body := w.relay.Get("/offload")
+			assert.Contains(t, body, status)
+			assert.Equal(t, enabled, w.relay.Metric("relay_offload_enabled"))
+			if enabled == 1 {
+				w.join(player, door, server)
+				return
+			}
+			chat(t, player, door, server)
+			assert.Empty(t, attached(t, "players"))
+		}
+		expect(0, "--offload is off")
+
+		keepCapabilities(t, unix.CAP_BPF, unix.CAP_NET_ADMIN)
+		expect(1, `{"enabled":true}`, "--offload", "auto")
+
+		const lack = "needs the capabilities BPF and NET_ADMIN"
+		for _, keep := range [][]uintptr{{unix.CAP_BPF}, nil} {
+			keepCapabilities(t, keep...)
+			expect(0, lack, "--offload", "auto")
+			assert.Contains(t, w.relay.Log(), lack)
+
+			ctx, cancel := context.WithTimeout(t.Context(), rig.Patience)
+			out, err := rig.Command(ctx, "serve", "--forward", gameRoute, "--offload", "on").CombinedOutput()
+			cancel()
+			require.Error(t, err)
+			assert.Regexp(t, "^relay: --offload on: .*"+lack, string(out))
+		}
+	})
+}
