@@ -35,6 +35,24 @@ func TestEdgesAreConfined(t *testing.T) {
 	})
 }
 
+func TestOffloadAddsOnlyWhatItNeeds(t *testing.T) {
+	plain := render(t).pod(t, "edge")
+	assert.Empty(t, plain.Spec.Containers[0].SecurityContext.Capabilities.Add)
+	for _, off := range []string{`off`, `"off"`, `null`} {
+		assert.Equal(t, plain, render(t, "edge: {offload: "+off+"}").pod(t, "edge"))
+	}
+
+	want := plain.Spec.Containers[0].SecurityContext.DeepCopy()
+	want.RunAsUser, want.RunAsNonRoot = new(int64(0)), new(false)
+	want.Capabilities.Add = []corev1.Capability{"BPF", "NET_ADMIN"}
+	for value, flag := range map[string]string{`on`: "--offload=on", `"on"`: "--offload=on", `auto`: "--offload=auto"} {
+		m := render(t, "edge: {offload: "+value+"}")
+		assert.Contains(t, m.args(t, "edge"), flag)
+		assert.Equal(t, want, m.pod(t, "edge").Spec.Containers[0].SecurityContext)
+		assert.Empty(t, m.pod(t, "controller").Spec.Containers[0].SecurityContext.Capabilities.Add)
+	}
+}
+
 func TestAdminPortIsOnLoopbackOnTheHostNetwork(t *testing.T) {
 	pod := render(t, hostNetwork, `adminPort: 9100`).pod(t, "edge").Spec
 	edge := pod.Containers[0]

@@ -48,6 +48,8 @@ func TestExamplesRender(t *testing.T) {
 
 func TestBadValuesAreRefusedByName(t *testing.T) {
 	for values, want := range map[string]string{
+		`edge: {offload: always}`:                         "offload",
+		`edge: {busyPoll: "200"}`:                         "busyPoll",
 		`replicas: 3`:                                     "replicas",
 		`edge: {hostnetwork: true}`:                       "hostnetwork",
 		`controller: {resources: {limit: {}}}`:            "limit",

@@ -93,6 +93,11 @@ edge:
   hostNetwork: false
   # Event loops in each edge. Each can use one core.
   workers: 2
+  # off, auto or on: have the kernel forward established UDP sessions. It needs Linux 6.6. Unless it is
+  # off, edges run as root with the capabilities BPF and NET_ADMIN, which Pod Security calls privileged.
+  offload: "off"
+  # true or a duration: lower latency, for a whole core for each worker that has traffic.
+  busyPoll: false
   maxSessions: 500000
   idleTimeout: 60s
   connectTimeout: 5s

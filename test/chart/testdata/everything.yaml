@@ -32,6 +32,8 @@ controller:
 edge:
   reservedPorts: 32768-33999
   maxSessions: 2000000
+  offload: auto
+  busyPoll: 200us
   autoscaling: {enabled: true}
   tolerations: [{key: edge, operator: Exists}]
   affinity: {nodeAffinity: {}}

@@ -1,4 +1,13 @@
-{{- $values := .Values.edge }}
+{{- $values := deepCopy .Values.edge }}
+{{- /* YAML reads a bare on or off as a boolean. */}}
+{{- $offload := get (dict "true" "on" "auto" "auto" "on" "on") (toString $values.offload) }}
+{{- if $offload }}
+  {{- /* Kubernetes gives added capabilities only to root. */}}
+  {{- $context := mergeOverwrite ($values.securityContext | default dict) (dict "runAsUser" 0 "runAsNonRoot" false) }}
+  {{- $capabilities := $context.capabilities | default dict }}
+  {{- $_ := concat ($capabilities.add | default list) (list "BPF" "NET_ADMIN") | uniq | set $capabilities "add" }}
+  {{- $_ := set $context "capabilities" $capabilities | set $values "securityContext" }}
+{{- end }}
 {{- $pod := list . "edge" $values }}
 {{- $tls := ne .Values.xds.tls.mode "disabled" }}
 {{- $adminHost := $values.hostNetwork | default false | ternary "127.0.0.1" "" }}
@@ -50,6 +59,12 @@ spec:
             {{- end }}
             - --admin={{ $adminHost }}:{{ int .Values.adminPort }}
             - --workers={{ int $values.workers }}
+            {{- with $offload }}
+            - --offload={{ . }}
+            {{- end }}
+            {{- with $values.busyPoll }}
+            - --busy-poll={{ . }}
+            {{- end }}
             - --max-sessions={{ int $values.maxSessions }}
             - --idle-timeout={{ $values.idleTimeout }}
             - --connect-timeout={{ $values.connectTimeout }}
