@@ -6,6 +6,7 @@ import (
 	"runtime"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/cilium/ebpf"
 	"github.com/cilium/ebpf/asm"
@@ -76,6 +77,23 @@ func TestTranslatedAndLocalSessionsStayInUserspace(t *testing.T) {
 		chat(t, w.player(), edge(20001), rig.ListenUDP(t, backend))
 		assert.Zero(t, relay.Metric("relay_offload_packets_total"))
 		relay.WaitLog("a peer is not another host")
+	})
+}
+
+func TestStatefulFirewallThatForgetsASessionDoesNotEndIt(t *testing.T) {
+	inWorld(t, true, func(t *testing.T, w *world) {
+		run(t, "nft", "add table host; add chain host in { type filter hook input priority filter; }; add rule host in iifname pods ct state new drop")
+		require.NoError(t, netns.Sysctl("netfilter/nf_conntrack_udp_timeout", "1"))
+		require.NoError(t, netns.Sysctl("netfilter/nf_conntrack_udp_timeout_stream", "1"))
+		w.setMTU(w.players, "players", 1400)
+		w.serve("--forward", gameRoute)
+		player, server := w.player(), w.server(game)
+		source := w.join(player, door, server)
+		time.Sleep(1500 * time.Millisecond)
+
+		server.Send(source, noise(2000))
+		player.ExpectNothing()
+		assert.Equal(t, source, w.join(player, door, server))
 	})
 }
 

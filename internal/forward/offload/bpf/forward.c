@@ -10,6 +10,9 @@
 // Go on to the interface's next program, and then up the stack.
 #define NEXT TC_ACT_UNSPEC
 
+#define TO_PLAYER 1
+#define SHUT 1
+
 // One direction of a session. Its fields are described in way.go.
 struct way {
 	__u64 ticket, heard;
@@ -67,6 +70,18 @@ static __always_inline int punt(struct __sk_buff *skb, struct way *way, __u64 no
 	return NEXT;
 }
 
+// A stateful firewall on this host forgets a session that passes it by, and would
+// drop the server's datagrams from the first that is punted. One from the player,
+// sent by the socket, makes it known again.
+static __always_inline void remind_firewall(__u32 index)
+{
+	__u32 other = index ^ 1;
+	struct way *way = bpf_map_lookup_elem(&ways, &other);
+
+	if (way && (index & 1) == TO_PLAYER && !way->ticket)
+		way->ticket = SHUT;
+}
+
 static __always_inline void count(__u32 direction, const struct packet *p)
 {
 	struct total *total = bpf_map_lookup_elem(&totals, &direction);
@@ -96,8 +111,10 @@ static __always_inline int forward(struct __sk_buff *skb, struct packet *p)
 
 	__u64 now = bpf_ktime_get_ns();
 	way->heard = now;
-	if (way->ticket || !p->plain || skb->gso_size || skb->len - ETH_HLEN > way->mtu || !rewrite(skb, p, &to))
+	if (way->ticket || !p->plain || skb->gso_size || skb->len - ETH_HLEN > way->mtu || !rewrite(skb, p, &to)) {
+		remind_firewall(index);
 		return punt(skb, way, now);
+	}
 	count(index & 1, p);
 	skb->mark = 0;
 	return bpf_redirect_neigh(way->out, NULL, 0, 0);
