@@ -2,7 +2,9 @@ package blackbox
 
 import (
 	"context"
+	"fmt"
 	"net"
+	"os"
 	"runtime"
 	"slices"
 	"testing"
@@ -56,7 +58,31 @@ func TestOffloadFollowsTheRoutingTable(t *testing.T) {
 		require.NoError(t, w.pods.IP("link set spare up", "address add 198.18.1.2/32 dev spare", "route add 198.18.1.1 dev spare"))
 		require.NoError(t, netns.IP("route add 198.18.1.2 dev spare"))
 		assert.Equal(t, source, w.join(player, door, server))
-		require.NoError(t, netns.IP("link delete pods"))
+
+		// The replies come back by the first link for a while, and some are queued when the relay follows.
+		var room int
+		control(t, player, func(fd int) (err error) {
+			room, err = unix.GetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_RCVBUF)
+			return err
+		})
+		all := min(4000, room/1500)
+		queued := all / 2
+		relay.Paused(func() {
+			require.NoError(t, w.pods.IP("route delete 198.18.1.1 dev spare"))
+			require.NoError(t, netns.IP("route delete 198.18.1.2 dev spare"))
+			for n := range queued {
+				server.Send(source, fmt.Sprint(n))
+			}
+		})
+		for n := queued; n < all; n++ {
+			server.Send(source, fmt.Sprint(n))
+		}
+		for n := range all {
+			player.Expect(fmt.Sprint(n))
+		}
+
+		require.NoError(t, w.pods.IP("route add 198.18.1.1 dev spare"))
+		require.NoError(t, netns.IP("route add 198.18.1.2 dev spare", "link delete pods"))
 		assert.Equal(t, source, w.join(player, door, server))
 
 		require.NoError(t, netns.IP("route replace unreachable 198.18.1.2"))
@@ -64,6 +90,11 @@ func TestOffloadFollowsTheRoutingTable(t *testing.T) {
 		player.Send(door, "doomed")
 		relay.WaitMetric(1, "relay_drops_total", "unreachable")
 		require.NoError(t, netns.IP("route replace 198.18.1.2 dev spare"))
+		assert.Equal(t, source, w.join(player, door, server))
+
+		require.NoError(t, netns.IP("rule add to 198.18.1.0/24 prohibit"))
+		relay.WaitMetric(0, "relay_offload_sessions")
+		require.NoError(t, netns.IP("rule delete to 198.18.1.0/24 prohibit"))
 		assert.Equal(t, source, w.join(player, door, server))
 	})
 }
@@ -105,6 +136,22 @@ func TestServersAddressFromThePlayersSideIsNotOffloaded(t *testing.T) {
 		player := w.player()
 		w.udp(w.players, game).Send(w.join(player, door, w.server(game)), "forged")
 		player.ExpectNothing()
+	})
+}
+
+func TestOffloadedSessionLivesOnInATimeNamespace(t *testing.T) {
+	inWorld(t, true, func(t *testing.T, w *world) {
+		runtime.LockOSThread() // for good, since the namespace is for this thread's children
+		require.NoError(t, unix.Unshare(unix.CLONE_NEWTIME))
+		require.NoError(t, os.WriteFile(fmt.Sprintf("/proc/%d/timens_offsets", unix.Gettid()), []byte("monotonic 86400 0"), 0))
+		relay := w.serve("--forward", gameRoute, "--idle-timeout", "1500ms")
+		player, server := w.player(), w.server(game)
+		source := w.join(player, door, server)
+		for range 12 {
+			time.Sleep(200 * time.Millisecond)
+			require.Equal(t, source, player.RoundTrip(door, server, "still here"))
+		}
+		relay.WaitMetric(0, "relay_sessions")
 	})
 }
 
@@ -175,6 +222,10 @@ func TestOffloadModesAndCapabilities(t *testing.T) {
 			assert.Empty(t, attached(t, "players"))
 		}
 		expect(0, "--offload is off")
+
+		require.NoError(t, netns.IP("xfrm policy add dst 198.19.0.0/16 dir out action block"))
+		expect(0, "IPsec", "--offload", "auto")
+		require.NoError(t, netns.IP("xfrm policy flush"))
 
 		keepCapabilities(t, unix.CAP_BPF, unix.CAP_NET_ADMIN)
 		expect(1, `{"enabled":true}`, "--offload", "auto")

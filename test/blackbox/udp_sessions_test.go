@@ -46,6 +46,7 @@ func TestChurnSendsNoReplyToTheWrongPlayer(t *testing.T) {
 			time.Sleep(time.Millisecond)
 		}
 		assert.Less(t, relay.Metric("relay_sessions"), relay.Metric("relay_sessions_opened_total"), "sessions did end")
+		assert.Equal(t, w.offload, relay.Metric("relay_offload_packets_total") > 0)
 	})
 }
 

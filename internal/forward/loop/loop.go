@@ -75,6 +75,9 @@ func (l *Loop) BusyPoll(d time.Duration) { l.busyPoll = d }
 // Now is the monotonic clock that all loops share, as read for this round.
 func (l *Loop) Now() time.Duration { return l.now }
 
+// At converts a time to the clock of Now.
+func At(t time.Time) time.Duration { return t.Sub(epoch) }
+
 // Watch reports events on fd to h, until Close.
 func (l *Loop) Watch(fd int, events uint32, h Handler) error {
 	if missing := fd + 1 - len(l.watches); missing > 0 {

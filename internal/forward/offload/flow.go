@@ -22,10 +22,6 @@ type Flow struct {
 	session Session
 	ways    atomic.Pointer[pair] // nil until it has a place in the table
 
-	// Owned by the worker.
-	skew   time.Duration // from the kernel's clock to the worker's
-	handed bool
-
 	// Owned by the engine's goroutine.
 	slot   uint32
 	source netip.Addr // that the server knows the player by
@@ -39,29 +35,25 @@ func (e *Engine) Offer(s Session) *Flow {
 	return f
 }
 
-// Sent says that the datagram with this ticket, received at about now, has left.
-// If no other has come since, the kernel forwards that direction from here on.
-func (f *Flow) Sent(d meter.Direction, ticket uint64, now time.Duration) {
+// Sent says that the datagram with this ticket has left. If no other has come
+// since, the kernel forwards that direction from here on.
+func (f *Flow) Sent(d meter.Direction, ticket uint64) {
 	ways := f.ways.Load()
 	// Until the program has matched a datagram each way, something between it and
 	// the sockets may be translating addresses, and skipping that would be wrong.
 	if ways == nil || ways[meter.ToServer].heard.Load() == 0 || ways[meter.ToPlayer].heard.Load() == 0 {
 		return
 	}
-	if ways[d].ticket.CompareAndSwap(ticket, open) {
-		// A ticket is a time. Asking for the kernel's clock would give that of
-		// our time namespace, which the program knows nothing of.
-		f.skew, f.handed = now-time.Duration(ticket), true
-	}
+	ways[d].ticket.CompareAndSwap(ticket, open)
 }
 
-// Heard returns when the kernel last saw a datagram go that way, on the clock
-// that Sent was given. It is 0 if the worker has seen them all.
-func (f *Flow) Heard(d meter.Direction) time.Duration {
-	if !f.handed {
-		return 0
+// Heard returns when the program last saw a datagram go that way, or else the time of boot.
+func (f *Flow) Heard(d meter.Direction) time.Time {
+	ways := f.ways.Load()
+	if ways == nil {
+		return f.engine.boot
 	}
-	return time.Duration(f.ways.Load()[d].heard.Load()) + f.skew
+	return f.engine.boot.Add(time.Duration(ways[d].heard.Load()))
 }
 
 // Close takes the session back at once. The Flow must not be used after it.

@@ -24,16 +24,20 @@ type network struct {
 	netlink  *netlink.Handle
 	program  *program
 	log      *slog.Logger
-	links    map[int]*netlink.LinkAttrs // until something changes
+	links    map[int]netlink.Link // until something changes
 	attached map[int]io.Closer
 }
 
 func newNetwork(p *program, log *slog.Logger) (*network, error) {
+	// A redirect would skip the encryption. An error here means a kernel with no IPsec.
+	if policies, _ := netlink.XfrmPolicyList(netlink.FAMILY_ALL); len(policies) > 0 {
+		return nil, errors.New("this network namespace has IPsec policies, which it would bypass")
+	}
 	h, err := netlink.NewHandle(unix.NETLINK_ROUTE)
 	if err != nil {
 		return nil, fmt.Errorf("open a netlink socket: %w", err)
 	}
-	return &network{netlink: h, program: p, log: log, links: map[int]*netlink.LinkAttrs{}, attached: map[int]io.Closer{}}, nil
+	return &network{netlink: h, program: p, log: log, links: map[int]netlink.Link{}, attached: map[int]io.Closer{}}, nil
 }
 
 // hop finds the way to peer, from source if that is valid, or says why the program can't use it.
@@ -49,12 +53,13 @@ func (n *network) hop(peer, source netip.Addr) (hop, error) {
 	case r.Encap != nil:
 		return hop{}, errors.New("the route to a peer has an encapsulation")
 	}
-	link, err := n.link(r.LinkIndex)
+	device, err := n.link(r.LinkIndex)
 	if err != nil {
 		return hop{}, err
 	}
-	if link.EncapType != "ether" {
-		return hop{}, fmt.Errorf("interface %s is not Ethernet", link.Name)
+	link := device.Attrs()
+	if link.EncapType != "ether" || flowBased(device) {
+		return hop{}, fmt.Errorf("interface %s is not plain Ethernet", link.Name)
 	}
 	if err := n.attach(link); err != nil {
 		return hop{}, err
@@ -65,13 +70,26 @@ func (n *network) hop(peer, source netip.Addr) (hop, error) {
 	return hop{ifindex: uint32(link.Index), mtu: uint32(min(link.MTU, cmp.Or(r.MTU, link.MTU))), source: source.Unmap()}, nil
 }
 
-func (n *network) link(ifindex int) (*netlink.LinkAttrs, error) {
+// flowBased tunnels attach metadata to each packet, which the redirect of many kernels leaks.
+func flowBased(link netlink.Link) bool {
+	switch tunnel := link.(type) {
+	case *netlink.Vxlan:
+		return tunnel.FlowBased
+	case *netlink.Geneve:
+		return tunnel.FlowBased
+	case *netlink.Gretap:
+		return tunnel.FlowBased
+	}
+	return false
+}
+
+func (n *network) link(ifindex int) (netlink.Link, error) {
 	if n.links[ifindex] == nil {
 		link, err := n.netlink.LinkByIndex(ifindex)
 		if err != nil {
 			return nil, fmt.Errorf("read an interface: %w", err)
 		}
-		n.links[ifindex] = link.Attrs()
+		n.links[ifindex] = link
 	}
 	return n.links[ifindex], nil
 }

@@ -14,6 +14,7 @@ import (
 	"fmt"
 	"log/slog"
 	"sync"
+	"time"
 
 	"github.com/vishvananda/netlink/nl"
 
@@ -26,9 +27,13 @@ type Engine struct {
 	program *program
 	table   *table
 	news    *nl.NetlinkSocket
+	boot    time.Time
 	log     *slog.Logger
+	stop    chan struct{}
 	bell    chan struct{}
 	running sync.WaitGroup
+
+	closing sync.RWMutex // keeps Close from unmapping what Stats is reading
 
 	mu     sync.Mutex
 	posted []func()
@@ -37,6 +42,7 @@ type Engine struct {
 	network *network
 	flows   map[*Flow]struct{} // that have been considered, with or without success
 	waiting map[*Flow]struct{} // for room in the table
+	stale   map[*Flow]struct{} // since a change to the network
 	told    map[string]bool
 }
 
@@ -47,7 +53,12 @@ func Open(sessions int, log *slog.Logger) (_ *Engine, err error) {
 		bell:    make(chan struct{}, 1),
 		flows:   map[*Flow]struct{}{},
 		waiting: map[*Flow]struct{}{},
+		stale:   map[*Flow]struct{}{},
+		stop:    make(chan struct{}),
 		told:    map[string]bool{},
+	}
+	if e.boot, err = bootTime(); err != nil {
+		return nil, err
 	}
 	if e.program, err = load(sessions); err != nil {
 		return nil, err
@@ -63,13 +74,16 @@ func Open(sessions int, log *slog.Logger) (_ *Engine, err error) {
 		return nil, err
 	}
 	changes := make(chan change)
-	e.running.Go(func() { watch(e.news, changes) })
+	e.running.Go(func() { watch(e.news, changes, e.stop) })
 	e.running.Go(func() { e.run(changes) })
 	return e, nil
 }
 
 // Close takes the program off every interface. No Flow may be used after it.
 func (e *Engine) Close() {
+	e.closing.Lock()
+	defer e.closing.Unlock()
+	close(e.stop)
 	if e.news != nil {
 		e.news.Close()
 	}
@@ -87,6 +101,10 @@ func (e *Engine) post(task func()) {
 	e.mu.Lock()
 	e.posted = append(e.posted, task)
 	e.mu.Unlock()
+	e.ring()
+}
+
+func (e *Engine) ring() {
 	select {
 	case e.bell <- struct{}{}:
 	default:
@@ -110,6 +128,7 @@ func (e *Engine) run(changes <-chan change) {
 				task()
 			}
 		}
+		e.refresh()
 	}
 }
 
@@ -121,6 +140,8 @@ type Stats struct {
 
 // Stats reads the program's counters.
 func (e *Engine) Stats() (Stats, error) {
+	e.closing.RLock()
+	defer e.closing.RUnlock()
 	s := Stats{Sessions: e.table.forwarding()}
 	for d := range meter.Directions {
 		var perCPU []struct{ Packets, Bytes uint64 }

@@ -7,8 +7,13 @@ import (
 	"gameserver.relay/relay/internal/forward/meter"
 )
 
-// maxTold bounds the log, since some reasons name an interface.
-const maxTold = 64
+const (
+	// maxTold bounds the log, since some reasons name an interface.
+	maxTold = 64
+
+	// refreshLimit flows take a few milliseconds, in two route lookups each.
+	refreshLimit = 128
+)
 
 var (
 	errFull      = errors.New("the table is full: raise --offload-sessions")
@@ -23,6 +28,7 @@ func (e *Engine) add(f *Flow) {
 func (e *Engine) remove(f *Flow) {
 	delete(e.flows, f)
 	delete(e.waiting, f)
+	delete(e.stale, f)
 	if f.ways.Load() == nil {
 		return
 	}
@@ -40,8 +46,22 @@ func (e *Engine) reconsider(c change) {
 	e.network.heed(c)
 	for f := range e.flows {
 		if c.concerns(f) {
-			e.place(f)
+			e.stale[f] = struct{}{}
 		}
+	}
+}
+
+// refresh places some stale flows again. Doing a few at a time lets a burst of
+// changes share one pass, and keeps new sessions from waiting for all of it.
+func (e *Engine) refresh() {
+	left := refreshLimit
+	for f := range e.stale {
+		if left--; left < 0 {
+			e.ring()
+			return
+		}
+		delete(e.stale, f)
+		e.place(f)
 	}
 }
 

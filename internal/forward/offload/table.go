@@ -29,7 +29,10 @@ func newTable(p *program, sessions int) (*table, error) {
 	return &table{indexes: p.Indexes, memory: memory, slots: unsafe.Slice((*pair)(unsafe.Pointer(&memory[0])), sessions)}, nil
 }
 
-func (t *table) close() { _ = unix.Munmap(t.memory) }
+func (t *table) close() {
+	t.used.Store(0)
+	_ = unix.Munmap(t.memory)
+}
 
 func (t *table) full() bool { return len(t.free) == 0 && int(t.used.Load()) == len(t.slots) }
 

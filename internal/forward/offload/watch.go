@@ -1,18 +1,20 @@
 package offload
 
 import (
-	"errors"
 	"fmt"
 	"net/netip"
 	"syscall"
+	"time"
 
 	"github.com/vishvananda/netlink/nl"
 	"golang.org/x/sys/unix"
 )
 
+const retryPause = 50 * time.Millisecond
+
 // change is news of the host's network, after which some sessions may have another way to go.
 type change struct {
-	prefix  netip.Prefix // of a route that came or went
+	prefix  netip.Prefix // of a route or rule that came or went
 	ifindex int          // of an interface that changed
 	gone    bool
 	all     bool
@@ -27,16 +29,18 @@ func subscribe() (*nl.NetlinkSocket, error) {
 	return s, nil
 }
 
-// watch sends what s hears, until s is closed. Then it closes the channel.
-func watch(s *nl.NetlinkSocket, changes chan<- change) {
+// watch sends what s hears, until stop is closed and then s.
+func watch(s *nl.NetlinkSocket, changes chan<- change, stop <-chan struct{}) {
 	defer close(changes)
 	for {
 		messages, _, err := s.Receive()
-		switch {
-		case errors.Is(err, unix.ENOBUFS): // some news was lost
-			changes <- change{all: true}
-		case err != nil:
-			return
+		if err != nil { // such as ENOBUFS, when news has been lost
+			select {
+			case <-stop:
+				return
+			case <-time.After(retryPause):
+				changes <- change{all: true}
+			}
 		}
 		for _, m := range messages {
 			changes <- changeIn(m)
@@ -45,20 +49,28 @@ func watch(s *nl.NetlinkSocket, changes chan<- change) {
 }
 
 func changeIn(m syscall.NetlinkMessage) change {
-	switch m.Header.Type {
-	case unix.RTM_NEWLINK, unix.RTM_DELLINK:
+	if m.Header.Type == unix.RTM_NEWLINK || m.Header.Type == unix.RTM_DELLINK {
 		// A bridge announces the loss of a port in the same way, under its own family.
 		link := nl.DeserializeIfInfomsg(m.Data)
 		return change{ifindex: int(link.Index), gone: m.Header.Type == unix.RTM_DELLINK && link.Family == unix.AF_UNSPEC}
-	case unix.RTM_NEWROUTE, unix.RTM_DELROUTE:
-		attributes, _ := syscall.ParseNetlinkRouteAttr(&m)
-		for _, a := range attributes {
-			if addr, ok := netip.AddrFromSlice(a.Value); ok && a.Attr.Type == unix.RTA_DST {
-				return change{prefix: netip.PrefixFrom(addr, int(nl.DeserializeRtMsg(m.Data).Dst_len))}
-			}
+	}
+	// A rule is laid out like a route. Some network plugins add both for every pod.
+	header := nl.DeserializeRtMsg(m.Data)
+	isRule := m.Header.Type == unix.RTM_NEWRULE || m.Header.Type == unix.RTM_DELRULE
+	if isRule && header.Flags&unix.FIB_RULE_INVERT != 0 {
+		return change{all: true}
+	}
+	attributes, _ := nl.ParseRouteAttr(m.Data[unix.SizeofRtMsg:])
+	for _, a := range attributes {
+		addr, _ := netip.AddrFromSlice(a.Value)
+		switch a.Attr.Type {
+		case unix.RTA_DST:
+			return change{prefix: netip.PrefixFrom(addr, int(header.Dst_len))}
+		case unix.RTA_SRC:
+			return change{prefix: netip.PrefixFrom(addr, int(header.Src_len))}
 		}
 	}
-	return change{all: true} // a default route, or a rule
+	return change{all: true}
 }
 
 // concerns reports whether the change may matter to f.

@@ -14,7 +14,7 @@ type way struct {
 	// ticket is open while the kernel forwards. Otherwise it is that of the
 	// last datagram that was left to the socket, or shut if there is none.
 	ticket atomic.Uint64
-	heard  atomic.Uint64 // the last datagram, on the clock that tickets come from
+	heard  atomic.Uint64 // the last datagram, in nanoseconds since boot
 
 	match, rewrite tuple
 
@@ -32,6 +32,9 @@ const (
 // connect takes datagrams only from the interface that leads to their sender, as
 // a strict reverse-path filter does. So nobody outside can pose as a server.
 func (w *way) connect(from, to hop) {
+	if w.in.Load() != from.ifindex {
+		w.ticket.Store(shut) // what has come by the new interface so far is queued, with no ticket
+	}
 	w.in.Store(from.ifindex)
 	w.out.Store(to.ifindex)
 	w.mtu.Store(to.mtu)

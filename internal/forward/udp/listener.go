@@ -32,7 +32,7 @@ func (w *Worker) Listen(fd, family int, gate meter.Gate) (*Listener, error) {
 		sessions: map[flow]*session{},
 	}
 	l.overflow, _ = kernelDrops(fd) // what it dropped while deaf was no overflow
-	if err := w.watch(fd, l); err != nil {
+	if err := w.watch(&l.socket, l); err != nil {
 		w.loop.Close(fd)
 		return nil, err
 	}

@@ -110,7 +110,7 @@ func (p *pool) open(slot int) (*upstream, error) {
 		sessions: map[endpoint]*session{},
 	}
 	if u.port, err = p.ports.bind(fd, p.family, p.worker.loop.Now()); err == nil {
-		err = p.worker.watch(fd, u)
+		err = p.worker.watch(&u.socket, u)
 	}
 	if err != nil {
 		p.worker.loop.Close(fd)

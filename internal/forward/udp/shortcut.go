@@ -1,8 +1,12 @@
 package udp
 
 import (
+	"golang.org/x/sys/unix"
+
+	"gameserver.relay/relay/internal/forward/loop"
 	"gameserver.relay/relay/internal/forward/meter"
 	"gameserver.relay/relay/internal/forward/offload"
+	"gameserver.relay/relay/internal/forward/sock"
 )
 
 // repliesBeforeOffload tell a match from a server browser's single query, which
@@ -20,6 +24,15 @@ type receipt struct {
 	flow      *offload.Flow
 	direction meter.Direction
 	ticket    uint64
+}
+
+// offloadOptions are for every socket behind the offload.
+func offloadOptions(family int) []sock.Option {
+	if family == unix.AF_INET {
+		return []sock.Option{ticketOption}
+	}
+	// The program sets no flow label, and routers must see one flow on both paths.
+	return []sock.Option{ticketOption, {Level: unix.IPPROTO_IPV6, Name: unix.IPV6_AUTOFLOWLABEL, Value: 0}}
 }
 
 // shortcutFor returns nil for a session that must stay in userspace.
@@ -56,7 +69,7 @@ func (w *Worker) hasten(s *session, direction meter.Direction, d *datagram) {
 // redeem reports the round's tickets, once their datagrams have been sent.
 func (w *Worker) redeem() {
 	for _, r := range w.receipts {
-		r.flow.Sent(r.direction, r.ticket, w.loop.Now())
+		r.flow.Sent(r.direction, r.ticket)
 	}
 	clear(w.receipts)
 	w.receipts = w.receipts[:0]
@@ -73,7 +86,7 @@ func (s *session) offloaded() *offload.Flow {
 // catchUp learns of the datagrams that only the kernel has seen.
 func (s *session) catchUp() {
 	if f := s.offloaded(); f != nil {
-		s.playerHeard = max(s.playerHeard, f.Heard(meter.ToServer))
-		s.serverHeard = max(s.serverHeard, f.Heard(meter.ToPlayer))
+		s.playerHeard = max(s.playerHeard, loop.At(f.Heard(meter.ToServer)))
+		s.serverHeard = max(s.serverHeard, loop.At(f.Heard(meter.ToPlayer)))
 	}
 }

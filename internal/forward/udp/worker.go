@@ -55,13 +55,13 @@ func (w *Worker) poolFor(backend *endpoint) *pool {
 	return w.pool6
 }
 
-func (w *Worker) watch(fd int, h loop.Handler) error {
+func (w *Worker) watch(s *socket, h loop.Handler) error {
 	if w.offload != nil {
-		if err := sock.Set(fd, ticketOption); err != nil {
+		if err := sock.Set(s.fd, offloadOptions(s.family)...); err != nil {
 			return err
 		}
 	}
-	return w.loop.Watch(fd, watched, h)
+	return w.loop.Watch(s.fd, watched, h)
 }
 
 // read is batch.read, and sees that a socket with more to give gets another turn.

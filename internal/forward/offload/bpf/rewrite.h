@@ -45,7 +45,8 @@ static __always_inline bool rewrite(struct __sk_buff *skb, struct packet *p, str
 	struct udphdr udp = { .source = to->sport, .dest = to->dport, .len = p->udp.len, .check = p->udp.check };
 
 	// This makes every header before it writable too, so nothing later can fail.
-	if (bpf_skb_store_bytes(skb, p->transport, &udp, sizeof(udp), 0))
+	// The old addresses' hash would pick another queue or tunnel port than the socket's.
+	if (bpf_skb_store_bytes(skb, p->transport, &udp, sizeof(udp), BPF_F_INVALIDATE_HASH))
 		return false;
 	if (to->version == 4)
 		write_ipv4(skb, p, to);

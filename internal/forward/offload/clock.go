@@ -1,0 +1,24 @@
+package offload
+
+import (
+	"fmt"
+	"os"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// bootTime returns the moment that the program's clock counts from. That is the
+// host's monotonic clock, from which a time namespace may have shifted ours.
+func bootTime() (time.Time, error) {
+	var ours, shift unix.Timespec
+	if offsets, err := os.ReadFile("/proc/self/timens_offsets"); err == nil { // absent on a kernel without them
+		if _, err := fmt.Sscanf(string(offsets), "monotonic %d %d", &shift.Sec, &shift.Nsec); err != nil {
+			return time.Time{}, fmt.Errorf("read the time namespace's offset: %w", err)
+		}
+	}
+	if err := unix.ClockGettime(unix.CLOCK_MONOTONIC, &ours); err != nil {
+		return time.Time{}, fmt.Errorf("read the clock: %w", err)
+	}
+	return time.Now().Add(time.Duration(shift.Nano() - ours.Nano())), nil
+}
