@@ -164,7 +164,7 @@ func attached(t *testing.T, name string) []link.AttachedProgram {
 // attach puts a program that always gives one verdict on the players' interface.
 func attach(t *testing.T, verdict int32, where link.Anchor) link.Link {
 	program := rig.Must(ebpf.NewProgram(&ebpf.ProgramSpec{Type: ebpf.SchedCLS, Instructions: asm.Instructions{asm.Mov.Imm(asm.R0, verdict), asm.Return()}}))(t)
-	defer program.Close()
+	t.Cleanup(func() { _ = program.Close() })
 	l := rig.Must(link.AttachTCX(link.TCXOptions{Interface: ifindex(t, "players"), Program: program, Attach: ebpf.AttachTCXIngress, Anchor: where}))(t)
 	t.Cleanup(func() { _ = l.Close() })
 	return l

@@ -33,7 +33,7 @@ func TestReplyLeavesFromTheDialledAddress(t *testing.T) {
 }
 
 func TestEverySizeArrivesWhole(t *testing.T) {
-	onBothPaths(t, func(t *testing.T, w *world) {
+	onBothPaths(t, func(_ *testing.T, w *world) {
 		w.serve("--forward", gameRoute+","+gameRoute6)
 		data := noise(65507)
 		for _, f := range w.families() {
