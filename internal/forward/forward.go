@@ -8,7 +8,6 @@ package forward
 
 import (
 	"log/slog"
-	"runtime"
 	"sync"
 	"time"
 
@@ -19,10 +18,6 @@ import (
 	"gameserver.relay/relay/internal/forward/udp"
 	"gameserver.relay/relay/internal/route"
 )
-
-// sparePs are left to the rest of the program, since a busy worker keeps its P
-// even while it waits.
-const sparePs = 2
 
 // Options configure a Forwarder.
 type Options struct {
@@ -68,9 +63,9 @@ func New(o Options) (*Forwarder, error) {
 		return nil, err
 	}
 	if o.Workers == 0 {
-		o.Workers = runtime.GOMAXPROCS(0)
+		o.Workers = usableCPUs()
 	}
-	runtime.GOMAXPROCS(max(runtime.GOMAXPROCS(0), o.Workers+sparePs))
+	makeRoomFor(o.Workers)
 	sock.PresizeTable()
 
 	f := &Forwarder{

@@ -1,0 +1,21 @@
+package forward
+
+import (
+	"runtime"
+
+	"go.uber.org/automaxprocs/maxprocs"
+)
+
+// sparePs are left to the rest of the program, since a busy worker keeps its P
+// even while it waits.
+const sparePs = 2
+
+// usableCPUs is how many workers can run flat out without being throttled, which
+// would hold every packet until the quota's next period. Go's own default rounds
+// a CPU limit up, and to at least two.
+func usableCPUs() int {
+	_, _ = maxprocs.Set() // if the limit can't be read, Go's default stands
+	return min(runtime.GOMAXPROCS(0), runtime.NumCPU())
+}
+
+func makeRoomFor(workers int) { runtime.GOMAXPROCS(max(runtime.GOMAXPROCS(0), workers+sparePs)) }
