@@ -46,8 +46,8 @@ fuzz:
 	done
 
 bench: build
-	@scripts/need ip=iproute2 nginx=nginx-light,libnginx-mod-stream
-	go build -o bin/bench ./bench
+	@scripts/need ip=iproute2 nginx=nginx-light,libnginx-mod-stream haproxy=haproxy nft=nftables
+	go build -tags=poll_opt -o bin/bench ./bench # the tag is for gnet, which is faster with it
 	bin/bench $(ARGS)
 
 bench-fleet: build

@@ -2,102 +2,91 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"flag"
 	"fmt"
 	"os"
-	"slices"
+	"path/filepath"
+	"strconv"
 	"strings"
 	"time"
 
+	"gameserver.relay/relay/bench/contestant"
+	"gameserver.relay/relay/bench/lab"
+	"gameserver.relay/relay/bench/report"
 	"gameserver.relay/relay/test/netns"
 )
 
 type settings struct {
-	relay       string
-	rounds      int
-	duration    time.Duration
-	rates       []int
-	workloads   string
-	contestants string
-	out         string
+	relay, workloads, contestants string
+	rounds                        int
+	duration, step                time.Duration
+	rates                         []int
+	halfRate                      int
+	awake                         bool
+	out, from, plots              string
 }
 
 func main() {
-	s := settings{rates: []int{13_000, 64_000, 128_000}}
+	s := settings{rates: []int{13_000, 64_000}}
 	flag.StringVar(&s.relay, "relay", "bin/relay", "the relay's binary")
-	flag.IntVar(&s.rounds, "rounds", 5, "runs of each contestant")
-	flag.DurationVar(&s.duration, "duration", 5*time.Second, "measured time in each run")
-	flag.StringVar(&s.workloads, "workloads", "match,scale", "which workloads to run")
-	flag.StringVar(&s.contestants, "contestants", "direct,relay,nginx", "who runs them; NAME=BINARY adds another build of the relay")
+	flag.StringVar(&s.workloads, "workloads", everyWorkload(), "which workloads to run")
+	flag.StringVar(&s.contestants, "contestants", contestant.Everyone, "who runs them; 'NAME=BINARY [FLAG]...' is another build of the relay")
+	flag.IntVar(&s.rounds, "rounds", 3, "runs of each contestant")
+	flag.DurationVar(&s.duration, "duration", 2*time.Second, "measured time in each run")
+	flag.DurationVar(&s.step, "step", 500*time.Millisecond, "time at each rate of a capacity search")
+	flag.Func("rates", "packets a second in match, half of them each way (default 13000,64000)", s.setRates)
+	flag.IntVar(&s.halfRate, "half-rate", 0, "packets a second in churn (default half of nginx's match-capacity)")
+	flag.BoolVar(&s.awake, "awake", true, "never let the contestant's CPU sleep, as with idle=poll")
 	flag.StringVar(&s.out, "out", "bench/results/latest.json", "where to write every run's figures")
-	flag.Func("rates", "packets a second to forward, half of them each way (default 13000,64000,128000)", func(text string) error {
-		s.rates = nil
-		for field := range strings.SplitSeq(text, ",") {
-			var rate int
-			if _, err := fmt.Sscan(field, &rate); err != nil || rate < matchPlayers {
-				return fmt.Errorf("want numbers of at least %d", matchPlayers)
-			}
-			s.rates = append(s.rates, rate)
-		}
-		return nil
-	})
+	flag.StringVar(&s.from, "from", "", "measure nothing, but print and plot what -out once wrote")
+	flag.StringVar(&s.plots, "plots", "", "the folder for latency plots (default the JSON file's)")
 	flag.Parse()
-
-	run := enterLab
-	if netns.Inside() {
-		run = s.run
-	}
-	if err := run(); err != nil {
+	if err := s.run(); err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)
 		os.Exit(1)
 	}
 }
 
-func (s settings) run() error {
-	if s.rounds < 1 || s.duration <= 0 {
-		return errors.New("-rounds and -duration must be positive")
-	}
-	l, err := newLab()
-	if err != nil {
-		return err
-	}
-	defer l.close()
-	contestants, err := s.pickContestants()
-	if err != nil {
-		return err
-	}
-	r := newReport(contestants)
-	workloads := map[string]func(settings, *lab, []contestant, *report) error{"match": runMatches, "scale": runScale}
-	for name := range strings.SplitSeq(s.workloads, ",") {
-		run := workloads[name]
-		if run == nil {
-			return fmt.Errorf("unknown workload %q", name)
+func (s *settings) setRates(list string) error {
+	s.rates = nil
+	for field := range strings.SplitSeq(list, ",") {
+		rate, err := strconv.Atoi(field)
+		if err != nil || rate < match.Players {
+			return fmt.Errorf("want numbers of at least %d", match.Players)
 		}
-		if err := run(s, l, contestants, r); err != nil {
-			return fmt.Errorf("%s: %w", name, err)
-		}
+		s.rates = append(s.rates, rate)
 	}
-	r.print(os.Stdout)
-	return r.save(s.out)
+	return nil
 }
 
-func (s settings) pickContestants() ([]contestant, error) {
-	all := []contestant{direct(), relay("relay", s.relay), nginx()}
-	var picked []contestant
-	for name := range strings.SplitSeq(s.contestants, ",") {
-		if label, binary, ok := strings.Cut(name, "="); ok {
-			name, all = label, append([]contestant{relay(label, binary)}, all...)
-		}
-		i := slices.IndexFunc(all, func(c contestant) bool { return c.name == name })
-		switch {
-		case i < 0:
-			return nil, fmt.Errorf("unknown contestant %q", name)
-		case all[i].missing != nil:
-			fmt.Printf("%s: not measured: %v\n", name, all[i].missing)
-		default:
-			picked = append(picked, all[i])
-		}
+func (s *settings) run() error {
+	switch {
+	case netns.Inside() && flag.Arg(0) == lab.SpinCommand:
+		return lab.Spin()
+	case netns.Inside() && flag.Arg(0) == contestant.GnetCommand:
+		return contestant.ServeGnet(flag.Arg(1))
+	case flag.NArg() > 0:
+		return fmt.Errorf("unexpected argument %q", flag.Arg(0))
+	case s.rounds < 1 || s.duration <= 0 || s.step <= 0 || s.halfRate < 0:
+		return errors.New("-rounds, -duration, -step and -half-rate must be positive")
+	case s.from != "":
+		return s.publish(s.from)
+	case !netns.Inside():
+		return lab.Enter()
 	}
-	return picked, nil
+	if err := s.measure(); err != nil {
+		return err
+	}
+	return s.publish(s.out)
+}
+
+func (s *settings) publish(path string) error {
+	r, err := report.Load(path)
+	if err != nil {
+		return err
+	}
+	fmt.Print(r.Markdown())
+	return r.Plot(cmp.Or(s.plots, filepath.Dir(path)))
 }

@@ -2,30 +2,124 @@ package main
 
 import (
 	"fmt"
+	"os"
 	"slices"
+	"strings"
+	"time"
+
+	"gameserver.relay/relay/bench/contestant"
+	"gameserver.relay/relay/bench/lab"
+	"gameserver.relay/relay/bench/report"
 )
 
-// spread gives the median of values, and their range.
-func spread(format string, values []float64) string {
-	if len(values) == 0 {
-		return ""
-	}
-	return fmt.Sprintf(format+" ("+format+" to "+format+")", median(values), slices.Min(values), slices.Max(values))
+// bench is one invocation.
+type bench struct {
+	*settings
+	lab     *lab.Lab
+	entries []contestant.Contestant
+	report  report.Report
 }
 
-func median(values []float64) float64 {
-	v, n := slices.Sorted(slices.Values(values)), len(values)
-	return (v[(n-1)/2] + v[n/2]) / 2
+// trial is one workload at one setting.
+type trial struct {
+	*report.Trial
+	plan    contestant.Plan
+	skip    func(c contestant.Contestant, round int) bool // may be nil
+	measure func(turn) (report.Run, error)
 }
 
-// groupBy keeps the order in which keys and items first appear.
-func groupBy[T any, K comparable](items []T, key func(T) K) (groups [][]T) {
-	for _, item := range items {
-		i := slices.IndexFunc(groups, func(g []T) bool { return key(g[0]) == key(item) })
-		if i < 0 {
-			i, groups = len(groups), append(groups, nil)
+// turn is a contestant, freshly started for one round of a trial.
+type turn struct {
+	*contestant.Running
+	inKernel bool
+	lab      *lab.Lab
+	plan     contestant.Plan
+	round    int
+	restart  func() (*contestant.Running, error)
+}
+
+func (s *settings) measure() (err error) {
+	b := &bench{settings: s}
+	names := strings.Split(s.workloads, ",")
+	for _, name := range names {
+		if !slices.Contains(strings.Split(everyWorkload(), ","), name) {
+			return fmt.Errorf("unknown workload %q: choose from %s", name, everyWorkload())
 		}
-		groups[i] = append(groups[i], item)
 	}
-	return groups
+	if b.entries, err = contestant.Pick(s.contestants, s.relay); err != nil {
+		return err
+	}
+	if b.lab, err = lab.New(); err != nil {
+		return err
+	}
+	if s.awake {
+		if err := b.lab.KeepAwake(); err != nil {
+			return err
+		}
+	}
+	b.report.Machine = report.Machine()
+	b.report.Settings = fmt.Sprintf("-rounds=%d -duration=%s -step=%s -awake=%t", s.rounds, s.duration, s.step, s.awake)
+	for _, c := range b.entries {
+		b.report.Contestants = append(b.report.Contestants, report.Contestant{Name: c.Name, Version: c.Version, InKernel: c.InKernel})
+	}
+	for _, w := range workloads {
+		if slices.Contains(names, w.name) {
+			b.playRounds(w.name, w.trials(b))
+			if err := b.report.Save(s.out); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// playRounds interleaves the trials and the contestants, and starts each round
+// at a different place in the list, so that the machine's moods fall on all alike.
+func (b *bench) playRounds(name string, trials []trial) {
+	for _, t := range trials {
+		b.report.Trials = append(b.report.Trials, t.Trial)
+	}
+	for round := range b.rounds {
+		start, first := time.Now(), round*max(1, len(b.entries)/b.rounds)
+		for _, t := range trials {
+			for i := range b.entries {
+				c := b.entries[(first+i)%len(b.entries)]
+				if !c.Can(t.plan) || t.skip != nil && t.skip(c, round) {
+					continue
+				}
+				if err := b.playTurn(t, c, round); err != nil {
+					t.Skip(c.Name, err)
+				}
+			}
+		}
+		fmt.Fprintf(os.Stderr, "%s: round %d of %d took %.0f s\n", name, round+1, b.rounds, time.Since(start).Seconds())
+	}
+}
+
+func (b *bench) playTurn(t trial, c contestant.Contestant, round int) error {
+	if c.Missing != nil {
+		return c.Missing
+	}
+	stop := func() {}
+	defer func() { stop() }()
+	restart := func() (*contestant.Running, error) {
+		stop()
+		stop = func() {}
+		r, err := c.Start(b.lab, t.plan)
+		if err == nil {
+			stop = r.Stop
+		}
+		return r, err
+	}
+	r, err := restart()
+	if err != nil {
+		return err
+	}
+	run, err := t.measure(turn{r, c.InKernel, b.lab, t.plan, round, restart})
+	if err != nil {
+		return err
+	}
+	run.Contestant, run.Round = c.Name, round
+	t.Runs = append(t.Runs, run)
+	return nil
 }

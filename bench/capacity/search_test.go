@@ -1,0 +1,66 @@
+package capacity
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+)
+
+// machine is slow above one rate and loses packets above another, and its generator has a limit too.
+func machine(slow, lossy, generator int) func(int) Step {
+	return func(rate int) Step {
+		s := Step{Rate: rate, P99: time.Millisecond}
+		if rate > generator {
+			s.LagP50, s.LagP99, s.P99 = time.Second, time.Second, time.Second
+		}
+		if rate > slow {
+			s.P99 += 10 * time.Millisecond
+		}
+		if rate > lossy {
+			s.Loss = 0.01
+		}
+		return s
+	}
+}
+
+func assertJustUnder(t *testing.T, want int, atLeast bool, got Limit) {
+	t.Helper()
+	assert.LessOrEqual(t, got.Rate, want)
+	assert.Greater(t, float64(got.Rate)*precision, float64(want))
+	assert.Equal(t, atLeast, got.AtLeast)
+}
+
+func TestFindsBothLimits(t *testing.T) {
+	for _, slow := range []int{9_000, 70_000, 100_000} {
+		r := Search(machine(slow, 100_000, 300_000))
+		assertJustUnder(t, slow, false, r.Strict)
+		assertJustUnder(t, 100_000, false, r.LossOnly)
+	}
+}
+
+func TestAnyOneBadStepChangesNothing(t *testing.T) {
+	steady := machine(70_000, 100_000, 300_000)
+	for bad := range Search(steady).Steps {
+		step := -1
+		r := Search(func(rate int) Step {
+			if step++; step == bad {
+				return Step{Rate: rate, Loss: 1}
+			}
+			return steady(rate)
+		})
+		assertJustUnder(t, 70_000, false, r.Strict)
+		assertJustUnder(t, 100_000, false, r.LossOnly)
+	}
+}
+
+func TestSaysWhenTheGeneratorGaveOut(t *testing.T) {
+	r := Search(machine(70_000, 500_000, 150_000))
+	assertJustUnder(t, 70_000, false, r.Strict)
+	assertJustUnder(t, 150_000, true, r.LossOnly)
+}
+
+func TestEndsWhenEveryRateIsBadOrGood(t *testing.T) {
+	assert.Equal(t, Limit{}, Search(machine(0, 0, 300_000)).Strict)
+	assert.True(t, Search(machine(1e9, 1e9, 1e9)).Strict.AtLeast)
+}

@@ -1,0 +1,83 @@
+// Package contestant configures and starts the relay and its peers. Each has
+// one worker, and the tuning that its own documentation advises.
+package contestant
+
+import (
+	"cmp"
+	"fmt"
+	"os/exec"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"gameserver.relay/relay/bench/lab"
+)
+
+// Everyone is the names that Pick knows.
+const Everyone = "direct,dnat,relay,relay-busy-poll,relay-offload,nginx,haproxy,envoy,gnet,quilkin"
+
+// socketBuffer is what the relay asks for on its UDP sockets, so the peers get it too.
+const socketBuffer = 4 << 20
+
+// Contestant is a way of getting players' packets to servers.
+type Contestant struct {
+	Name, Version string
+	Missing       error // why it can't run here
+	InKernel      bool  // it forwards in the sender's softirq, on the generator's CPU
+
+	Can   func(Plan) bool
+	Start func(*lab.Lab, Plan) (*Running, error)
+}
+
+// Plan is what a contestant must forward: lab.PublicAddr(i) to lab.ServerAddr(i).
+type Plan struct {
+	Servers  int
+	UDP, TCP bool
+	Bulk     bool // TCP is tuned for throughput
+	Churn    bool // sessions expire quickly, and routes change
+}
+
+func (p Plan) idleSeconds() int {
+	if p.Churn {
+		return int(ChurnLifetime / time.Second)
+	}
+	return 300 // which outlasts every run
+}
+
+func withoutChurn(p Plan) bool { return !p.Churn }
+
+// Pick returns the contestants of a list such as Everyone. An entry of the form
+// "NAME=BINARY [FLAG]..." is another build of the relay.
+func Pick(list, relayBinary string) (picked []Contestant, err error) {
+	known := []Contestant{
+		direct(), dnat(), nginx(), haproxy(), envoy(), gnetEngine(), quilkin(),
+		relay("relay", relayBinary),
+		relay("relay-busy-poll", relayBinary, "--busy-poll"),
+		relay("relay-offload", relayBinary, "--offload", "on"),
+	}
+	for entry := range strings.SplitSeq(list, ",") {
+		name, command, _ := strings.Cut(entry, "=")
+		named := func(c Contestant) bool { return c.Name == name }
+		switch words, i := strings.Fields(command), slices.IndexFunc(known, named); {
+		case slices.ContainsFunc(picked, named):
+			return nil, fmt.Errorf("contestant %q is listed twice", name)
+		case len(words) > 0:
+			picked = append(picked, relay(name, words[0], words[1:]...))
+		case i >= 0:
+			picked = append(picked, known[i])
+		default:
+			return nil, fmt.Errorf("unknown contestant %q: choose from %s", name, Everyone)
+		}
+	}
+	return picked, nil
+}
+
+// versionOf runs a program, and returns the first thing like 1.2.3 that it prints.
+func versionOf(program string, args ...string) (string, error) {
+	out, err := exec.Command(program, args...).CombinedOutput()
+	if err != nil {
+		return "", err
+	}
+	return cmp.Or(regexp.MustCompile(`\d+\.\d+\.\d+`).FindString(string(out)), "of unknown version"), nil
+}

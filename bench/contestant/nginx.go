@@ -1,0 +1,54 @@
+package contestant
+
+import (
+	"fmt"
+	"os"
+	"strings"
+
+	"gameserver.relay/relay/bench/lab"
+)
+
+// nginxStream is where Debian keeps the stream module. Other builds have it linked in.
+const nginxStream = "/usr/lib/nginx/modules/ngx_stream_module.so"
+
+// nginx has no access log, and a literal proxy_pass for each port, so that it evaluates no variable.
+func nginx() Contestant {
+	version, err := versionOf("nginx", "-v")
+	return Contestant{
+		Name: "nginx", Version: version, Missing: err, Can: withoutChurn,
+		Start: func(l *lab.Lab, p Plan) (*Running, error) {
+			return launch(l, p, nginxConfig(p), "nginx", "-p", l.Dir, "-e", "stderr", "-c", configFile(l))
+		},
+	}
+}
+
+func nginxConfig(p Plan) string {
+	var b strings.Builder
+	if _, err := os.Stat(nginxStream); err == nil {
+		fmt.Fprintf(&b, "load_module %s;\n", nginxStream)
+	}
+	// Without a master process it needn't change user, which a user namespace forbids.
+	fmt.Fprintf(&b, `daemon off;
+master_process off;
+pid nginx.pid;
+error_log stderr crit;
+events { use epoll; worker_connections %d; multi_accept on; accept_mutex off; }
+stream {
+  access_log off;
+  proxy_timeout %ds;
+`, lab.Descriptors(), p.idleSeconds())
+	buffer := "16k" // its default
+	if p.Bulk {
+		buffer = "256k"
+	}
+	for i := range p.Servers {
+		port, server := lab.PublicAddr(i).Port(), lab.ServerAddr(i)
+		if p.UDP {
+			fmt.Fprintf(&b, "  server { listen %d udp rcvbuf=%d sndbuf=%[2]d; proxy_pass %s; }\n", port, socketBuffer, server)
+		}
+		if p.TCP {
+			fmt.Fprintf(&b, "  server { listen %d; proxy_buffer_size %s; proxy_pass %s; }\n", port, buffer, server)
+		}
+	}
+	return b.String() + "}\n"
+}

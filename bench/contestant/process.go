@@ -1,0 +1,101 @@
+package contestant
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"syscall"
+	"time"
+
+	"gameserver.relay/relay/bench/lab"
+	"gameserver.relay/relay/bench/load"
+	"gameserver.relay/relay/test/proc"
+)
+
+const (
+	startTimeout = 30 * time.Second
+	stopTimeout  = time.Second
+)
+
+// Running is a contestant that is ready for players.
+type Running struct {
+	Endpoints load.Endpoints
+	Stop      func()
+
+	process *os.Process // nil if the kernel does it all
+	relay   bool
+}
+
+// Usage is what the contestant's process has used, if it has one.
+func (r *Running) Usage() (proc.Usage, error) {
+	if r.process == nil {
+		return proc.Usage{}, nil
+	}
+	return proc.Read(r.process.Pid)
+}
+
+// configFile ends in .yaml because Envoy goes by that. The others don't mind.
+func configFile(l *lab.Lab) string { return filepath.Join(l.Dir, "config.yaml") }
+
+func writeConfig(l *lab.Lab, config string) error {
+	next := configFile(l) + ".next"
+	return errors.Join(os.WriteFile(next, []byte(config), 0o600), os.Rename(next, configFile(l)))
+}
+
+// launch writes configFile, starts a program, and waits for it to listen.
+func launch(l *lab.Lab, p Plan, config, program string, args ...string) (*Running, error) {
+	if err := writeConfig(l, config); err != nil {
+		return nil, err
+	}
+	log, err := os.Create(filepath.Join(l.Dir, "log"))
+	if err != nil {
+		return nil, err
+	}
+	defer log.Close()
+	cmd := exec.Command(program, args...)
+	cmd.Stdout, cmd.Stderr = log, log
+	if err := l.Start(cmd); err != nil {
+		return nil, err
+	}
+	exited := make(chan struct{})
+	go func() { _ = cmd.Wait(); close(exited) }()
+	stop := func() {
+		_ = cmd.Process.Signal(syscall.SIGTERM)
+		defer time.AfterFunc(stopTimeout, func() { _ = cmd.Process.Kill() }).Stop()
+		<-exited
+		waitFor(func() bool { return !p.listening() }) // io_uring's sockets outlive their process
+	}
+
+	gone := func() bool { return errors.Is(cmd.Process.Signal(syscall.Signal(0)), os.ErrProcessDone) }
+	if !waitFor(func() bool { return gone() || p.listening() }) || gone() {
+		stop()
+		output, _ := os.ReadFile(log.Name())
+		lines := strings.Split(strings.TrimSpace(string(output)), "\n")
+		return nil, fmt.Errorf("it didn't start listening: %.300s", strings.Join(lines[max(0, len(lines)-3):], " "))
+	}
+	return &Running{Endpoints: lab.PublicAddr, Stop: stop, process: cmd.Process}, nil
+}
+
+// listening reports whether the plan's last port is open.
+func (p Plan) listening() bool {
+	unconnected := regexp.MustCompile(fmt.Sprintf(`:%04X 0+:0000 `, lab.PublicAddr(p.Servers-1).Port()))
+	open := func(protocol string) bool {
+		v4, _ := os.ReadFile("/proc/net/" + protocol)
+		v6, _ := os.ReadFile("/proc/net/" + protocol + "6")
+		return unconnected.Match(v4) || unconnected.Match(v6)
+	}
+	return (!p.UDP || open("udp")) && (!p.TCP || open("tcp"))
+}
+
+func waitFor(condition func() bool) bool {
+	for deadline := time.Now().Add(startTimeout); time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
+		if condition() {
+			return true
+		}
+	}
+	return false
+}

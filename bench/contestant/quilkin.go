@@ -1,0 +1,62 @@
+package contestant
+
+import (
+	"fmt"
+	"os"
+	"strconv"
+
+	"golang.org/x/sys/unix"
+
+	"gameserver.relay/relay/bench/lab"
+	"gameserver.relay/relay/internal/forward/sock"
+)
+
+// quilkin has one port for each process. With no filters, that is its best case.
+func quilkin() Contestant {
+	version, err := versionOf("quilkin", "--version")
+	return Contestant{
+		Name: "quilkin", Version: version, Missing: err,
+		Can: func(p Plan) bool { return p == Plan{Servers: 1, UDP: true} },
+		Start: func(l *lab.Lab, p Plan) (*Running, error) {
+			r, err := launch(l, p, "version: v1alpha1\n", "quilkin", "--config", configFile(l), "--admin.address", adminAddr,
+				"--service.udp", "--service.udp.workers", "1", "--service.udp.port", fmt.Sprint(lab.PublicAddr(0).Port()),
+				"--provider.static.endpoints", lab.ServerAddr(0).String())
+			if err != nil {
+				return nil, err
+			}
+			if err := widenBuffers(r.process.Pid); err != nil {
+				r.Stop()
+				return nil, fmt.Errorf("set its socket buffers: %w", err)
+			}
+			return r, nil
+		},
+	}
+}
+
+// widenBuffers gives a process's open sockets the buffers that the other
+// contestants have. Quilkin has no setting for them, and the default that it
+// relies on belongs to the whole machine.
+func widenBuffers(pid int) error {
+	process, err := unix.PidfdOpen(pid, 0)
+	if err != nil {
+		return err
+	}
+	defer sock.Close(process)
+	entries, err := os.ReadDir(fmt.Sprintf("/proc/%d/fd", pid))
+	if err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		theirs, _ := strconv.Atoi(entry.Name())
+		fd, err := unix.PidfdGetfd(process, theirs, 0)
+		if os.IsPermission(err) {
+			return err
+		}
+		if err == nil { // setting fails, and does no harm, on what isn't a socket
+			_ = unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_RCVBUF, socketBuffer)
+			_ = unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_SNDBUF, socketBuffer)
+			sock.Close(fd)
+		}
+	}
+	return nil
+}

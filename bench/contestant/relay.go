@@ -1,0 +1,108 @@
+package contestant
+
+import (
+	"debug/buildinfo"
+	"fmt"
+	"io"
+	"net/http"
+	"os/exec"
+	"strconv"
+	"strings"
+	"time"
+
+	"gameserver.relay/relay/bench/lab"
+)
+
+const adminAddr = "127.0.0.1:8000"
+
+// relay runs with its defaults, which on one CPU mean one worker.
+func relay(name, binary string, flags ...string) Contestant {
+	path, err := exec.LookPath(binary)
+	options := strings.Join(flags, " ")
+	return Contestant{
+		Name: name, Version: strings.TrimSpace(revision(path) + " " + options), Missing: err,
+		InKernel: strings.Contains(options, "--offload") && !strings.Contains(options, "offload off") && !strings.Contains(options, "offload=off"),
+		Can:      func(Plan) bool { return true },
+		Start: func(l *lab.Lab, p Plan) (*Running, error) {
+			args := append([]string{"serve", "--config", configFile(l), "--admin", adminAddr}, flags...)
+			r, err := launch(l, p, relayConfig(p), binary, args...)
+			if err == nil {
+				r.relay = true
+			}
+			return r, err
+		},
+	}
+}
+
+func relayConfig(p Plan) string {
+	protocols := ""
+	if p.TCP {
+		protocols += "tcp"
+	}
+	if p.UDP {
+		protocols += "udp"
+	}
+	return fmt.Sprintf("idle-timeout: %ds\nroutes:\n%s", p.idleSeconds(), relayRoutes(protocols, 0, p.Servers))
+}
+
+func relayRoutes(protocols string, first, n int) string {
+	var b strings.Builder
+	for i := first; i < first+n; i++ {
+		fmt.Fprintf(&b, "  - %s/%d=%s\n", protocols, lab.PublicAddr(i).Port(), lab.ServerAddr(i))
+	}
+	return b.String()
+}
+
+// revision is the commit that a Go program was built from.
+func revision(path string) (commit string) {
+	if info, err := buildinfo.ReadFile(path); err == nil {
+		for _, s := range info.Settings {
+			switch {
+			case s.Key == "vcs.revision":
+				commit = fmt.Sprintf("%.7s", s.Value)
+			case s.Key == "vcs.modified" && s.Value == "true":
+				commit += "+changes"
+			}
+		}
+	}
+	return commit
+}
+
+// Metrics is the relay's metrics by name, each summed over its labels.
+type Metrics map[string]float64
+
+// Metrics returns nil for a peer.
+func (r *Running) Metrics() (Metrics, error) {
+	if !r.relay {
+		return nil, nil
+	}
+	var page strings.Builder
+	if err := scrape(&page); err != nil {
+		return nil, err
+	}
+	m := Metrics{}
+	for line := range strings.Lines(page.String()) {
+		if words := strings.Fields(line); strings.HasPrefix(line, "relay_") {
+			name, _, _ := strings.Cut(words[0], "{")
+			value, _ := strconv.ParseFloat(words[len(words)-1], 64)
+			m[name] += value
+		}
+	}
+	return m, nil
+}
+
+var scraper = http.Client{Transport: &http.Transport{}, Timeout: 5 * time.Second}
+
+// scrape asks for gzip, as Prometheus does.
+func scrape(w io.Writer) error {
+	response, err := scraper.Get("http://" + adminAddr + "/metrics")
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		return fmt.Errorf("scrape metrics: %s", response.Status)
+	}
+	_, err = io.Copy(w, response.Body)
+	return err
+}

@@ -1,0 +1,57 @@
+package main
+
+import (
+	"cmp"
+	"runtime"
+	"time"
+
+	"gameserver.relay/relay/bench/contestant"
+	"gameserver.relay/relay/bench/load"
+	"gameserver.relay/relay/bench/report"
+)
+
+// cost is what a contestant's process spent on some work. Without a process, only time passes.
+type cost struct {
+	elapsed, cpu time.Duration
+	peakMemory   int64
+	metrics      contestant.Metrics // how much each changed
+}
+
+func (t turn) costOf(work func() error) (cost, error) {
+	runtime.GC()
+	metricsBefore, metricsErr := t.Metrics()
+	before, usageErr := t.Usage()
+	start := time.Now()
+	if err := cmp.Or(metricsErr, usageErr, work()); err != nil {
+		return cost{}, err
+	}
+	elapsed := time.Since(start)
+	after, usageErr := t.Usage()
+	metrics, metricsErr := t.Metrics()
+	for name := range metrics {
+		metrics[name] -= metricsBefore[name]
+	}
+	return cost{elapsed, after.CPU - before.CPU, after.PeakMemory, metrics}, cmp.Or(usageErr, metricsErr)
+}
+
+// busy is the percentage of its CPU that the contestant used.
+func (c cost) busy() float64 { return 100 * c.cpu.Seconds() / c.elapsed.Seconds() }
+
+// timesOf starts a run's record with its latencies.
+func timesOf(times *load.Times) report.Run {
+	run := report.Run{Figures: report.Figures{
+		report.Jitter: micros(times.Jitter()),
+		report.P50:    micros(times.At(50)),
+		report.P90:    micros(times.At(90)),
+		report.P99:    micros(times.At(99)),
+		report.P999:   micros(times.At(99.9)),
+	}}
+	for _, percentile := range report.Percentiles {
+		run.Curve = append(run.Curve, micros(times.At(percentile)))
+	}
+	return run
+}
+
+func micros(d time.Duration) float64 { return float64(d) / 1e3 }
+
+func megabytes(bytes int64) float64 { return float64(bytes) / 1e6 }

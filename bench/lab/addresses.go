@@ -1,0 +1,31 @@
+package lab
+
+import "net/netip"
+
+const (
+	playerNet = "198.18.128.0/17"
+	serverNet = "198.19.0.0/16"
+
+	firstPublicPort = 20000
+
+	// GamePort is where every server listens.
+	GamePort = 7777
+
+	// MaxPlayers have an address each.
+	MaxPlayers = 128 * 250
+)
+
+// PlayerAddr is the address of a player.
+func PlayerAddr(i int) netip.Addr {
+	return netip.AddrFrom4([4]byte{198, 18, byte(128 + i/250), byte(i%250 + 1)})
+}
+
+// ServerAddr gives each server an address of its own, as a Pod has.
+func ServerAddr(i int) netip.AddrPort {
+	return netip.AddrPortFrom(netip.AddrFrom4([4]byte{198, 19, byte(i / 250), byte(i%250 + 1)}), GamePort)
+}
+
+// PublicAddr is what a contestant forwards to ServerAddr(i).
+func PublicAddr(i int) netip.AddrPort {
+	return netip.AddrPortFrom(netip.AddrFrom4([4]byte{198, 18, 0, 1}), uint16(firstPublicPort+i))
+}

@@ -1,0 +1,70 @@
+package lab
+
+import (
+	"errors"
+	"os"
+	"os/exec"
+	"runtime"
+	"strconv"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// SpinCommand is the argument on which this program must call Spin.
+const SpinCommand = "spin"
+
+// Start starts a command on the contestant's CPU. It can't outlive this process.
+func (l *Lab) Start(cmd *exec.Cmd) error {
+	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	return startOn(l.cpu, cmd)
+}
+
+// KeepAwake stops the contestant's CPU from ever sleeping, as idle=poll would.
+// A virtual machine's host can take milliseconds to wake one that does.
+func (l *Lab) KeepAwake() error {
+	cmd := exec.Command("/proc/self/exe", SpinCommand)
+	cmd.Stderr = os.Stderr
+	return l.Start(cmd)
+}
+
+// Spin takes the time that nobody else wants.
+func Spin() error {
+	threads, err := os.ReadDir("/proc/self/task")
+	if err != nil {
+		return err
+	}
+	for _, thread := range threads {
+		id, _ := strconv.Atoi(thread.Name())
+		if err := unix.SchedSetAttr(id, &unix.SchedAttr{Policy: unix.SCHED_IDLE}, 0); err != nil {
+			return err
+		}
+	}
+	for {
+		// Even SCHED_IDLE gets the odd turn on a busy CPU, and would keep it for a whole tick.
+		_, _, _ = unix.RawSyscall(unix.SYS_SCHED_YIELD, 0, 0, 0)
+	}
+}
+
+func allowedCPUs() (cpus []int, err error) {
+	var allowed unix.CPUSet
+	err = unix.SchedGetaffinity(0, &allowed)
+	for cpu := 0; len(cpus) < allowed.Count(); cpu++ {
+		if allowed.IsSet(cpu) {
+			cpus = append(cpus, cpu)
+		}
+	}
+	return cpus, err
+}
+
+// startOn starts a command with all its threads and children confined to a CPU.
+func startOn(cpu int, cmd *exec.Cmd) error {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	var before, only unix.CPUSet
+	only.Set(cpu)
+	if err := errors.Join(unix.SchedGetaffinity(0, &before), unix.SchedSetaffinity(0, &only)); err != nil {
+		return err
+	}
+	return errors.Join(cmd.Start(), unix.SchedSetaffinity(0, &before))
+}

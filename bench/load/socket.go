@@ -1,0 +1,123 @@
+package load
+
+import (
+	"net/netip"
+	"time"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"gameserver.relay/relay/internal/forward/sock"
+	"gameserver.relay/relay/test/netns"
+)
+
+const (
+	batchSize = 64
+
+	// socketBuffer holds whatever a contestant lets go at once, so no loss is the generator's.
+	socketBuffer = 64 << 20
+)
+
+// socket is every player, or every server. It is bound to no address, and names
+// the source of each datagram that it sends. That spares the generator an epoll
+// set and most system calls, which it needs to outrun the contestants.
+type socket struct {
+	fd      int
+	in, out batch
+	queued  int
+	sending time.Duration // spent in sendmmsg
+}
+
+type batch struct {
+	messages [batchSize]struct {
+		unix.Msghdr
+		size uint32
+	}
+	packets [batchSize]packet
+}
+
+type packet struct {
+	header
+	_       [maxSize]byte
+	peer    unix.RawSockaddrInet4
+	vector  unix.Iovec
+	control unix.Cmsghdr
+	source  unix.Inet4Pktinfo
+}
+
+func openSocket(host *netns.Host, port uint16) (*socket, error) {
+	s := &socket{}
+	err := host.Do(func() (err error) {
+		// A transparent socket's source address isn't looked up on each send.
+		s.fd, err = sock.Open(unix.AF_INET, unix.SOCK_DGRAM, sock.Option{Level: unix.SOL_IP, Name: unix.IP_TRANSPARENT, Value: 1})
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range []int{unix.SO_RCVBUF, unix.SO_SNDBUF, unix.SO_RCVBUFFORCE, unix.SO_SNDBUFFORCE} {
+		_ = unix.SetsockoptInt(s.fd, unix.SOL_SOCKET, name, socketBuffer) // only real root can force
+	}
+	if err := unix.Bind(s.fd, &unix.SockaddrInet4{Port: int(port)}); err != nil {
+		sock.Close(s.fd)
+		return nil, err
+	}
+	for i := range batchSize {
+		s.in.link(i)
+		s.out.link(i)
+		p, m := &s.out.packets[i], &s.out.messages[i]
+		p.control = unix.Cmsghdr{Level: unix.SOL_IP, Type: unix.IP_PKTINFO}
+		p.control.SetLen(unix.CmsgLen(unix.SizeofInet4Pktinfo))
+		m.Control = (*byte)(unsafe.Pointer(&p.control))
+		m.SetControllen(unix.CmsgLen(unix.SizeofInet4Pktinfo))
+	}
+	return s, nil
+}
+
+func (b *batch) link(i int) {
+	p := &b.packets[i]
+	p.vector.Base = (*byte)(unsafe.Pointer(&p.header))
+	p.vector.SetLen(int(unsafe.Sizeof(p.header)))
+	b.messages[i].Msghdr = unix.Msghdr{Name: (*byte)(unsafe.Pointer(&p.peer)), Namelen: unix.SizeofSockaddrInet4, Iov: &p.vector, Iovlen: 1}
+}
+
+// receive returns what has arrived, until the next call. Only headers are
+// copied, and a packet of the wrong length is given no kind.
+func (s *socket) receive() []packet {
+	n, _, errno := unix.RawSyscall6(unix.SYS_RECVMMSG, uintptr(s.fd), uintptr(unsafe.Pointer(&s.in.messages)), batchSize, unix.MSG_TRUNC, 0, 0)
+	if errno != 0 {
+		return nil
+	}
+	for i := range n {
+		if p := &s.in.packets[i]; uint32(p.size) != s.in.messages[i].size {
+			p.kind = 0
+		}
+	}
+	return s.in.packets[:n]
+}
+
+func (s *socket) queue(h header, from netip.Addr, to unix.RawSockaddrInet4) {
+	p := &s.out.packets[s.queued]
+	p.header, p.source.Spec_dst, p.peer = h, from.As4(), to
+	p.vector.SetLen(int(h.size))
+	if s.queued++; s.queued == batchSize {
+		s.flush()
+	}
+}
+
+// flush ignores errors, which then count as loss.
+func (s *socket) flush() {
+	if s.queued == 0 {
+		return
+	}
+	start := clock()
+	_, _, _ = unix.RawSyscall6(unix.SYS_SENDMMSG, uintptr(s.fd), uintptr(unsafe.Pointer(&s.out.messages)), uintptr(s.queued), 0, 0, 0)
+	s.sending += clock() - start
+	s.queued = 0
+}
+
+func rawAddr(a netip.AddrPort) unix.RawSockaddrInet4 {
+	raw := unix.RawSockaddrInet4{Family: unix.AF_INET, Addr: a.Addr().As4()}
+	*(*[2]byte)(unsafe.Pointer(&raw.Port)) = [2]byte{byte(a.Port() >> 8), byte(a.Port())}
+	return raw
+}

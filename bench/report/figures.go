@@ -1,0 +1,74 @@
+package report
+
+import "fmt"
+
+// Figure names something that a run measured. Times are in µs, memory in MB,
+// and shares in percent.
+type Figure string
+
+// Figures is what a run measured.
+type Figures map[Figure]float64
+
+// The figures of UDP at a fixed rate. A packet is counted each time that it is forwarded.
+const (
+	Lost      Figure = "lost"
+	Jitter    Figure = "jitter"
+	P50       Figure = "p50"
+	P90       Figure = "p90"
+	P99       Figure = "p99"
+	P999      Figure = "p999"
+	CPU       Figure = "cpuPerPacket"
+	SenderCPU Figure = "senderCPUPerPacket" // the generator's time in its send calls
+	Memory    Figure = "peakMemory"
+	Offloaded Figure = "offloaded"
+	LagP50    Figure = "generatorLagP50"
+	LagP99    Figure = "generatorLagP99"
+	Expiries  Figure = "sessionsEndedPerSecond"
+	Reroutes  Figure = "routesReplacedPerSecond"
+)
+
+// The figures of a capacity search, in packets a second.
+const (
+	Capacity         Figure = "capacity"
+	LossOnlyCapacity Figure = "lossOnlyCapacity"
+)
+
+// The figures of TCP.
+const (
+	Throughput       Figure = "gigabitsPerSecond"
+	CPUPerGB         Figure = "cpuSecondsPerGB"
+	CPUPerEcho       Figure = "cpuPerEcho"
+	ConnectRate      Figure = "connectionsPerSecond"
+	CPUPerConnection Figure = "cpuPerConnection"
+	Busy             Figure = "busy" // of the contestant's CPU
+)
+
+// The figures of scale, with Memory.
+const (
+	Sessions       Figure = "udpSessions"
+	Descriptors    Figure = "descriptors"
+	Connections    Figure = "tcpConnections"
+	TCPMemory      Figure = "tcpAddedMemory"
+	TCPDescriptors Figure = "tcpAddedDescriptors"
+)
+
+// AtLeast is 1 in a run where the generator gave out before f was reached.
+func (f Figure) AtLeast() Figure { return f + "IsLowerBound" }
+
+// The trials that targets refer to.
+const (
+	MatchCapacity   = "match-capacity"
+	TickCapacity    = "tick-capacity"
+	OnePortCapacity = "one-port-capacity"
+	Half            = "half"
+	Churn           = "churn"
+	TCPEcho         = "tcp-echo"
+	TCPBulk         = "tcp-bulk"
+	Scale           = "scale"
+)
+
+// Match names the trial of the match workload at a rate.
+func Match(rate int) string { return fmt.Sprint("match-", rate) }
+
+// Percentiles are the points of a latency plot.
+var Percentiles = []float64{10, 50, 75, 90, 95, 98, 99, 99.5, 99.8, 99.9}

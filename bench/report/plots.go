@@ -1,0 +1,105 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"image/color"
+	"math"
+	"os"
+	"path/filepath"
+
+	"golang.org/x/image/colornames"
+	"gonum.org/v1/plot"
+	"gonum.org/v1/plot/plotter"
+	"gonum.org/v1/plot/plotutil"
+	"gonum.org/v1/plot/vg"
+)
+
+var palette = []color.Color{
+	colornames.Black, colornames.Gray, colornames.Royalblue, colornames.Darkturquoise, colornames.Green,
+	colornames.Crimson, colornames.Sienna, colornames.Darkviolet, colornames.Darkorange, colornames.Hotpink,
+}
+
+// Plot writes NAME.svg for each trial that timed packets.
+func (r *Report) Plot(dir string) error {
+	if err := os.MkdirAll(dir, 0o750); err != nil {
+		return err
+	}
+	for _, t := range r.Trials {
+		if len(t.Runs) == 0 || t.Runs[0].Curve == nil {
+			continue
+		}
+		p, err := r.plot(t)
+		if err == nil {
+			err = p.Save(18*vg.Centimeter, 10*vg.Centimeter, filepath.Join(dir, t.Name+".svg"))
+		}
+		if err != nil {
+			return fmt.Errorf("plot %s: %w", t.Name, err)
+		}
+	}
+	return nil
+}
+
+// plot draws time against percentile, with the tail stretched.
+func (r *Report) plot(t *Trial) (*plot.Plot, error) {
+	p := plot.New()
+	p.Title.Text, p.X.Label.Text, p.Y.Label.Text = t.Name, "Percentile", "µs"
+	p.Legend.Top, p.Legend.Left, p.Legend.XOffs = true, true, vg.Points(8)
+	p.Y.Scale, p.Y.Tick.Marker = plot.LogScale{}, plot.TickerFunc(oneTwoFive)
+	var ticks plot.ConstantTicks
+	for _, percentile := range []float64{50, 90, 99, 99.9} {
+		ticks = append(ticks, plot.Tick{Value: nines(percentile), Label: fmt.Sprint(percentile)})
+	}
+	p.X.Tick.Marker = ticks
+	grid := plotter.NewGrid()
+	grid.Horizontal.Color, grid.Vertical.Color = colornames.Gainsboro, colornames.Gainsboro
+	p.Add(grid)
+
+	for i, who := range r.Contestants {
+		points := t.curve(who.Name)
+		if points == nil {
+			continue
+		}
+		line, err := plotter.NewLine(points)
+		if err != nil {
+			return nil, err
+		}
+		line.Color, line.Width = palette[i%len(palette)], vg.Points(1.5)
+		if who.InKernel {
+			line.Dashes = plotutil.Dashes(1)
+		}
+		p.Add(line)
+		p.Legend.Add(who.Name, line)
+	}
+	p.Y.Min, p.Y.Max = p.Y.Min/1.3, p.Y.Max*2 // leaves the legend room
+	return p, nil
+}
+
+// curve is the median of the rounds at each percentile.
+func (t *Trial) curve(contestant string) (points plotter.XYs) {
+	for i, percentile := range Percentiles {
+		times := Series{}
+		for _, run := range t.Runs {
+			if run.Contestant == contestant && i < len(run.Curve) {
+				times[run.Round] = run.Curve[i]
+			}
+		}
+		if len(times) > 0 {
+			points = append(points, plotter.XY{X: nines(percentile), Y: cmp.Or(times.Median(), 1)})
+		}
+	}
+	return points
+}
+
+func nines(percentile float64) float64 { return -math.Log10(1 - percentile/100) }
+
+func oneTwoFive(low, high float64) (ticks []plot.Tick) {
+	for decade := 1.0; decade <= high; decade *= 10 {
+		for _, value := range []float64{decade, 2 * decade, 5 * decade} {
+			if low <= value && value <= high {
+				ticks = append(ticks, plot.Tick{Value: value, Label: number(value, 0)})
+			}
+		}
+	}
+	return ticks
+}

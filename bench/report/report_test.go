@@ -1,0 +1,66 @@
+package report
+
+import (
+	"errors"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func trial(name string, f Figure, rounds map[string][]float64) *Trial {
+	t := &Trial{Name: name}
+	for who, values := range rounds {
+		for round, value := range values {
+			t.Runs = append(t.Runs, Run{Contestant: who, Round: round, Figures: Figures{f: value}})
+		}
+	}
+	return t
+}
+
+func TestRatiosPairTheRunsOfOneRound(t *testing.T) {
+	r := Report{Trials: []*Trial{trial("t", CPU, map[string][]float64{"relay": {8, 30, 10, 99}, "nginx": {10, 40, 5}})}}
+	c := r.ratio("t", CPU, "relay", "nginx")
+	assert.Equal(t, "0.80 (0.75-2.00)", c.values.spread(2))
+	assert.Equal(t, met, c.atMost(0.85).verdict())
+	assert.Equal(t, missed, c.atMost(0.7).verdict())
+	assert.Equal(t, notMeasured, r.ratio("t", CPU, "relay", "envoy").atMost(1).verdict())
+}
+
+func TestAddedTimeIsOverNoRelay(t *testing.T) {
+	r := Report{Trials: []*Trial{trial("t", P50, map[string][]float64{"direct": {20}, "relay": {30}, "nginx": {60}})}}
+	assert.InDelta(t, 0.25, r.addedP50("t", "relay", "nginx").values.Median(), 1e-9)
+}
+
+func TestALowerBoundDecidesOnlyOneWay(t *testing.T) {
+	understated, overstated := check{values: Series{0: 1.5}, understated: true}, check{values: Series{0: 1.5}, overstated: true}
+	assert.Equal(t, met, understated.atLeast(1.3).verdict())
+	assert.Equal(t, notMeasured, understated.atLeast(3).verdict())
+	assert.Equal(t, notMeasured, overstated.atLeast(1.3).verdict())
+	assert.Equal(t, missed, overstated.atLeast(3).verdict())
+}
+
+func TestATargetIsAsGoodAsItsWorstCheck(t *testing.T) {
+	one := check{values: Series{0: 1}}
+	assert.Equal(t, met, target{checks: []check{one.atMost(1), one.atLeast(1)}}.verdict())
+	assert.Equal(t, notMeasured, target{checks: []check{one.atMost(1), {}}}.verdict())
+	assert.Equal(t, missed, target{checks: []check{one.atLeast(2), {}}}.verdict())
+}
+
+func TestASavedReportPrintsAndPlotsAgain(t *testing.T) {
+	r := &Report{Contestants: []Contestant{{Name: "dnat", InKernel: true}, {Name: "relay"}}, Trials: []*Trial{{Name: "t", Runs: []Run{
+		{Contestant: "dnat", Figures: Figures{Capacity: 200_000, Capacity.AtLeast(): 1}, Curve: []float64{10, 20}},
+		{Contestant: "relay", Figures: Figures{CPU: 9}, Curve: []float64{30, 40}},
+	}}}}
+	r.Trials[0].Skip("envoy", errors.New("not installed"))
+	dir := t.TempDir()
+	require.NoError(t, r.Save(filepath.Join(dir, "r.json")))
+	r, err := Load(filepath.Join(dir, "r.json"))
+	require.NoError(t, err)
+
+	assert.Regexp(t, `dnat +\| at least 200,000 +\| in the sender's`, r.Markdown())
+	assert.Contains(t, r.Markdown(), "envoy: not measured: not installed")
+	require.NoError(t, r.Plot(dir))
+	assert.FileExists(t, filepath.Join(dir, "t.svg"))
+}

@@ -1,0 +1,111 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"gameserver.relay/relay/bench/markdown"
+)
+
+type column struct {
+	figure   Figure
+	heading  string
+	decimals int
+	cpu      bool // of the contestant's process, which isn't all that a kernel path costs
+}
+
+// A table has the columns that any of its runs measured.
+var columns = []column{
+	{Capacity, "Capacity, packets/s", 0, false},
+	{LossOnlyCapacity, "By loss alone", 0, false},
+	{Sessions, "UDP sessions held", 0, false},
+	{Lost, "Lost %", 2, false},
+	{Jitter, "Jitter µs", 0, false},
+	{P50, "p50 µs", 1, false},
+	{P90, "p90 µs", 0, false},
+	{P99, "p99 µs", 0, false},
+	{P999, "p99.9 µs", 0, false},
+	{Throughput, "TCP Gbit/s", 1, false},
+	{ConnectRate, "Connections/s", 0, false},
+	{CPU, "CPU µs/packet", 2, true},
+	{CPUPerGB, "CPU s/GB", 3, true},
+	{CPUPerEcho, "CPU µs/round trip", 1, true},
+	{CPUPerConnection, "CPU µs/connection", 1, true},
+	{Busy, "Its core busy %", 0, false},
+	{SenderCPU, "Sender's µs/packet", 2, false},
+	{Memory, "Peak MB", 1, false},
+	{Offloaded, "Offloaded %", 1, false},
+	{Expiries, "Sessions ended/s", 0, false},
+	{Reroutes, "Routes replaced/s", 0, false},
+	{LagP99, "Generator's p99 lag µs", 0, false},
+	{Descriptors, "Descriptors", 0, false},
+	{Connections, "Idle TCP connections", 0, false},
+	{TCPMemory, "MB more", 1, false},
+	{TCPDescriptors, "Descriptors more", 0, false},
+}
+
+// Markdown is a table for each trial, and then the verdicts.
+func (r *Report) Markdown() string {
+	var b strings.Builder
+	fmt.Fprintf(&b, "%s. %s. Figures are the median of the rounds, with their range.\n\n", r.Machine, r.Settings)
+	for _, c := range r.Contestants {
+		if c.Version != "" {
+			fmt.Fprintf(&b, "- %s: %s\n", c.Name, c.Version)
+		}
+	}
+	for _, t := range r.Trials {
+		fmt.Fprintf(&b, "\n### %s\n\n%s\n", t.Name, t.Title)
+		if len(t.Runs) > 0 {
+			fmt.Fprintf(&b, "\n%s", r.table(t))
+		}
+		if notes := slices.Concat(t.NotMeasured, r.warnings(t)); len(notes) > 0 {
+			fmt.Fprintf(&b, "\n- %s\n", strings.Join(notes, "\n- "))
+		}
+	}
+	fmt.Fprintf(&b, "\n### Targets\n\n%s", r.verdicts())
+	return b.String()
+}
+
+func (r *Report) table(t *Trial) markdown.Table {
+	measured := slices.DeleteFunc(slices.Clone(columns), func(c column) bool {
+		return !slices.ContainsFunc(t.Runs, func(run Run) bool { _, ok := run.Figures[c.figure]; return ok })
+	})
+	table := markdown.Table{{""}}
+	for _, c := range measured {
+		table[0] = append(table[0], c.heading)
+	}
+	for _, who := range r.Contestants {
+		if slices.ContainsFunc(t.Runs, func(run Run) bool { return run.Contestant == who.Name }) {
+			row := []string{who.Name}
+			for _, c := range measured {
+				row = append(row, c.cell(t, who))
+			}
+			table = append(table, row)
+		}
+	}
+	return table
+}
+
+func (c column) cell(t *Trial, who Contestant) string {
+	text := t.Series(who.Name, c.figure).spread(c.decimals)
+	switch {
+	case t.atLeast(who.Name, c.figure):
+		return "at least " + text
+	case c.cpu && who.InKernel && text == "":
+		return "in the sender's"
+	case c.cpu && who.InKernel:
+		return text + " + in the sender's"
+	}
+	return text
+}
+
+// warnings names the contestants for which sending late was half of a typical packet's time.
+func (r *Report) warnings(t *Trial) (notes []string) {
+	for _, who := range r.Contestants {
+		if t.Series(who.Name, LagP50).over(t.Series(who.Name, P50)).Median() > 0.5 {
+			notes = append(notes, who.Name+": the generator was the bottleneck, so those times are its own")
+		}
+	}
+	return notes
+}

@@ -1,0 +1,83 @@
+package report
+
+import "fmt"
+
+func (r *Report) targets() []target {
+	low, high := Match(13_000), Match(64_000)
+	capacities := func(f Figure) []check {
+		return []check{
+			r.ratio(MatchCapacity, f, "relay", "nginx").atLeast(1.3),
+			r.ratio(MatchCapacity, f, "relay", "envoy").atLeast(1.3),
+			r.ratio(TickCapacity, f, "relay", "nginx").atLeast(1.3),
+			r.ratio(TickCapacity, f, "relay", "envoy").atLeast(1.3),
+			r.ratio(OnePortCapacity, f, "relay", "quilkin").atLeast(3),
+		}
+	}
+	return []target{
+		{"Userspace capacity", capacities(Capacity)},
+		{"The same, by loss alone", capacities(LossOnlyCapacity)},
+		{"Userspace CPU per packet", []check{
+			r.ratio(low, CPU, "relay", "nginx").atMost(0.85),
+			r.ratio(high, CPU, "relay", "nginx").atMost(0.85),
+		}},
+		{"Userspace p99 at half of nginx's capacity", []check{
+			r.ratio(Half, P99, "relay", "nginx").atMost(1),
+			r.ratio(Half, P99, "relay", "envoy").atMost(1),
+			r.ratio(Half, P99, "relay", "gnet").atMost(1),
+			r.churnOverPlain().atMost(1.5),
+		}},
+		{"With busy-poll, p50 added over no relay", []check{
+			r.addedP50(low, "relay-busy-poll", "nginx").atMost(0.7),
+			r.addedP50(high, "relay-busy-poll", "nginx").atMost(0.7),
+		}},
+		{"Offload", []check{
+			r.ratio(low, P50, "relay-offload", "direct").atMost(1.1),
+			r.ratio(high, P50, "relay-offload", "direct").atMost(1.1),
+			r.ratio(low, P99, "relay-offload", "direct").atMost(1.25),
+			r.ratio(high, P99, "relay-offload", "direct").atMost(1.25),
+			r.ratio(low, P50, "relay-offload", "dnat").atMost(1),
+			r.ratio(high, P50, "relay-offload", "dnat").atMost(1),
+		}},
+		{"TCP", []check{
+			r.ratio(TCPBulk, CPUPerGB, "relay", "nginx").atMost(0.7),
+			r.ratio(TCPBulk, CPUPerGB, "relay", "haproxy").atMost(0.7),
+			r.ratio(TCPBulk, Throughput, "relay", "nginx").atLeast(1),
+			r.ratio(TCPBulk, Throughput, "relay", "haproxy").atLeast(1),
+			r.ratio(TCPEcho, P99, "relay", "nginx").atMost(1),
+			r.ratio(TCPEcho, P99, "relay", "haproxy").atMost(1),
+		}},
+		{"No loss", []check{r.own(high, Lost, 3).atMost(0)}},
+		{"Scale", []check{
+			r.own(Scale, Sessions, 0).atLeast(100_000),
+			r.own(Scale, Memory, 0).atMost(100),
+			r.own(Scale, Descriptors, 0).atMost(5000),
+			r.own(Scale, Connections, 0).atLeast(8000),
+			r.own(Scale, TCPMemory, 0).atMost(50),
+		}},
+	}
+}
+
+// own is a figure of the relay's.
+func (r *Report) own(trial string, f Figure, decimals int) check {
+	return check{what: fmt.Sprintf("%s, %s: relay", trial, f), values: r.Trial(trial).Series("relay", f), decimals: decimals}
+}
+
+func (r *Report) ratio(trial string, f Figure, who, peer string) check {
+	t := r.Trial(trial)
+	return check{
+		what:   fmt.Sprintf("%s, %s: %s / %s", trial, f, who, peer),
+		values: t.Series(who, f).over(t.Series(peer, f)), decimals: 2,
+		understated: t.atLeast(who, f), overstated: t.atLeast(peer, f),
+	}
+}
+
+func (r *Report) addedP50(trial, who, peer string) check {
+	t := r.Trial(trial)
+	added := func(name string) Series { return t.Series(name, P50).minus(t.Series("direct", P50)) }
+	return check{what: fmt.Sprintf("%s, added p50: %s / %s", trial, who, peer), values: added(who).over(added(peer)), decimals: 2}
+}
+
+func (r *Report) churnOverPlain() check {
+	p99 := func(trial string) Series { return r.Trial(trial).Series("relay", P99) }
+	return check{what: "relay's p99: churn / half", values: p99(Churn).over(p99(Half)), decimals: 2}
+}

@@ -1,0 +1,117 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"runtime"
+	"time"
+
+	"gameserver.relay/relay/bench/capacity"
+	"gameserver.relay/relay/bench/contestant"
+	"gameserver.relay/relay/bench/load"
+	"gameserver.relay/relay/bench/report"
+)
+
+const warmUp = 300 * time.Millisecond
+
+// steady plays a game at one rate.
+func (b *bench) steady(name string, game load.Game, rate int) trial {
+	return trial{
+		Trial: &report.Trial{Name: name, Title: fmt.Sprintf("%s %d packets a second, half of them each way.", describe(game), rate)},
+		plan:  udpPlan(game),
+		measure: func(t turn) (report.Run, error) {
+			return t.withPlayers(game, func(g load.Generator) (report.Run, error) {
+				g.Play(rate, warmUp)
+				return t.play(g, rate, b.duration)
+			})
+		},
+	}
+}
+
+// churn is a match among sessions and routes that come and go.
+func (b *bench) churn(rate int) trial {
+	game, plan := match, udpPlan(match)
+	game.Visitors, plan.Churn = 1000, true
+	return trial{
+		Trial: &report.Trial{Name: report.Churn, Title: "The same, while 1,000 other sessions and 100 other routes a second come and go, and metrics are scraped."},
+		plan:  plan,
+		measure: func(t turn) (report.Run, error) {
+			return t.withPlayers(game, func(g load.Generator) (report.Run, error) {
+				ctx, stop := context.WithCancel(context.Background())
+				churned := make(chan error)
+				go func() { churned <- t.Churn(ctx, t.lab, plan) }()
+				g.Play(rate, 2*contestant.ChurnLifetime) // until as many go as come
+				run, err := t.play(g, rate, b.duration)
+				stop()
+				return run, cmp.Or(err, <-churned)
+			})
+		},
+	}
+}
+
+// search finds a game's capacity, by changing how often everyone sends.
+func (b *bench) search(name string, game load.Game) trial {
+	return trial{
+		Trial: &report.Trial{Name: name, Title: fmt.Sprintf(
+			"%s The highest rate with p99 under 2 ms, and under 0.1%% lost or later than %s.", describe(game), load.Deadline)},
+		plan: udpPlan(game),
+		// A kernel path shares the generator's CPU, so its search only finds the generator's limit.
+		skip: func(c contestant.Contestant, round int) bool { return c.InKernel && round > 0 },
+		measure: func(t turn) (report.Run, error) {
+			return t.withPlayers(game, func(g load.Generator) (report.Run, error) {
+				found := capacity.Search(func(rate int) capacity.Step {
+					runtime.GC()
+					o := g.Play(rate, b.step)
+					return capacity.Step{Rate: rate, Loss: o.LostOrLate(), P99: o.Times.At(99), LagP50: o.Lags.At(50), LagP99: o.Lags.At(99)}
+				})
+				run := report.Run{Figures: report.Figures{}, Steps: found.Steps}
+				for f, limit := range map[report.Figure]capacity.Limit{report.Capacity: found.Strict, report.LossOnlyCapacity: found.LossOnly} {
+					run.Figures[f], run.Figures[f.AtLeast()] = float64(limit.Rate), 0
+					if limit.AtLeast {
+						run.Figures[f.AtLeast()] = 1
+					}
+				}
+				return run, nil
+			})
+		},
+	}
+}
+
+// withPlayers calls measure once all of a game's players have joined.
+func (t turn) withPlayers(game load.Game, measure func(load.Generator) (report.Run, error)) (report.Run, error) {
+	f, err := load.NewField(t.lab, t.Endpoints)
+	if err != nil {
+		return report.Run{}, err
+	}
+	defer f.Close()
+	g := load.Generator{Field: f, Game: game, Seed: uint64(t.round)}
+	if err := g.Join(); err != nil {
+		return report.Run{}, err
+	}
+	return measure(g)
+}
+
+func (t turn) play(g load.Generator, rate int, duration time.Duration) (report.Run, error) {
+	var o load.Outcome
+	c, err := t.costOf(func() error { o = g.Play(rate, duration); return nil })
+	if err != nil || o.Finished == 0 {
+		return report.Run{}, cmp.Or(err, errors.New("no packet arrived"))
+	}
+	run := timesOf(o.Times)
+	f, packets := run.Figures, float64(o.Packets)
+	f[report.Lost], f[report.SenderCPU] = 100*o.Lost(), micros(o.Sending)/packets
+	f[report.LagP50], f[report.LagP99] = micros(o.Lags.At(50)), micros(o.Lags.At(99))
+	if c.cpu > 0 {
+		f[report.CPU], f[report.Memory] = micros(c.cpu)/packets, megabytes(c.peakMemory)
+	}
+	if offloaded := c.metrics["relay_offload_packets_total"]; t.inKernel && c.metrics["relay_packets_total"] > 0 {
+		f[report.Offloaded] = 100 * offloaded / c.metrics["relay_packets_total"]
+	}
+	if t.plan.Churn {
+		f[report.Expiries] = (c.metrics["relay_sessions_opened_total"] - c.metrics["relay_sessions"]) / c.elapsed.Seconds()
+		f[report.Reroutes] = c.metrics["relay_config_reloads_total"] * contestant.RoutesPerReload / c.elapsed.Seconds()
+	}
+	return run, nil
+}

@@ -1,0 +1,90 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"gameserver.relay/relay/bench/contestant"
+	"gameserver.relay/relay/bench/load"
+	"gameserver.relay/relay/bench/report"
+)
+
+var (
+	match   = load.Game{Servers: 100, Players: 1000}
+	onePort = load.Game{Servers: 1, Players: 1000}
+	ticks   = load.Game{Servers: 100, Players: 1000, Ticks: true}
+
+	// fewTicks makes 64,000 packets a second at 128 Hz. All of ticks would make
+	// 256,000, which one core of no userspace contestant carries.
+	fewTicks = load.Game{Servers: 25, Players: 250, Ticks: true}
+)
+
+// workloads run in this order, since churn takes its rate from match-capacity.
+var workloads = []struct {
+	name   string
+	trials func(*bench) []trial
+}{
+	{"match", (*bench).matches},
+	{report.MatchCapacity, func(b *bench) []trial { return []trial{b.search(report.MatchCapacity, match)} }},
+	{"tick", func(b *bench) []trial {
+		return []trial{b.steady("tick-64", fewTicks, fewTicks.Rate(64)), b.steady("tick-128", fewTicks, fewTicks.Rate(128))}
+	}},
+	{report.TickCapacity, func(b *bench) []trial { return []trial{b.search(report.TickCapacity, ticks)} }},
+	{"one-port", func(b *bench) []trial { return []trial{b.steady("one-port", onePort, 13_000)} }},
+	{report.OnePortCapacity, func(b *bench) []trial { return []trial{b.search(report.OnePortCapacity, onePort)} }},
+	{"churn", (*bench).halfAndChurn},
+	{report.TCPEcho, (*bench).tcpEcho},
+	{report.TCPBulk, (*bench).tcpBulk},
+	{"tcp-connect", (*bench).tcpConnect},
+	{"beside-bulk", (*bench).besideBulk},
+	{report.Scale, (*bench).scale},
+}
+
+func everyWorkload() string {
+	var names []string
+	for _, w := range workloads {
+		names = append(names, w.name)
+	}
+	return strings.Join(names, ",")
+}
+
+func (b *bench) matches() (trials []trial) {
+	for _, rate := range b.rates {
+		trials = append(trials, b.steady(report.Match(rate), match, rate))
+	}
+	return trials
+}
+
+func (b *bench) halfAndChurn() []trial {
+	nginx := func(f report.Figure) int {
+		return int(b.report.Trial(report.MatchCapacity).Series("nginx", f).Median())
+	}
+	rate, source := b.halfRate, "was given"
+	switch {
+	case rate > 0:
+	case nginx(report.Capacity) > 0:
+		rate, source = nginx(report.Capacity)/2, "is half of nginx's capacity"
+	default:
+		rate, source = nginx(report.LossOnlyCapacity)/2, "is half of nginx's capacity by loss alone, since its p99 was never under the limit"
+	}
+	if rate == 0 {
+		t := &report.Trial{Name: report.Churn, Title: "Match at half of nginx's capacity."}
+		t.Skip("everyone", errors.New("it needs nginx in match-capacity, or -half-rate"))
+		b.report.Trials = append(b.report.Trials, t)
+		return nil
+	}
+	half := b.steady(report.Half, match, rate)
+	half.Title += " That rate " + source + "."
+	return []trial{half, b.churn(rate)}
+}
+
+func udpPlan(g load.Game) contestant.Plan { return contestant.Plan{Servers: g.Servers, UDP: true} }
+
+func describe(g load.Game) string {
+	traffic := fmt.Sprintf("%d-byte echoes, timed there and back", load.MessageSize)
+	if g.Ticks {
+		traffic = "each server sends to all its players at once, 60 to 1,200 bytes, timed one way; players send 60 bytes as often"
+	}
+	return fmt.Sprintf("%d players on %d ports: %s.", g.Players, g.Servers, traffic)
+}
