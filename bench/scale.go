@@ -7,6 +7,7 @@ import (
 	"gameserver.relay/relay/bench/contestant"
 	"gameserver.relay/relay/bench/load"
 	"gameserver.relay/relay/bench/report"
+	"gameserver.relay/relay/test/proc"
 )
 
 const (
@@ -33,11 +34,7 @@ func holdMany(t turn) (run report.Run, err error) {
 		return run, err
 	}
 	defer f.Close()
-	sessions := f.Greet(scaleSessions, func(i int) (player, server int) { return i / scaleServers, i % scaleServers })
-	before, err := t.Usage()
-	if err != nil {
-		return run, err
-	}
+	sessions, before := openSessions(t, f)
 	run.Figures = report.Figures{
 		report.Sessions: float64(sessions), report.Memory: megabytes(before.PeakMemory), report.Descriptors: float64(before.Descriptors),
 	}
@@ -65,4 +62,18 @@ func holdMany(t turn) (run report.Run, err error) {
 	run.Figures[report.TCPMemory] = megabytes(after.PeakMemory - before.Memory)
 	run.Figures[report.TCPDescriptors] = float64(after.Descriptors - before.Descriptors)
 	return run, err
+}
+
+// openSessions adds a player to every server, again and again. It returns the
+// last state in which all were answered, since Envoy aborts when it runs out of descriptors.
+func openSessions(t turn, f *load.Field) (sessions int, usage proc.Usage) {
+	for player := range scaleSessions / scaleServers {
+		answered := f.Greet(scaleServers, func(server int) (int, int) { return player, server })
+		now, err := t.Usage()
+		if answered < scaleServers || err != nil {
+			break
+		}
+		sessions, usage = sessions+answered, now
+	}
+	return sessions, usage
 }

@@ -35,6 +35,9 @@ func (r *Running) Usage() (proc.Usage, error) {
 	if r.process == nil {
 		return proc.Usage{}, nil
 	}
+	if ended(r.process) {
+		return proc.Usage{}, errors.New("it exited during the run")
+	}
 	return proc.Read(r.process.Pid)
 }
 
@@ -70,8 +73,7 @@ func launch(l *lab.Lab, p Plan, config, program string, args ...string) (*Runnin
 		waitFor(func() bool { return !p.listening() }) // io_uring's sockets outlive their process
 	}
 
-	gone := func() bool { return errors.Is(cmd.Process.Signal(syscall.Signal(0)), os.ErrProcessDone) }
-	if !waitFor(func() bool { return gone() || p.listening() }) || gone() {
+	if !waitFor(func() bool { return ended(cmd.Process) || p.listening() }) || ended(cmd.Process) {
 		stop()
 		output, _ := os.ReadFile(log.Name())
 		lines := strings.Split(strings.TrimSpace(string(output)), "\n")
@@ -79,6 +81,8 @@ func launch(l *lab.Lab, p Plan, config, program string, args ...string) (*Runnin
 	}
 	return &Running{Endpoints: lab.PublicAddr, Stop: stop, process: cmd.Process}, nil
 }
+
+func ended(p *os.Process) bool { return errors.Is(p.Signal(syscall.Signal(0)), os.ErrProcessDone) }
 
 // listening reports whether the plan's last port is open.
 func (p Plan) listening() bool {

@@ -7,6 +7,7 @@ import (
 	"runtime"
 	"strconv"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -41,7 +42,11 @@ func Spin() error {
 		}
 	}
 	for {
-		// Even SCHED_IDLE gets the odd turn on a busy CPU, and would keep it for a whole tick.
+		// Even SCHED_IDLE gets the odd turn on a busy CPU, and would keep it for a whole
+		// tick. But yielding nonstop holds the lock that waking the contestant needs.
+		for start := time.Now(); time.Since(start) < 30*time.Microsecond; {
+			continue
+		}
 		_, _, _ = unix.RawSyscall(unix.SYS_SCHED_YIELD, 0, 0, 0)
 	}
 }
