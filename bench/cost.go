@@ -13,6 +13,7 @@ import (
 // cost is what a contestant's process spent on some work. Without a process, only time passes.
 type cost struct {
 	elapsed, cpu time.Duration
+	stolen       time.Duration
 	peakMemory   int64
 	metrics      contestant.Metrics // how much each changed
 }
@@ -21,21 +22,21 @@ func (t turn) costOf(work func() error) (cost, error) {
 	runtime.GC()
 	metricsBefore, metricsErr := t.Metrics()
 	before, usageErr := t.Usage()
-	start := time.Now()
+	start, stolenBefore := time.Now(), t.lab.Stolen()
 	if err := cmp.Or(metricsErr, usageErr, work()); err != nil {
 		return cost{}, err
 	}
-	elapsed := time.Since(start)
+	elapsed, stolen := time.Since(start), t.lab.Stolen()-stolenBefore
 	after, usageErr := t.Usage()
 	metrics, metricsErr := t.Metrics()
 	for name := range metrics {
 		metrics[name] -= metricsBefore[name]
 	}
-	return cost{elapsed, after.CPU - before.CPU, after.PeakMemory, metrics}, cmp.Or(usageErr, metricsErr)
+	return cost{elapsed, after.CPU - before.CPU, stolen, after.PeakMemory, metrics}, cmp.Or(usageErr, metricsErr)
 }
 
-// busy is the percentage of its CPU that the contestant used.
-func (c cost) busy() float64 { return 100 * c.cpu.Seconds() / c.elapsed.Seconds() }
+// percent gives d as a share of the time that passed.
+func (c cost) percent(d time.Duration) float64 { return 100 * d.Seconds() / c.elapsed.Seconds() }
 
 // timesOf starts a run's record with its latencies.
 func timesOf(times *load.Times) report.Run {

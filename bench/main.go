@@ -35,7 +35,7 @@ func main() {
 	flag.StringVar(&s.contestants, "contestants", contestant.Everyone, "who runs them; 'NAME=BINARY [FLAG]...' is another build of the relay")
 	flag.IntVar(&s.rounds, "rounds", 3, "runs of each contestant")
 	flag.DurationVar(&s.duration, "duration", 2*time.Second, "measured time in each run")
-	flag.DurationVar(&s.step, "step", 500*time.Millisecond, "time at each rate of a capacity search")
+	flag.DurationVar(&s.step, "step", 400*time.Millisecond, "time at each rate of a capacity search")
 	flag.Func("rates", "packets a second in match, half of them each way (default 13000,64000)", s.setRates)
 	flag.IntVar(&s.halfRate, "half-rate", 0, "packets a second in churn (default half of nginx's match-capacity)")
 	flag.BoolVar(&s.awake, "awake", true, "never let the contestant's CPU sleep, as with idle=poll")

@@ -29,6 +29,7 @@ func (b *bench) tcpEcho() []trial {
 			return err
 		})
 		run := timesOf(times)
+		run.Figures[report.Stolen] = c.percent(c.stolen)
 		if c.cpu > 0 {
 			run.Figures[report.CPUPerEcho] = micros(c.cpu) / float64(n)
 		}
@@ -46,9 +47,9 @@ func (b *bench) tcpBulk() []trial {
 		if err != nil || d.Bytes == 0 {
 			return report.Run{}, cmp.Or(err, errors.New("no byte arrived"))
 		}
-		f := report.Figures{report.Throughput: gigabits(d.Bytes, c.elapsed)}
+		f := report.Figures{report.Throughput: gigabits(d.Bytes, c.elapsed), report.Stolen: c.percent(c.stolen)}
 		if c.cpu > 0 {
-			f[report.CPUPerGB], f[report.Busy] = c.cpu.Seconds()/(float64(d.Bytes)/1e9), c.busy()
+			f[report.CPUPerGB], f[report.Busy] = c.cpu.Seconds()/(float64(d.Bytes)/1e9), c.percent(c.cpu)
 		}
 		return report.Run{Figures: f}, nil
 	})
@@ -62,9 +63,9 @@ func (b *bench) tcpConnect() []trial {
 			n, err = s.Connect(connectingAtOnce, tcpServers, b.duration)
 			return err
 		})
-		f := report.Figures{report.ConnectRate: float64(n) / c.elapsed.Seconds()}
+		f := report.Figures{report.ConnectRate: float64(n) / c.elapsed.Seconds(), report.Stolen: c.percent(c.stolen)}
 		if c.cpu > 0 {
-			f[report.CPUPerConnection], f[report.Busy] = micros(c.cpu)/float64(max(n, 1)), c.busy()
+			f[report.CPUPerConnection], f[report.Busy] = micros(c.cpu)/float64(max(n, 1)), c.percent(c.cpu)
 		}
 		return report.Run{Figures: f}, cmp.Or(warmUpErr, err)
 	})

@@ -103,6 +103,7 @@ func (t turn) play(g load.Generator, rate int, duration time.Duration) (report.R
 	f, packets := run.Figures, float64(o.Packets)
 	f[report.Lost], f[report.SenderCPU] = 100*o.Lost(), micros(o.Sending)/packets
 	f[report.LagP50], f[report.LagP99] = micros(o.Lags.At(50)), micros(o.Lags.At(99))
+	f[report.Stolen] = c.percent(c.stolen)
 	if c.cpu > 0 {
 		f[report.CPU], f[report.Memory] = micros(c.cpu)/packets, megabytes(c.peakMemory)
 	}

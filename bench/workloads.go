@@ -86,5 +86,9 @@ func describe(g load.Game) string {
 	if g.Ticks {
 		traffic = "each server sends to all its players at once, 60 to 1,200 bytes, timed one way; players send 60 bytes as often"
 	}
-	return fmt.Sprintf("%d players on %d ports: %s.", g.Players, g.Servers, traffic)
+	servers := fmt.Sprint(g.Servers, " servers")
+	if g.Servers == 1 {
+		servers = "one port"
+	}
+	return fmt.Sprintf("%d players on %s: %s.", g.Players, servers, traffic)
 }

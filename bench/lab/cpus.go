@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"runtime"
 	"strconv"
+	"strings"
 	"syscall"
 	"time"
 
@@ -49,6 +50,24 @@ func Spin() error {
 		}
 		_, _, _ = unix.RawSyscall(unix.SYS_SCHED_YIELD, 0, 0, 0)
 	}
+}
+
+// Stolen is how long a virtual machine's host has kept the lab's two CPUs
+// waiting, on average. The kernel gives it to the nearest 10 ms.
+func (l *Lab) Stolen() (stolen time.Duration) {
+	const stealColumn, tick = 8, 10 * time.Millisecond
+	stat, _ := os.ReadFile("/proc/stat")
+	cpus, _ := allowedCPUs()
+	for line := range strings.Lines(string(stat)) {
+		words := strings.Fields(line)
+		for _, cpu := range append(cpus, l.cpu) {
+			if len(words) > stealColumn && words[0] == "cpu"+strconv.Itoa(cpu) {
+				ticks, _ := strconv.Atoi(words[stealColumn])
+				stolen += time.Duration(ticks) * tick / 2
+			}
+		}
+	}
+	return stolen
 }
 
 func allowedCPUs() (cpus []int, err error) {

@@ -48,8 +48,10 @@ type packet struct {
 func openSocket(host *netns.Host, port uint16) (*socket, error) {
 	s := &socket{}
 	err := host.Do(func() (err error) {
-		// A transparent socket's source address isn't looked up on each send.
-		s.fd, err = sock.Open(unix.AF_INET, unix.SOCK_DGRAM, sock.Option{Level: unix.SOL_IP, Name: unix.IP_TRANSPARENT, Value: 1})
+		// These spare each send a check of its source address, and the choice of an IP ID.
+		s.fd, err = sock.Open(unix.AF_INET, unix.SOCK_DGRAM,
+			sock.Option{Level: unix.SOL_IP, Name: unix.IP_TRANSPARENT, Value: 1},
+			sock.Option{Level: unix.SOL_IP, Name: unix.IP_MTU_DISCOVER, Value: unix.IP_PMTUDISC_DO})
 		return err
 	})
 	if err != nil {

@@ -23,6 +23,7 @@ const (
 	Offloaded Figure = "offloaded"
 	LagP50    Figure = "generatorLagP50"
 	LagP99    Figure = "generatorLagP99"
+	Stolen    Figure = "stolen" // of the CPUs' time, by a virtual machine's host
 	Expiries  Figure = "sessionsEndedPerSecond"
 	Reroutes  Figure = "routesReplacedPerSecond"
 )

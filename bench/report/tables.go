@@ -39,6 +39,7 @@ var columns = []column{
 	{Expiries, "Sessions ended/s", 0, false},
 	{Reroutes, "Routes replaced/s", 0, false},
 	{LagP99, "Generator's p99 lag µs", 0, false},
+	{Stolen, "Host stole %", 1, false},
 	{Descriptors, "Descriptors", 0, false},
 	{Connections, "Idle TCP connections", 0, false},
 	{TCPMemory, "MB more", 1, false},
