@@ -45,9 +45,10 @@ fuzz:
 		go test -run='^$$' -fuzz="^$$target\$$" -fuzztime=$(FUZZTIME) "./$$dir" || exit; \
 	done
 
+# poll_opt selects gnet's optimized poller.
 bench: build
 	@scripts/need ip=iproute2 nginx=nginx-light,libnginx-mod-stream haproxy=haproxy nft=nftables
-	go build -tags=poll_opt -o bin/bench ./bench # the tag is for gnet, which is faster with it
+	go build -tags=poll_opt -o bin/bench ./bench
 	bin/bench $(ARGS)
 
 bench-fleet: build

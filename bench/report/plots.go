@@ -1,6 +1,7 @@
 package report
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"image/color"
@@ -13,6 +14,8 @@ import (
 	"gonum.org/v1/plot/plotter"
 	"gonum.org/v1/plot/plotutil"
 	"gonum.org/v1/plot/vg"
+	"gonum.org/v1/plot/vg/draw"
+	"gonum.org/v1/plot/vg/vgsvg"
 )
 
 var palette = []color.Color{
@@ -29,22 +32,24 @@ func (r *Report) Plot(dir string) error {
 		if len(t.Runs) == 0 || t.Runs[0].Curve == nil {
 			continue
 		}
-		p, err := r.plot(t)
-		if err == nil {
-			err = p.Save(18*vg.Centimeter, 10*vg.Centimeter, filepath.Join(dir, t.Name+".svg"))
-		}
-		if err != nil {
+		var svg bytes.Buffer
+		canvas := vgsvg.New(20*vg.Centimeter, 10*vg.Centimeter)
+		if err := r.plot(t, draw.New(canvas)); err != nil {
 			return fmt.Errorf("plot %s: %w", t.Name, err)
+		}
+		_, _ = canvas.WriteTo(&svg) // a buffer takes everything
+		if err := os.WriteFile(filepath.Join(dir, t.Name+".svg"), svg.Bytes(), 0o600); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
 // plot draws time against percentile, with the tail stretched.
-func (r *Report) plot(t *Trial) (*plot.Plot, error) {
-	p := plot.New()
+func (r *Report) plot(t *Trial, canvas draw.Canvas) error {
+	p, legend := plot.New(), plot.NewLegend()
 	p.Title.Text, p.X.Label.Text, p.Y.Label.Text = t.Name, "Percentile", "µs"
-	p.Legend.Top, p.Legend.Left, p.Legend.XOffs = true, true, vg.Points(8)
+	legend.Top, legend.Left, legend.XOffs, legend.YOffs = true, true, vg.Points(8), -vg.Centimeter
 	p.Y.Scale, p.Y.Tick.Marker = plot.LogScale{}, plot.TickerFunc(oneTwoFive)
 	var ticks plot.ConstantTicks
 	for _, percentile := range []float64{50, 90, 99, 99.9} {
@@ -62,17 +67,21 @@ func (r *Report) plot(t *Trial) (*plot.Plot, error) {
 		}
 		line, err := plotter.NewLine(points)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		line.Color, line.Width = palette[i%len(palette)], vg.Points(1.5)
 		if who.InKernel {
 			line.Dashes = plotutil.Dashes(1)
 		}
 		p.Add(line)
-		p.Legend.Add(who.Name, line)
+		legend.Add(who.Name, line)
 	}
-	p.Y.Min, p.Y.Max = p.Y.Min/1.3, p.Y.Max*2 // leaves the legend room
-	return p, nil
+	const legendWidth = 4 * vg.Centimeter
+	canvas.SetColor(color.White) // for pages with a dark theme
+	canvas.Fill(canvas.Rectangle.Path())
+	p.Draw(draw.Crop(canvas, 0, -legendWidth, 0, 0))
+	legend.Draw(draw.Crop(canvas, canvas.Size().X-legendWidth, 0, 0, 0))
+	return nil
 }
 
 // curve is the median of the rounds at each percentile.
