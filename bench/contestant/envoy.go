@@ -51,7 +51,7 @@ const envoyCluster = `
         cluster_name: game%[1]d
         endpoints: [{lb_endpoints: [{endpoint: {address: {socket_address: {address: %s, port_value: %d}}}}]}]`
 
-// Without GRO, which finds nothing to merge in game traffic, it reads with recvmmsg.
+// Its default of GRO on upstream sockets stays, since it takes a fifth more CPU without.
 const envoyUDP = `
     - name: udp%d
       address: {socket_address: {protocol: UDP, address: 0.0.0.0, port_value: %d}}
@@ -64,7 +64,6 @@ const envoyUDP = `
             "@type": type.googleapis.com/envoy.extensions.filters.udp.udp_proxy.v3.UdpProxyConfig
             stat_prefix: udp
             idle_timeout: %[7]ds
-            upstream_socket_config: {prefer_gro: false}
             matcher:
               on_no_match:
                 action:
