@@ -20,6 +20,7 @@ const (
 	precision = 1.06
 
 	// tries at a rate must all fail, since one stall of the machine can spoil one.
+	// There is one more if the generator was seen to stall.
 	tries = 2
 )
 
@@ -36,8 +37,11 @@ func (s Step) behind() bool   { return s.LagP50 > maxLag }
 func (s Step) lossless() bool { return !s.behind() && s.Loss < maxLoss }
 func (s Step) prompt() bool   { return s.lossless() && s.P99 < maxP99 }
 
+// stalled reports whether sending late was half of a step's p99.
+func (s Step) stalled() bool { return s.lossless() && s.LagP99 > s.P99/2 }
+
 // spoiled reports whether a failure was the generator's own.
-func (s Step) spoiled() bool { return s.behind() || s.Loss < maxLoss && s.LagP99 > s.P99/2 }
+func (s Step) spoiled() bool { return s.behind() || s.stalled() }
 
 // Limit is a capacity, in packets a second. It is 0 if no rate was good.
 type Limit struct {
@@ -74,7 +78,7 @@ func (r Result) next(good func(Step) bool) int {
 		return max(first, int(float64(low)*growth))
 	}
 	switch high := failures[0].Rate; {
-	case len(failures) < tries:
+	case len(failures) < tries, len(failures) == tries && slices.ContainsFunc(failures, Step.stalled):
 		return high
 	case high/2 < floor && low == 0, float64(high) <= float64(low)*precision:
 		return 0
