@@ -114,7 +114,7 @@ func (l *Loop) Run() {
 	defer l.mailbox.close()
 
 	events := make([]unix.EpollEvent, eventsPerRound)
-	busy := false
+	busy, yielded := false, time.Duration(0)
 	for !l.stopped {
 		n := wait(l.epoll, events, l.timeout(), busy)
 		l.now = time.Since(epoch)
@@ -130,6 +130,10 @@ func (l *Loop) Run() {
 		l.endBatch()
 		l.mailbox.run(choresPerRound)
 		l.timers.run(l.now, choresPerRound)
+		if l.now-yielded > yieldInterval {
+			yielded = l.now
+			yield()
+		}
 	}
 }
 

@@ -11,6 +11,8 @@ import (
 // ip is an IPv6 address, or an IPv4 one in its mapped form.
 type ip [16]byte
 
+func (a *ip) is4() bool { return [12]byte(a[:]) == [12]byte{10: 0xff, 11: 0xff} }
+
 // endpoint is a peer's address. Unlike netip.AddrPort it holds no pointer and
 // no padding, so a map hashes it in one step.
 type endpoint struct {

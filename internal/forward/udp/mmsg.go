@@ -35,7 +35,7 @@ func (h *mmsghdr) expect(d *datagram) {
 func (d *datagram) address(family int, to *endpoint, source *ip) {
 	controlLen := 0
 	if *source != (ip{}) {
-		controlLen = d.control.first().set(family, source)
+		controlLen = d.control.first().set(source)
 	}
 	d.header.point(d, d.peer.set(family, to), controlLen)
 }

@@ -10,7 +10,7 @@ import (
 
 // pktinfo is a control message. On the way in it tells which of
 // the host's addresses the player dialled, and on the way out it makes the
-// reply leave from there. A dual-stack socket uses the IPv6 form for both families.
+// reply leave from there. A dual-stack socket receives the IPv6 form for both families.
 type pktinfo struct {
 	header unix.Cmsghdr
 	v6     unix.Inet6Pktinfo
@@ -34,9 +34,9 @@ func (p *pktinfo) get() ip {
 
 // set asks for source as a datagram's source, and returns the length used. It
 // names no interface, which leaves the way out to the routing table.
-func (p *pktinfo) set(family int, source *ip) int {
+func (p *pktinfo) set(source *ip) int {
 	size := unix.SizeofInet6Pktinfo
-	if family == unix.AF_INET {
+	if source.is4() { // even on a dual-stack socket: the kernel allocates for the longer form
 		p.header.Level, p.header.Type = unix.IPPROTO_IP, unix.IP_PKTINFO
 		*p.v4() = unix.Inet4Pktinfo{Spec_dst: [4]byte(source[12:])}
 		size = unix.SizeofInet4Pktinfo

@@ -37,7 +37,7 @@ func offloadOptions(family int) []sock.Option {
 
 // shortcutFor returns nil for a session that must stay in userspace.
 func (w *Worker) shortcutFor(f *flow, backend *endpoint) *shortcut {
-	if w.offload == nil || f.player.scope != 0 || f.player.addrPort().Addr().Is4() != backend.addrPort().Addr().Is4() {
+	if w.offload == nil || f.player.scope != 0 || f.player.ip.is4() != backend.ip.is4() {
 		return nil
 	}
 	return &shortcut{}

@@ -49,7 +49,7 @@ func NewWorker(l *loop.Loop, ports *SourcePorts, idleTimeout time.Duration, engi
 func (w *Worker) Close() { w.batch.close() }
 
 func (w *Worker) poolFor(backend *endpoint) *pool {
-	if backend.addrPort().Addr().Is4() {
+	if backend.ip.is4() {
 		return w.pool4
 	}
 	return w.pool6
