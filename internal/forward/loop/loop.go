@@ -1,9 +1,10 @@
 // Package loop is a worker's event loop: descriptors, timers and a mailbox.
 //
-// A round handles every ready descriptor, calls the end-of-batch hook, and then
-// runs a bounded number of tasks and timers. So nothing that a handler has
-// queued is still pending when a task or timer runs, and housekeeping can delay
-// a packet only by a bounded amount.
+// A round handles the ready descriptors that are batched, calls the end-of-batch
+// hook, handles the others, and then runs a bounded number of tasks and timers.
+// So what a batched handler has queued never waits for other work, nor is pending
+// when a task or timer runs, and housekeeping can delay a packet only by a
+// bounded amount.
 package loop
 
 import (
@@ -44,6 +45,7 @@ type Loop struct {
 
 type watch struct {
 	handler Handler
+	batched bool
 
 	// serial travels with each event. A descriptor can be closed and its
 	// number reused in mid-round, and the old one's event must not reach the
@@ -65,7 +67,7 @@ func New() (*Loop, error) {
 	return l, nil
 }
 
-// OnBatchEnd sets the hook that follows each round's handlers.
+// OnBatchEnd sets the hook that follows each round's batched handlers.
 func (l *Loop) OnBatchEnd(hook func()) { l.endBatch = hook }
 
 // BusyPoll has the loop go on polling for so long after a round that had events.
@@ -88,6 +90,13 @@ func (l *Loop) Watch(fd int, events uint32, h Handler) error {
 	}
 	l.watches[fd].handler = h
 	return nil
+}
+
+// WatchBatched is Watch for a handler that leaves work to the end-of-batch hook.
+func (l *Loop) WatchBatched(fd int, events uint32, h Handler) error {
+	err := l.Watch(fd, events, h)
+	l.watches[fd].batched = err == nil
+	return err
 }
 
 // Rewatch replaces the events that fd is watched for. An edge-triggered
@@ -122,17 +131,22 @@ func (l *Loop) Run() {
 			l.awake = l.now + l.busyPoll
 		}
 		busy = n > 0 || l.now < l.awake
-		for _, e := range events[:n] {
-			if w := l.watches[e.Fd]; w.serial == e.Pad {
-				w.handler.Ready(e.Events)
-			}
-		}
+		l.dispatch(events[:n], true)
 		l.endBatch()
+		l.dispatch(events[:n], false)
 		l.mailbox.run(choresPerRound)
 		l.timers.run(l.now, choresPerRound)
 		if l.now-yielded > yieldInterval {
 			yielded = l.now
 			yield()
+		}
+	}
+}
+
+func (l *Loop) dispatch(events []unix.EpollEvent, batched bool) {
+	for _, e := range events {
+		if w := l.watches[e.Fd]; w.batched == batched && w.serial == e.Pad {
+			w.handler.Ready(e.Events)
 		}
 	}
 }

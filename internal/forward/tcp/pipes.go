@@ -8,7 +8,7 @@ import (
 
 const (
 	// maxPipes bounds what slow readers can pin on one worker. Streams beyond
-	// it copy. Linux shrinks an unprivileged user's pipes after the first 1,024.
+	// it copy. Linux shrinks an unprivileged user's pipes once they total 64 MiB.
 	maxPipes = 64
 
 	// sparePipes are kept between uses. One is enough while no reader is slow.
@@ -42,6 +42,7 @@ func (ps *pipes) borrow() *pipe {
 		sock.Close(fds[:]...)
 		return nil
 	}
+	_, _ = unix.FcntlInt(uintptr(fds[1]), unix.F_SETPIPE_SZ, turn) // a smaller pipe works too
 	ps.lent++
 	return &pipe{out: fds[0], in: fds[1]}
 }

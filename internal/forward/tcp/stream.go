@@ -6,14 +6,13 @@ import (
 	"gameserver.relay/relay/internal/forward/meter"
 )
 
-const (
-	// chunk is what a pipe holds by default.
-	chunk = 64 << 10
+// turn is how many bytes a stream may move in a round, so that a bulk transfer
+// can't keep players waiting. A pipe holds as many. Four times more saves little
+// CPU, and doubles the p90 of UDP beside it.
+const turn = 256 << 10
 
-	// stepLimit chunks are moved for a stream in a round, so that a bulk
-	// transfer can't keep players waiting.
-	stepLimit = 4
-)
+// stepLimit bounds a turn that is made of many small pieces.
+const stepLimit = 4
 
 // stream is one direction of a connection.
 type stream struct {
@@ -26,8 +25,9 @@ type stream struct {
 // pump moves bytes until a socket blocks or the stream has had its turn. It
 // reads only when it can write, so a slow reader slows the sender.
 func (s *stream) pump(w *Worker) {
-	for step := 0; s.canMove(); step++ {
-		if step == stepLimit {
+	moved := &w.Counters.Bytes[s.direction]
+	for step, end := 0, *moved+turn; s.canMove(); step++ {
+		if step == stepLimit || *moved >= end {
 			w.loop.Rewatch(s.to.fd, watched)
 			return
 		}
@@ -38,7 +38,7 @@ func (s *stream) pump(w *Worker) {
 			s.copy(w)
 			continue
 		}
-		s.splice(w)
+		s.splice(w, int(end-*moved))
 		if s.pipe.held == 0 {
 			s.returnPipe(w)
 		}
@@ -49,11 +49,11 @@ func (s *stream) canMove() bool {
 	return !s.ended && s.to.writable && s.to.failure == 0 && (s.from.readable || s.pipe != nil)
 }
 
-// splice moves one chunk through the pipe.
-func (s *stream) splice(w *Worker) {
+// splice moves up to limit bytes into the pipe if it is empty, and empties it.
+func (s *stream) splice(w *Worker, limit int) {
 	p := s.pipe
 	if p.held == 0 {
-		n, errno := splice(s.from.fd, p.in, chunk)
+		n, errno := splice(s.from.fd, p.in, limit)
 		if n == 0 && errno == 0 {
 			// This is the end, or urgent data just before it. Only a read can tell.
 			s.from.mustCopy = true
@@ -69,7 +69,7 @@ func (s *stream) splice(w *Worker) {
 	s.wrote(w, n, errno)
 }
 
-// copy moves one chunk without a pipe. It peeks, and then consumes as much as
+// copy moves some bytes without a pipe. It peeks, and then consumes as much as
 // was written, so the stream needs no buffer of its own.
 func (s *stream) copy(w *Worker) {
 	n, errno := recv(s.from.fd, w.scratch, unix.MSG_PEEK)

@@ -58,7 +58,7 @@ func NewWorker(l *loop.Loop, o Options) *Worker {
 		loop:          l,
 		options:       o,
 		socketOptions: o.socketOptions(),
-		scratch:       make([]byte, chunk),
+		scratch:       make([]byte, turn/stepLimit),
 	}
 }
 

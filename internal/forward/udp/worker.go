@@ -61,7 +61,7 @@ func (w *Worker) watch(s *socket, h loop.Handler) error {
 			return err
 		}
 	}
-	return w.loop.Watch(s.fd, watched, h)
+	return w.loop.WatchBatched(s.fd, watched, h)
 }
 
 // read is batch.read, and sees that a socket with more to give gets another turn.
