@@ -107,7 +107,7 @@ func (s *Settings) edgeFlags(flags *pflag.FlagSet) {
 	flags.Var(Count(&s.Workers, "", 0, 1024), "workers", "event loops (default one for each usable CPU)")
 	flags.VarPF(one(&s.BusyPoll, "DURATION", "", parseBusyPoll), "busy-poll", "", "poll for this long after each packet, and don't sleep: lower latency, for a CPU a worker").NoOptDefVal = defaultBusyPoll.String()
 	flags.Var(choice(&s.Offload, "off", "auto", "on"), "offload", "have the kernel forward established UDP sessions; auto does where it can")
-	flags.Var(Count(&s.OffloadSessions, "65536", 1, 4_000_000), "offload-sessions", "how many the kernel has room for, at 256 bytes each")
+	flags.Var(Count(&s.OffloadSessions, "65536", 1, 4_000_000), "offload-sessions", "how many the kernel has room for, at 512 bytes each")
 	flags.Var(Count(&s.MaxSessions, "500000", 1, 100_000_000), "max-sessions", "UDP sessions and TCP connections together")
 	flags.Var(Duration(&s.IdleTimeout, "60s", 10*time.Millisecond, day), "idle-timeout", "silence that ends a UDP session")
 	// Five seconds allow for two lost SYNs.

@@ -23,7 +23,6 @@ type Flow struct {
 	ways    atomic.Pointer[pair] // nil until it has a place in the table
 
 	// Owned by the engine's goroutine.
-	slot   uint32
 	source netip.Addr // that the server knows the player by
 }
 

@@ -11,6 +11,7 @@
 package offload
 
 import (
+	"errors"
 	"fmt"
 	"log/slog"
 	"sync"
@@ -32,8 +33,6 @@ type Engine struct {
 	stop    chan struct{}
 	bell    chan struct{}
 	running sync.WaitGroup
-
-	closing sync.RWMutex // keeps Close from unmapping what Stats is reading
 
 	mu     sync.Mutex
 	posted []func()
@@ -81,8 +80,6 @@ func Open(sessions int, log *slog.Logger) (_ *Engine, err error) {
 
 // Close takes the program off every interface. No Flow may be used after it.
 func (e *Engine) Close() {
-	e.closing.Lock()
-	defer e.closing.Unlock()
 	close(e.stop)
 	if e.news != nil {
 		e.news.Close()
@@ -140,9 +137,14 @@ type Stats struct {
 
 // Stats reads the program's counters.
 func (e *Engine) Stats() (Stats, error) {
-	e.closing.RLock()
-	defer e.closing.RUnlock()
-	s := Stats{Sessions: e.table.forwarding()}
+	var s Stats
+	sessions := make(chan int, 1)
+	e.post(func() { sessions <- e.forwarding() })
+	select {
+	case s.Sessions = <-sessions:
+	case <-e.stop:
+		return Stats{}, errors.New("the offload has stopped")
+	}
 	for d := range meter.Directions {
 		var perCPU []struct{ Packets, Bytes uint64 }
 		if err := e.program.Totals.Lookup(uint32(d), &perCPU); err != nil {

@@ -29,17 +29,28 @@ func (e *Engine) remove(f *Flow) {
 	delete(e.flows, f)
 	delete(e.waiting, f)
 	delete(e.stale, f)
-	if f.ways.Load() == nil {
+	ways := f.ways.Load()
+	if ways == nil {
 		return
 	}
-	e.table.delete(f.slot)
+	e.table.delete(ways)
 	for next := range e.waiting {
-		if e.table.full() {
+		if e.table.room == 0 {
 			return
 		}
 		delete(e.waiting, next)
 		e.add(next)
 	}
+}
+
+// forwarding counts the sessions that the kernel has.
+func (e *Engine) forwarding() (n int) {
+	for f := range e.flows {
+		if ways := f.ways.Load(); ways != nil && ways.forwarding() {
+			n++
+		}
+	}
+	return n
 }
 
 func (e *Engine) reconsider(c change) {
@@ -83,7 +94,7 @@ func (e *Engine) place(f *Flow) {
 
 func (e *Engine) tryPlace(f *Flow) error {
 	s, ways := &f.session, f.ways.Load()
-	if ways == nil && e.table.full() {
+	if ways == nil && e.table.room == 0 {
 		delete(e.flows, f)
 		e.waiting[f] = struct{}{}
 		return errFull
@@ -99,13 +110,12 @@ func (e *Engine) tryPlace(f *Flow) error {
 	if ways == nil {
 		f.source = toServer.source
 		source := netip.AddrPortFrom(f.source, s.SourcePort)
-		f.slot, err = e.table.insert(
+		ways, err = e.table.insert(
 			[...]tuple{meter.ToServer: tupleOf(s.Player, s.Public), meter.ToPlayer: tupleOf(s.Server, source)},
 			[...]tuple{meter.ToServer: tupleOf(source, s.Server), meter.ToPlayer: tupleOf(s.Public, s.Player)})
 		if err != nil {
 			return err
 		}
-		ways = &e.table.slots[f.slot]
 	}
 	if f.source != toServer.source {
 		return errNewSource

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math/rand/v2"
 
 	"github.com/cilium/ebpf"
 	"github.com/cilium/ebpf/link"
@@ -22,8 +23,9 @@ const loopbackIndex = 1
 type program struct {
 	Forward *ebpf.Program `ebpf:"relay_forward"`
 	Ways    *ebpf.Map     `ebpf:"ways"`
-	Indexes *ebpf.Map     `ebpf:"indexes"`
 	Totals  *ebpf.Map     `ebpf:"totals"`
+
+	seed uint64 // of the hash, so that nobody can choose addresses that collide
 }
 
 // load loads the program with room for so many sessions, and proves that it can be attached.
@@ -32,10 +34,11 @@ func load(sessions int) (*program, error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, name := range []string{"ways", "indexes"} {
-		spec.Maps[name].MaxEntries = uint32(sessions * len(pair{}))
+	p, ways := &program{seed: rand.Uint64()}, uint32(sessions*waysPerSession)
+	spec.Maps["ways"].MaxEntries = ways + maxProbes // so that a search needn't wrap
+	if err := errors.Join(spec.Variables["seed"].Set(p.seed), spec.Variables["way_count"].Set(ways)); err != nil {
+		return nil, err
 	}
-	p := &program{}
 	if err := spec.LoadAndAssign(p, nil); err != nil {
 		return nil, explain("load the program", err)
 	}
@@ -66,7 +69,7 @@ func (p *program) attach(ifindex int) (io.Closer, error) {
 }
 
 func (p *program) close() {
-	for _, c := range []io.Closer{p.Forward, p.Ways, p.Indexes, p.Totals} {
+	for _, c := range []io.Closer{p.Forward, p.Ways, p.Totals} {
 		_ = c.Close() // closing a descriptor releases it, whatever is reported
 	}
 }

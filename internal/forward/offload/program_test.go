@@ -3,6 +3,7 @@ package offload
 import (
 	"encoding/binary"
 	"errors"
+	"math/rand/v2"
 	"net/netip"
 	"os"
 	"slices"
@@ -21,6 +22,8 @@ const (
 	redirect = 7
 	ethernet = 14
 
+	labSessions = 8
+
 	// With this, the kernel checks the sum that a network card would have taken.
 	checksumComplete = 1 << 2
 )
@@ -36,10 +39,10 @@ func newLab(t testing.TB) *lab {
 	if os.Geteuid() != 0 && os.Getenv("CI") == "" {
 		t.Skip("this test needs root, to load BPF")
 	}
-	p, err := load(2)
+	p, err := load(labSessions)
 	require.NoError(t, err)
 	t.Cleanup(p.close)
-	table, err := newTable(p, 2)
+	table, err := newTable(p, labSessions)
 	require.NoError(t, err)
 	t.Cleanup(table.close)
 	l := &lab{program: p, table: table, flags: checksumComplete}
@@ -49,13 +52,13 @@ func newLab(t testing.TB) *lab {
 	return l
 }
 
-func (l *lab) open(t require.TestingT, match, rewrite tuple) (slot uint32) {
-	slot, err := l.table.insert([...]tuple{match, {sport: match.sport, dport: match.dport}}, [...]tuple{rewrite, {}})
+func (l *lab) open(t require.TestingT, match, rewrite tuple) *pair {
+	ways, err := l.table.insert([...]tuple{match, {src: match.src, dst: match.dst, sport: match.sport, dport: match.dport, version: 1}}, [...]tuple{rewrite, {}})
 	require.NoError(t, err)
-	w, h := &l.table.slots[slot][meter.ToServer], hop{ifindex: loopbackIndex, mtu: 1500}
+	w, h := ways[meter.ToServer], hop{ifindex: loopbackIndex, mtu: 1500}
 	w.connect(h, h)
 	w.ticket.Store(open)
-	return slot
+	return ways
 }
 
 func (l *lab) run(frame []byte) (verdict uint32, out []byte, err error) {
@@ -110,11 +113,42 @@ func TestRewrittenFrameIsWhatASocketWouldSend(t *testing.T) {
 	})
 }
 
+func TestProgramFindsExactlyWhatTheTableHolds(t *testing.T) {
+	l, held := newLab(t), map[uint16]*pair{}
+	tupleFor := func(port uint16) tuple {
+		return tupleOf(netip.AddrPortFrom(netip.MustParseAddr("192.0.2.1"), port), netip.MustParseAddrPort("192.0.2.2:2"))
+	}
+	random := rand.New(rand.NewPCG(1, 2))
+	for range 2000 {
+		if port := uint16(random.IntN(3 * labSessions)); held[port] != nil {
+			l.table.delete(held[port])
+			delete(held, port)
+		} else if l.table.room > 0 {
+			held[port] = l.open(t, tupleFor(port), tupleFor(port+1000))
+		}
+		for port := range uint16(3 * labSessions) {
+			_, out, err := l.run(frameOf(tupleFor(port), nil))
+			require.NoError(t, err)
+			if held[port] != nil {
+				port += 1000
+			}
+			require.Equal(t, frameOf(tupleFor(port), nil), out)
+		}
+	}
+	for _, ways := range held {
+		l.table.delete(ways)
+	}
+	for i := range l.table.ways {
+		require.Zero(t, l.table.ways[i].passed)
+	}
+}
+
 func FuzzProgram(f *testing.F) {
 	l, addr := newLab(f), netip.MustParseAddrPort
 	matches := []tuple{tupleOf(addr("192.0.2.1:1"), addr("192.0.2.2:2")), tupleOf(addr("[2001:db8::1]:3"), addr("[2001:db8::2]:4"))}
+	var sessions []*pair
 	for _, match := range matches {
-		l.open(f, match, tuple{version: match.version})
+		sessions = append(sessions, l.open(f, match, tuple{version: match.version}))
 		frame := frameOf(match, []byte("hello"))
 		for i := range frame {
 			damaged := slices.Clone(frame)
@@ -124,8 +158,8 @@ func FuzzProgram(f *testing.F) {
 		}
 	}
 	f.Fuzz(func(t *testing.T, frame []byte) {
-		for slot := range matches {
-			l.table.slots[slot][meter.ToServer].ticket.Store(open)
+		for _, ways := range sessions {
+			ways[meter.ToServer].ticket.Store(open)
 		}
 		verdict, out, err := l.run(frame)
 		if errors.Is(err, unix.EINVAL) || len(frame) < ethernet {

@@ -1,82 +1,106 @@
 package offload
 
 import (
+	"encoding/binary"
+	"errors"
 	"fmt"
-	"sync/atomic"
 	"unsafe"
 
-	"github.com/cilium/ebpf"
 	"golang.org/x/sys/unix"
 
 	"gameserver.relay/relay/internal/forward/meter"
 )
 
-// table keeps sessions in the program's maps, each in a numbered slot.
-type table struct {
-	indexes *ebpf.Map
-	memory  []byte
-	slots   []pair
+const (
+	// waysPerSession leave half of a full table empty.
+	waysPerSession = 2 * int(meter.Directions)
 
-	used atomic.Uint32 // slots from here on have never held a session
-	free []uint32
+	// maxProbes is how far from its home a way can be. At half load fewer than
+	// one way in 100,000 would need more.
+	maxProbes = 64
+)
+
+var errCrowded = errors.New("a part of the table is crowded")
+
+// table is a hash table of ways with linear probing, in memory that the program
+// shares. A packet finds all that it needs with one cache miss, where a BPF hash
+// map would cost three in a row. Ways never move.
+type table struct {
+	seed   uint64
+	memory []byte
+	ways   []way
+	room   int // for more sessions
 }
 
 func newTable(p *program, sessions int) (*table, error) {
-	memory, err := unix.Mmap(p.Ways.FD(), 0, sessions*int(unsafe.Sizeof(pair{})), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
+	n := int(p.Ways.MaxEntries())
+	memory, err := unix.Mmap(p.Ways.FD(), 0, n*int(unsafe.Sizeof(way{})), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
 	if err != nil {
 		return nil, fmt.Errorf("map the session table: %w", err)
 	}
-	return &table{indexes: p.Indexes, memory: memory, slots: unsafe.Slice((*pair)(unsafe.Pointer(&memory[0])), sessions)}, nil
+	return &table{seed: p.seed, memory: memory, ways: unsafe.Slice((*way)(unsafe.Pointer(&memory[0])), n), room: sessions}, nil
 }
 
-func (t *table) close() {
-	t.used.Store(0)
-	_ = unix.Munmap(t.memory)
+func (t *table) close() { _ = unix.Munmap(t.memory) }
+
+// home is the function of that name in bpf/table.h.
+func (t *table) home(match *tuple) int {
+	hash, bytes := t.seed, unsafe.Slice((*byte)(unsafe.Pointer(match)), unsafe.Sizeof(*match))
+	for ; len(bytes) > 0; bytes = bytes[8:] {
+		hash = (hash ^ binary.NativeEndian.Uint64(bytes)) * 0x9e3779b97f4a7c15
+		hash ^= hash >> 32
+	}
+	return int(hash >> 32 * uint64(len(t.ways)-maxProbes) >> 32)
 }
 
-func (t *table) full() bool { return len(t.free) == 0 && int(t.used.Load()) == len(t.slots) }
+// insert adds a session, with both ways shut. There must be room.
+func (t *table) insert(match, rewrite [meter.Directions]tuple) (*pair, error) {
+	var p pair
+	var index [meter.Directions]int
+	for d := range meter.Directions {
+		if index[d] = t.take(&match[d]); index[d] < 0 {
+			for _, w := range p[:d] {
+				t.free(w)
+			}
+			return nil, errCrowded
+		}
+		p[d] = &t.ways[index[d]]
+	}
+	for d, w := range p {
+		w.heard.Store(0) // a fence too: the last session's stragglers stop matching before rewrite changes
+		w.rewrite, w.other, w.direction = rewrite[d], uint32(index[1-d]), uint32(d)
+	}
+	t.room--
+	return &p, nil
+}
 
-// insert gives a session a slot, with both ways shut. The table must not be full.
-func (t *table) insert(match, rewrite [meter.Directions]tuple) (slot uint32, err error) {
-	if last := len(t.free) - 1; last >= 0 {
-		slot, t.free = t.free[last], t.free[:last]
-	} else {
-		slot = t.used.Add(1) - 1
+func (t *table) delete(p *pair) {
+	for _, w := range p {
+		t.free(w)
 	}
-	for d := range meter.Directions {
-		w := &t.slots[slot][d]
-		w.ticket.Store(shut)
-		w.match = match[d] // first, so that the last session's stragglers stop matching
-		w.in.Store(0)
-		w.heard.Store(0)
-		w.rewrite = rewrite[d]
-	}
-	for d := range meter.Directions {
-		index := slot*uint32(meter.Directions) + uint32(d)
-		if err := t.indexes.Update(unsafe.Pointer(&match[d]), index, ebpf.UpdateNoExist); err != nil {
-			t.release(slot, d)
-			return 0, fmt.Errorf("index a session: %w", err)
+	t.room++
+}
+
+// take returns the index of the first free way from match's home, or -1.
+func (t *table) take(match *tuple) int {
+	home := t.home(match)
+	for i := home; i < home+maxProbes; i++ {
+		if w := &t.ways[i]; w.match == (tuple{}) {
+			for passed := home; passed < i; passed++ {
+				t.ways[passed].passed++
+			}
+			w.ticket.Store(shut)
+			w.match = *match
+			return i
 		}
 	}
-	return slot, nil
+	return -1
 }
 
-func (t *table) delete(slot uint32) { t.release(slot, meter.Directions) }
-
-// release frees a slot, of which so many ways are indexed.
-func (t *table) release(slot uint32, indexed meter.Direction) {
-	for d := range indexed {
-		_ = t.indexes.Delete(unsafe.Pointer(&t.slots[slot][d].match)) // fails only if it isn't there
+func (t *table) free(w *way) {
+	w.in.Store(0)
+	for i := t.home(&w.match); &t.ways[i] != w; i++ {
+		t.ways[i].passed--
 	}
-	t.free = append(t.free, slot)
-}
-
-// forwarding counts the sessions that the kernel has. Any goroutine may call it.
-func (t *table) forwarding() (n int) {
-	for slot := range t.used.Load() {
-		if t.slots[slot].forwarding() {
-			n++
-		}
-	}
-	return n
+	w.match = tuple{}
 }

@@ -11,17 +11,26 @@ import (
 // way is one direction of a session, in memory that the program shares. So
 // reading and changing it takes no system call.
 type way struct {
+	match tuple // zero while the way is free
+
 	// ticket is open while the kernel forwards. Otherwise it is that of the
 	// last datagram that was left to the socket, or shut if there is none.
 	ticket atomic.Uint64
 	heard  atomic.Uint64 // the last datagram, in nanoseconds since boot
 
-	match, rewrite tuple
+	in  atomic.Uint32 // the interface that datagrams must come by
+	mtu atomic.Uint32 // 0 leaves everything to the socket
 
-	in, out atomic.Uint32 // interfaces
-	mtu     atomic.Uint32 // 0 leaves everything to the socket
+	rewrite   tuple
+	out       atomic.Uint32
+	other     uint32 // the index of the session's other way
+	direction uint32
 
-	_ [20]byte // to two cache lines, since the other way may be on another CPU
+	// passed counts the ways that lie beyond this one, and have their home at or
+	// before it. A search can stop where there are none.
+	passed uint32
+
+	_ [8]byte // to two cache lines
 }
 
 const (
@@ -41,7 +50,7 @@ func (w *way) connect(from, to hop) {
 }
 
 // pair is a session's two ways.
-type pair [meter.Directions]way
+type pair [meter.Directions]*way
 
 // forwarding reports whether the kernel has both ways.
 func (p *pair) forwarding() bool {

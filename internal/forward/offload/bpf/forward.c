@@ -6,6 +6,7 @@
 
 #include "parse.h"
 #include "rewrite.h"
+#include "table.h"
 
 // Go on to the interface's next program, and then up the stack.
 #define NEXT TC_ACT_UNSPEC
@@ -13,32 +14,9 @@
 #define TO_PLAYER 1
 #define SHUT 1
 
-// One direction of a session. Its fields are described in way.go.
-struct way {
-	__u64 ticket, heard;
-	struct tuple match, rewrite;
-	__u32 in, out, mtu;
-	__u8 padding[20];
-};
-
 struct total {
 	__u64 packets, bytes;
 };
-
-// A session's ways are neighbours, so an index's lowest bit is the direction.
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(map_flags, BPF_F_MMAPABLE);
-	__type(key, __u32);
-	__type(value, struct way);
-} ways SEC(".maps");
-
-struct {
-	__uint(type, BPF_MAP_TYPE_HASH);
-	__uint(map_flags, BPF_F_NO_PREALLOC);
-	__type(key, struct tuple);
-	__type(value, __u32);
-} indexes SEC(".maps");
 
 struct {
 	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
@@ -46,16 +24,6 @@ struct {
 	__type(key, __u32);
 	__type(value, struct total);
 } totals SEC(".maps");
-
-static __always_inline bool same(const struct tuple *a, const volatile struct tuple *b)
-{
-	__u32 difference = 0;
-
-#pragma unroll
-	for (unsigned i = 0; i < sizeof(*a) / sizeof(__u32); i++)
-		difference |= ((const __u32 *)a)[i] ^ ((const volatile __u32 *)b)[i];
-	return !difference;
-}
 
 // punt leaves a datagram to the relay's socket, and with it all that follow,
 // until the relay has sent the last of them.
@@ -73,12 +41,11 @@ static __always_inline int punt(struct __sk_buff *skb, struct way *way, __u64 no
 // A stateful firewall on this host forgets a session that passes it by, and would
 // drop the server's datagrams from the first that is punted. One from the player,
 // sent by the socket, makes it known again.
-static __always_inline void remind_firewall(__u32 index)
+static __always_inline void remind_firewall(const struct way *punted)
 {
-	__u32 other = index ^ 1;
-	struct way *way = bpf_map_lookup_elem(&ways, &other);
+	struct way *way = way_at(punted->other);
 
-	if (way && (index & 1) == TO_PLAYER && !way->ticket)
+	if (way && punted->direction == TO_PLAYER && !way->ticket)
 		way->ticket = SHUT;
 }
 
@@ -94,11 +61,7 @@ static __always_inline void count(__u32 direction, const struct packet *p)
 
 static __always_inline int forward(struct __sk_buff *skb, struct packet *p)
 {
-	__u32 *found = bpf_map_lookup_elem(&indexes, &p->tuple);
-	if (!found)
-		return NEXT;
-	__u32 index = *found;
-	struct way *way = bpf_map_lookup_elem(&ways, &index);
+	struct way *way = find(&p->tuple);
 	if (!way)
 		return NEXT;
 
@@ -106,16 +69,16 @@ static __always_inline int forward(struct __sk_buff *skb, struct packet *p)
 	// matches after it has been copied, the copy is good.
 	struct tuple to = way->rewrite;
 	asm volatile("" ::: "memory");
-	if (!same(&p->tuple, &way->match) || skb->ifindex != way->in)
+	if (!matches(&p->tuple, way) || skb->ifindex != way->in)
 		return NEXT;
 
 	__u64 now = bpf_ktime_get_ns();
 	way->heard = now;
 	if (way->ticket || !p->plain || skb->gso_size || skb->len - ETH_HLEN > way->mtu || !rewrite(skb, p, &to)) {
-		remind_firewall(index);
+		remind_firewall(way);
 		return punt(skb, way, now);
 	}
-	count(index & 1, p);
+	count(way->direction, p);
 	skb->mark = 0;
 	return bpf_redirect_neigh(way->out, NULL, 0, 0);
 }
@@ -132,11 +95,9 @@ static __always_inline void heed_too_big(struct __sk_buff *skb, const struct pac
 	struct tuple answer = { .sport = sent.tuple.dport, .dport = sent.tuple.sport, .version = sent.tuple.version };
 	__builtin_memcpy(answer.src, sent.tuple.dst, sizeof(answer.src));
 	__builtin_memcpy(answer.dst, sent.tuple.src, sizeof(answer.dst));
-	__u32 *found = bpf_map_lookup_elem(&indexes, &answer);
-	if (!found)
-		return;
-	__u32 index = *found ^ 1;
-	struct way *way = bpf_map_lookup_elem(&ways, &index);
+	struct way *way = find(&answer);
+	if (way)
+		way = way_at(way->other);
 	if (way && mtu < way->mtu)
 		way->mtu = mtu;
 }

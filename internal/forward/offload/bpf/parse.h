@@ -27,7 +27,7 @@ struct tuple {
 	__be32 src[4], dst[4];
 	__be16 sport, dport;
 	__u32 version;
-};
+} __attribute__((aligned(8)));
 
 struct packet {
 	struct tuple tuple;
@@ -39,12 +39,18 @@ struct packet {
 	bool plain; // whole, intact, and with no options
 };
 
-static __always_inline __sum16 checksum(struct iphdr *ip)
+// sum is the ones' complement sum of size bytes, a multiple of four.
+static __always_inline __u16 sum(const void *data, unsigned size)
 {
-	__u32 sum = bpf_csum_diff(NULL, 0, (__be32 *)ip, sizeof(*ip), 0);
+	__u64 total = 0;
 
-	sum = (sum & 0xffff) + (sum >> 16);
-	return ~(sum + (sum >> 16));
+#pragma unroll
+	for (unsigned i = 0; i < size / 4; i++)
+		total += ((const __u32 *)data)[i];
+#pragma unroll
+	for (int i = 0; i < 3; i++)
+		total = (total & 0xffff) + (total >> 16);
+	return total;
 }
 
 static __always_inline bool parse_ipv4(struct __sk_buff *skb, __u32 at, struct packet *p)
@@ -60,7 +66,7 @@ static __always_inline bool parse_ipv4(struct __sk_buff *skb, __u32 at, struct p
 	p->length = bpf_ntohs(ip.tot_len) - ip.ihl * 4;
 	p->id = ip.id;
 	p->protocol = ip.protocol;
-	p->plain = ip.ihl == 5 && !(ip.frag_off & bpf_htons(IP_MORE_FRAGMENTS)) && !checksum(&ip);
+	p->plain = ip.ihl == 5 && !(ip.frag_off & bpf_htons(IP_MORE_FRAGMENTS)) && sum(&ip, sizeof(ip)) == 0xffff;
 	return true;
 }
 

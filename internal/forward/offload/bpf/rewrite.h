@@ -23,7 +23,7 @@ static __always_inline void write_ipv4(struct __sk_buff *skb, const struct packe
 		.daddr = to->dst[0],
 	};
 
-	ip.check = checksum(&ip);
+	ip.check = ~sum(&ip, sizeof(ip));
 	bpf_skb_store_bytes(skb, ETH_HLEN, &ip, sizeof(ip), 0);
 }
 
@@ -56,8 +56,8 @@ static __always_inline bool rewrite(struct __sk_buff *skb, struct packet *p, str
 	// The checksum is adjusted and not made again, so damage stays detectable.
 	// Where the sender left it for a network card to finish, it covers only
 	// the addresses so far, and the helper needs to be told which part is which.
-	bpf_l4_csum_replace(skb, check, 0, bpf_csum_diff((__be32 *)&p->tuple, ADDRESSES_SIZE, (__be32 *)to, ADDRESSES_SIZE, 0),
-			    BPF_F_MARK_MANGLED_0 | BPF_F_PSEUDO_HDR);
+	bpf_l4_csum_replace(skb, check, sum(&p->tuple, ADDRESSES_SIZE), sum(to, ADDRESSES_SIZE),
+			    BPF_F_MARK_MANGLED_0 | BPF_F_PSEUDO_HDR | sizeof(__u16));
 	bpf_l4_csum_replace(skb, check, *(__be32 *)&p->tuple.sport, *(__be32 *)&to->sport, BPF_F_MARK_MANGLED_0 | sizeof(__be32));
 	return true;
 }
