@@ -11,10 +11,10 @@
 package offload
 
 import (
-	"errors"
 	"fmt"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/vishvananda/netlink/nl"
@@ -33,6 +33,8 @@ type Engine struct {
 	stop    chan struct{}
 	bell    chan struct{}
 	running sync.WaitGroup
+
+	sessions atomic.Int64 // that the kernel had at the last count
 
 	mu     sync.Mutex
 	posted []func()
@@ -129,6 +131,10 @@ func (e *Engine) run(changes <-chan change) {
 	}
 }
 
+// countPatience is how long Stats waits for a fresh count of sessions. The
+// goroutine can be held up for seconds by the kernel's lock on interfaces.
+const countPatience = 200 * time.Millisecond
+
 // Stats is what the kernel has done.
 type Stats struct {
 	Sessions       int // that it is forwarding both ways
@@ -137,14 +143,16 @@ type Stats struct {
 
 // Stats reads the program's counters.
 func (e *Engine) Stats() (Stats, error) {
-	var s Stats
-	sessions := make(chan int, 1)
-	e.post(func() { sessions <- e.forwarding() })
+	counted := make(chan struct{})
+	e.post(func() {
+		e.sessions.Store(int64(e.forwarding()))
+		close(counted)
+	})
 	select {
-	case s.Sessions = <-sessions:
-	case <-e.stop:
-		return Stats{}, errors.New("the offload has stopped")
+	case <-counted:
+	case <-time.After(countPatience):
 	}
+	s := Stats{Sessions: int(e.sessions.Load())}
 	for d := range meter.Directions {
 		var perCPU []struct{ Packets, Bytes uint64 }
 		if err := e.program.Totals.Lookup(uint32(d), &perCPU); err != nil {

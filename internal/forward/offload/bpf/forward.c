@@ -25,6 +25,19 @@ struct {
 	__type(value, struct total);
 } totals SEC(".maps");
 
+// What the program works on. A CPU runs it for one packet at a time.
+struct desk {
+	struct packet packet;
+	struct tuple other;
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct desk);
+} desks SEC(".maps");
+
 // punt leaves a datagram to the relay's socket, and with it all that follow,
 // until the relay has sent the last of them.
 static __always_inline int punt(struct __sk_buff *skb, struct way *way, __u64 now)
@@ -43,7 +56,7 @@ static __always_inline int punt(struct __sk_buff *skb, struct way *way, __u64 no
 // sent by the socket, makes it known again.
 static __always_inline void remind_firewall(const struct way *punted)
 {
-	struct way *way = way_at(punted->other);
+	struct way *way = element(&ways, punted->other);
 
 	if (way && punted->direction == TO_PLAYER && !way->ticket)
 		way->ticket = SHUT;
@@ -51,7 +64,7 @@ static __always_inline void remind_firewall(const struct way *punted)
 
 static __always_inline void count(__u32 direction, const struct packet *p)
 {
-	struct total *total = bpf_map_lookup_elem(&totals, &direction);
+	struct total *total = element(&totals, direction);
 
 	if (total) {
 		total->packets++;
@@ -59,7 +72,7 @@ static __always_inline void count(__u32 direction, const struct packet *p)
 	}
 }
 
-static __always_inline int forward(struct __sk_buff *skb, struct packet *p)
+static __always_inline int forward(struct __sk_buff *skb, struct packet *p, struct tuple *to)
 {
 	struct way *way = find(&p->tuple);
 	if (!way)
@@ -67,14 +80,14 @@ static __always_inline int forward(struct __sk_buff *skb, struct packet *p)
 
 	// The way may have gone to another session since the lookup. If it still
 	// matches after it has been copied, the copy is good.
-	struct tuple to = way->rewrite;
+	*to = way->rewrite;
 	asm volatile("" ::: "memory");
 	if (!matches(&p->tuple, way) || skb->ifindex != way->in)
 		return NEXT;
 
 	__u64 now = bpf_ktime_get_ns();
 	way->heard = now;
-	if (way->ticket || !p->plain || skb->gso_size || skb->len - ETH_HLEN > way->mtu || !rewrite(skb, p, &to)) {
+	if (way->ticket || !p->plain || skb->gso_size || skb->len - ETH_HLEN > way->mtu || !rewrite(skb, p, to)) {
 		remind_firewall(way);
 		return punt(skb, way, now);
 	}
@@ -85,19 +98,20 @@ static __always_inline int forward(struct __sk_buff *skb, struct packet *p)
 
 // A redirect ignores the path's MTU. So when a router reports one, larger
 // datagrams are left to the socket, which fragments them.
-static __always_inline void heed_too_big(struct __sk_buff *skb, const struct packet *p)
+static __always_inline void heed_too_big(struct __sk_buff *skb, struct packet *p, struct tuple *answer)
 {
-	struct packet sent = {};
-	__u32 mtu = parse_too_big(skb, p, &sent);
+	__u32 mtu = parse_too_big(skb, p);
 	if (!mtu)
 		return;
 
-	struct tuple answer = { .sport = sent.tuple.dport, .dport = sent.tuple.sport, .version = sent.tuple.version };
-	__builtin_memcpy(answer.src, sent.tuple.dst, sizeof(answer.src));
-	__builtin_memcpy(answer.dst, sent.tuple.src, sizeof(answer.dst));
-	struct way *way = find(&answer);
+	__builtin_memcpy(answer->src, p->tuple.dst, sizeof(answer->src));
+	__builtin_memcpy(answer->dst, p->tuple.src, sizeof(answer->dst));
+	answer->sport = p->tuple.dport;
+	answer->dport = p->tuple.sport;
+	answer->version = p->tuple.version;
+	struct way *way = find(answer);
 	if (way)
-		way = way_at(way->other);
+		way = element(&ways, way->other);
 	if (way && mtu < way->mtu)
 		way->mtu = mtu;
 }
@@ -105,12 +119,12 @@ static __always_inline void heed_too_big(struct __sk_buff *skb, const struct pac
 SEC("tcx/ingress")
 int relay_forward(struct __sk_buff *skb)
 {
-	struct packet p = {};
+	struct desk *desk = element(&desks, 0);
 
-	if (skb->pkt_type != PACKET_HOST || skb->vlan_present || !parse_ip(skb, ETH_HLEN, &p))
+	if (!desk || skb->pkt_type != PACKET_HOST || skb->vlan_present || !parse_ip(skb, ETH_HLEN, &desk->packet))
 		return NEXT;
-	if (parse_udp(skb, &p))
-		return forward(skb, &p);
-	heed_too_big(skb, &p);
+	if (parse_udp(skb, &desk->packet))
+		return forward(skb, &desk->packet, &desk->other);
+	heed_too_big(skb, &desk->packet, &desk->other);
 	return NEXT;
 }

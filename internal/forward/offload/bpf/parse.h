@@ -1,7 +1,8 @@
 // Reading a packet's headers.
 //
-// The verifier is stricter with a process that lacks CAP_PERFMON. That is why
-// bytes are copied with helpers, and into variables that have been zeroed.
+// Without CAP_PERFMON, older verifiers refuse arithmetic on packet pointers, and
+// any write to part of a stack slot that holds a known value. So bytes are copied
+// with helpers, to a struct packet that is not on the stack.
 #pragma once
 
 #include <stdbool.h>
@@ -34,10 +35,25 @@ struct packet {
 	struct udphdr udp;
 	__u32 transport; // where the transport header starts
 	__u32 length;    // from there to the end, as the IP header has it
-	__be16 id;
 	__u8 protocol;
 	bool plain; // whole, intact, and with no options
+
+	// The header that is being read or written.
+	union {
+		struct iphdr ipv4;
+		struct ipv6hdr ipv6;
+		struct {
+			__u8 next, length;
+			__be16 offset; // in a fragment header
+		} extension;
+		struct {
+			__u8 type, code;
+			__be16 checksum, high, mtu;
+		} icmp;
+	};
 };
+
+#define LOAD(skb, at, header) (bpf_skb_load_bytes(skb, at, &(header), sizeof(header)) == 0)
 
 // sum is the ones' complement sum of size bytes, a multiple of four.
 static __always_inline __u16 sum(const void *data, unsigned size)
@@ -55,38 +71,34 @@ static __always_inline __u16 sum(const void *data, unsigned size)
 
 static __always_inline bool parse_ipv4(struct __sk_buff *skb, __u32 at, struct packet *p)
 {
-	struct iphdr ip = {};
+	const struct iphdr *ip = &p->ipv4;
 
-	if (bpf_skb_load_bytes(skb, at, &ip, sizeof(ip)) || ip.version != 4 || ip.frag_off & bpf_htons(IP_OFFSET))
+	if (!LOAD(skb, at, p->ipv4) || ip->version != 4 || ip->frag_off & bpf_htons(IP_OFFSET))
 		return false;
+	__builtin_memset(&p->tuple, 0, sizeof(p->tuple));
 	p->tuple.version = 4;
-	p->tuple.src[0] = ip.saddr;
-	p->tuple.dst[0] = ip.daddr;
-	p->transport = at + ip.ihl * 4;
-	p->length = bpf_ntohs(ip.tot_len) - ip.ihl * 4;
-	p->id = ip.id;
-	p->protocol = ip.protocol;
-	p->plain = ip.ihl == 5 && !(ip.frag_off & bpf_htons(IP_MORE_FRAGMENTS)) && sum(&ip, sizeof(ip)) == 0xffff;
+	p->tuple.src[0] = ip->saddr;
+	p->tuple.dst[0] = ip->daddr;
+	p->transport = at + ip->ihl * 4;
+	p->length = bpf_ntohs(ip->tot_len) - ip->ihl * 4;
+	p->protocol = ip->protocol;
+	p->plain = ip->ihl == 5 && !(ip->frag_off & bpf_htons(IP_MORE_FRAGMENTS)) && sum(ip, sizeof(*ip)) == 0xffff;
 	return true;
 }
 
 static __always_inline bool parse_ipv6(struct __sk_buff *skb, __u32 at, struct packet *p)
 {
-	struct ipv6hdr ip = {};
-	struct {
-		__u8 next, length;
-		__be16 offset; // in a fragment header
-	} extension = {};
+	const struct ipv6hdr *ip = &p->ipv6;
 
-	if (bpf_skb_load_bytes(skb, at, &ip, sizeof(ip)) || ip.version != 6)
+	if (!LOAD(skb, at, p->ipv6) || ip->version != 6)
 		return false;
 	p->tuple.version = 6;
-	__builtin_memcpy(p->tuple.src, &ip.saddr, sizeof(ip.saddr));
-	__builtin_memcpy(p->tuple.dst, &ip.daddr, sizeof(ip.daddr));
-	p->transport = at + sizeof(ip);
-	p->length = bpf_ntohs(ip.payload_len);
-	p->protocol = ip.nexthdr;
-	p->plain = ip.nexthdr == IPPROTO_UDP;
+	__builtin_memcpy(p->tuple.src, &ip->saddr, sizeof(ip->saddr));
+	__builtin_memcpy(p->tuple.dst, &ip->daddr, sizeof(ip->daddr));
+	p->transport = at + sizeof(*ip);
+	p->length = bpf_ntohs(ip->payload_len);
+	p->protocol = ip->nexthdr;
+	p->plain = ip->nexthdr == IPPROTO_UDP;
 
 #pragma unroll
 	for (int i = 0; i < MAX_EXTENSIONS; i++) {
@@ -94,11 +106,10 @@ static __always_inline bool parse_ipv6(struct __sk_buff *skb, __u32 at, struct p
 
 		if (!fragment && p->protocol != IPPROTO_HOPOPTS && p->protocol != IPPROTO_DSTOPTS)
 			break;
-		if (bpf_skb_load_bytes(skb, p->transport, &extension, sizeof(extension)) ||
-		    (fragment && extension.offset & bpf_htons(IPV6_OFFSET)))
+		if (!LOAD(skb, p->transport, p->extension) || (fragment && p->extension.offset & bpf_htons(IPV6_OFFSET)))
 			return false;
-		p->protocol = extension.next;
-		p->transport += 8 + extension.length * 8;
+		p->protocol = p->extension.next;
+		p->transport += 8 + p->extension.length * 8;
 	}
 	return true;
 }
@@ -113,7 +124,7 @@ static __always_inline bool parse_ip(struct __sk_buff *skb, __u32 at, struct pac
 
 static __always_inline bool parse_udp(struct __sk_buff *skb, struct packet *p)
 {
-	if (p->protocol != IPPROTO_UDP || bpf_skb_load_bytes(skb, p->transport, &p->udp, sizeof(p->udp)))
+	if (p->protocol != IPPROTO_UDP || !LOAD(skb, p->transport, p->udp))
 		return false;
 	p->tuple.sport = p->udp.source;
 	p->tuple.dport = p->udp.dest;
@@ -123,21 +134,17 @@ static __always_inline bool parse_udp(struct __sk_buff *skb, struct packet *p)
 	return true;
 }
 
-// parse_too_big returns the MTU that an ICMP error reports, and the datagram that
-// it is about. For any other packet it returns 0.
-static __always_inline __u32 parse_too_big(struct __sk_buff *skb, const struct packet *p, struct packet *quoted)
+// parse_too_big returns the MTU that an ICMP error reports, and makes p the datagram
+// that it is about. For any other packet it returns 0.
+static __always_inline __u32 parse_too_big(struct __sk_buff *skb, struct packet *p)
 {
-	struct {
-		__u8 type, code;
-		__be16 checksum, high, mtu;
-	} icmp = {};
+	bool v4 = p->tuple.version == 4;
 
-	if (p->protocol != (p->tuple.version == 4 ? IPPROTO_ICMP : IPPROTO_ICMPV6) ||
-	    bpf_skb_load_bytes(skb, p->transport, &icmp, sizeof(icmp)))
+	if (p->protocol != (v4 ? IPPROTO_ICMP : IPPROTO_ICMPV6) || !LOAD(skb, p->transport, p->icmp))
 		return 0;
-	if (p->tuple.version == 4 ? icmp.type != 3 || icmp.code != 4 : icmp.type != 2)
+	if (v4 ? p->icmp.type != 3 || p->icmp.code != 4 : p->icmp.type != 2)
 		return 0;
-	if (!parse_ip(skb, p->transport + sizeof(icmp), quoted) || !parse_udp(skb, quoted))
-		return 0;
-	return bpf_ntohs(icmp.mtu);
+	__u32 mtu = bpf_ntohs(p->icmp.mtu);
+
+	return parse_ip(skb, p->transport + sizeof(p->icmp), p) && parse_udp(skb, p) ? mtu : 0;
 }

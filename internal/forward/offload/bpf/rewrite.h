@@ -1,6 +1,6 @@
 // Readdressing a datagram.
 //
-// The IP header is made anew, with what a socket would have put in it. So a
+// The IP header is given what a socket would have put in it. So a
 // player's hop limit and traffic class end at the relay on either path.
 #pragma once
 
@@ -9,44 +9,43 @@
 #define HOP_LIMIT 64
 #define ADDRESSES_SIZE __builtin_offsetof(struct tuple, sport)
 
-static __always_inline void write_ipv4(struct __sk_buff *skb, const struct packet *p, const struct tuple *to)
+static __always_inline void write_ipv4(struct __sk_buff *skb, struct packet *p, const struct tuple *to)
 {
-	struct iphdr ip = {
-		.version = 4,
-		.ihl = sizeof(ip) / 4,
-		.tot_len = bpf_htons(sizeof(ip) + p->length),
-		.id = p->id,
-		.frag_off = bpf_htons(IP_DONT_FRAGMENT),
-		.ttl = HOP_LIMIT,
-		.protocol = IPPROTO_UDP,
-		.saddr = to->src[0],
-		.daddr = to->dst[0],
-	};
+	struct iphdr *ip = &p->ipv4;
 
-	ip.check = ~sum(&ip, sizeof(ip));
-	bpf_skb_store_bytes(skb, ETH_HLEN, &ip, sizeof(ip), 0);
+	ip->tos = 0;
+	ip->frag_off = bpf_htons(IP_DONT_FRAGMENT);
+	ip->ttl = HOP_LIMIT;
+	ip->saddr = to->src[0];
+	ip->daddr = to->dst[0];
+	ip->check = 0;
+	ip->check = ~sum(ip, sizeof(*ip));
+	bpf_skb_store_bytes(skb, ETH_HLEN, ip, sizeof(*ip), 0);
 }
 
-static __always_inline void write_ipv6(struct __sk_buff *skb, const struct packet *p, const struct tuple *to)
+static __always_inline void write_ipv6(struct __sk_buff *skb, struct packet *p, const struct tuple *to)
 {
-	struct ipv6hdr ip = { .version = 6, .payload_len = p->udp.len, .nexthdr = IPPROTO_UDP, .hop_limit = HOP_LIMIT };
+	struct ipv6hdr *ip = &p->ipv6;
 
-	__builtin_memcpy(&ip.saddr, to->src, sizeof(ip.saddr));
-	__builtin_memcpy(&ip.daddr, to->dst, sizeof(ip.daddr));
+	*(__be32 *)ip = bpf_htonl(6 << 28); // no traffic class, and no flow label
+	ip->hop_limit = HOP_LIMIT;
+	__builtin_memcpy(&ip->saddr, to->src, sizeof(ip->saddr));
+	__builtin_memcpy(&ip->daddr, to->dst, sizeof(ip->daddr));
 	// With no checksum of its own to cancel the change, this header alters
 	// the sum that a network card may have taken of the whole packet.
-	bpf_skb_store_bytes(skb, ETH_HLEN, &ip, sizeof(ip), BPF_F_RECOMPUTE_CSUM);
+	bpf_skb_store_bytes(skb, ETH_HLEN, ip, sizeof(*ip), BPF_F_RECOMPUTE_CSUM);
 }
 
 // rewrite changes a plain datagram wholly or not at all.
-static __always_inline bool rewrite(struct __sk_buff *skb, struct packet *p, struct tuple *to)
+static __always_inline bool rewrite(struct __sk_buff *skb, struct packet *p, const struct tuple *to)
 {
 	__u32 check = p->transport + __builtin_offsetof(struct udphdr, check);
-	struct udphdr udp = { .source = to->sport, .dest = to->dport, .len = p->udp.len, .check = p->udp.check };
 
+	p->udp.source = to->sport;
+	p->udp.dest = to->dport;
 	// This makes every header before it writable too, so nothing later can fail.
 	// The old addresses' hash would pick another queue or tunnel port than the socket's.
-	if (bpf_skb_store_bytes(skb, p->transport, &udp, sizeof(udp), BPF_F_INVALIDATE_HASH))
+	if (bpf_skb_store_bytes(skb, p->transport, &p->udp, sizeof(p->udp), BPF_F_INVALIDATE_HASH))
 		return false;
 	if (to->version == 4)
 		write_ipv4(skb, p, to);

@@ -26,9 +26,13 @@ struct {
 const volatile __u64 seed;
 const volatile __u32 way_count;
 
-static __always_inline struct way *way_at(__u32 index)
+// element looks an array up. The key fills a stack slot, for the sake of older
+// verifiers, and its first half is the index.
+static __always_inline void *element(void *array, __u32 index)
 {
-	return bpf_map_lookup_elem(&ways, &index);
+	__u64 key = index;
+
+	return bpf_map_lookup_elem(array, &key);
 }
 
 static __always_inline __u32 home(const struct tuple *t)
@@ -57,9 +61,10 @@ static __always_inline struct way *find(const struct tuple *t)
 {
 	__u32 index = home(t);
 
-#pragma nounroll
+	// Without CAP_PERFMON, older verifiers follow a mispredicted loop for ever.
+#pragma clang loop unroll(full)
 	for (int i = 0; i < MAX_PROBES; i++) {
-		struct way *way = way_at(index + i);
+		struct way *way = element(&ways, index + i);
 
 		if (!way || matches(t, way))
 			return way;
