@@ -1,10 +1,10 @@
 // Package loop is a worker's event loop: descriptors, timers and a mailbox.
 //
-// A round handles the ready descriptors that are batched, calls the end-of-batch
-// hook, handles the others, and then runs a bounded number of tasks and timers.
-// So what a batched handler has queued never waits for other work, nor is pending
-// when a task or timer runs, and housekeeping can delay a packet only by a
-// bounded amount.
+// A round handles the ready descriptors that are batched, and calls the
+// end-of-batch hook. Then it spends a bounded time on the other descriptors, and
+// runs a bounded number of tasks and timers. So what a batched handler has queued
+// never waits for other work, nor is pending when a task or timer runs, and other
+// work can delay the next packet only by a bounded amount.
 package loop
 
 import (
@@ -35,6 +35,7 @@ type Loop struct {
 
 	epoll    int
 	watches  []watch // by descriptor
+	backlog  []int32 // descriptors with pending events, oldest first
 	timers   timers
 	endBatch func()
 	busyPoll time.Duration
@@ -46,6 +47,7 @@ type Loop struct {
 type watch struct {
 	handler Handler
 	batched bool
+	pending uint32 // events that wait in the backlog
 
 	// serial travels with each event. A descriptor can be closed and its
 	// number reused in mid-round, and the old one's event must not reach the
@@ -130,23 +132,15 @@ func (l *Loop) Run() {
 		if n > 0 && int(events[0].Fd) != l.mailbox.fd { // a task is no sign of traffic
 			l.awake = l.now + l.busyPoll
 		}
-		busy = n > 0 || l.now < l.awake
-		l.dispatch(events[:n], true)
+		busy = n > 0 || len(l.backlog) > 0 || l.now < l.awake
+		l.dispatch(events[:n])
 		l.endBatch()
-		l.dispatch(events[:n], false)
+		l.workOffBacklog()
 		l.mailbox.run(choresPerRound)
 		l.timers.run(l.now, choresPerRound)
 		if l.now-yielded > yieldInterval {
 			yielded = l.now
 			yield()
-		}
-	}
-}
-
-func (l *Loop) dispatch(events []unix.EpollEvent, batched bool) {
-	for _, e := range events {
-		if w := l.watches[e.Fd]; w.batched == batched && w.serial == e.Pad {
-			w.handler.Ready(e.Events)
 		}
 	}
 }
@@ -157,7 +151,7 @@ func (l *Loop) Stop() { l.Post(func() { l.stopped = true }) }
 // timeout is how long the next wait may last, in epoll's milliseconds.
 func (l *Loop) timeout() int {
 	switch {
-	case len(l.mailbox.taken) > 0 || l.now < l.awake:
+	case len(l.backlog) > 0 || len(l.mailbox.taken) > 0 || l.now < l.awake:
 		return 0
 	case len(l.timers) == 0:
 		return forever

@@ -49,30 +49,55 @@ func TestTimersFireOnceAndInOrder(t *testing.T) {
 	})
 }
 
+func eventfd(t *testing.T, count uint) int {
+	fd, err := unix.Eventfd(count, unix.EFD_CLOEXEC)
+	require.NoError(t, err)
+	return fd
+}
+
 func TestClosedDescriptorsEventDoesNotReachItsSuccessor(t *testing.T) {
+	for _, watch := range []func(*Loop, int, uint32, Handler) error{(*Loop).Watch, (*Loop).WatchBatched} {
+		l, err := New()
+		require.NoError(t, err)
+		// Both are ready in one round, and the first to be handled replaces both.
+		fds, calls := []int{eventfd(t, 1), eventfd(t, 1)}, 0
+		for _, fd := range fds {
+			require.NoError(t, watch(l, fd, unix.EPOLLIN, handler(func() {
+				calls++
+				for _, fd := range fds {
+					l.Close(fd)
+					require.Equal(t, fd, eventfd(t, 0))
+					require.NoError(t, watch(l, fd, unix.EPOLLIN, handler(func() { t.Error("an event for a descriptor that is not ready") })))
+				}
+				l.Stop()
+			})))
+		}
+		l.Run()
+		assert.Equal(t, 1, calls)
+		for _, fd := range fds {
+			l.Close(fd)
+		}
+	}
+}
+
+func TestSlowHandlersTakeTurnsWithBatches(t *testing.T) {
 	l, err := New()
 	require.NoError(t, err)
-	open := func(count uint) int {
-		fd, err := unix.Eventfd(count, unix.EFD_CLOEXEC)
-		require.NoError(t, err)
+	order := ""
+	ready := func() int {
+		fd := eventfd(t, 1)
+		t.Cleanup(func() { l.Close(fd) })
 		return fd
 	}
-	// Both are ready in one round, and the first to be handled replaces both.
-	fds, calls := []int{open(1), open(1)}, 0
-	for _, fd := range fds {
-		require.NoError(t, l.Watch(fd, unix.EPOLLIN, handler(func() {
-			calls++
-			for _, fd := range fds {
-				l.Close(fd)
-				require.Equal(t, fd, open(0))
-				require.NoError(t, l.Watch(fd, unix.EPOLLIN, handler(func() { t.Error("an event for a descriptor that is not ready") })))
-			}
+	for _, name := range []string{"a", "b", "c"} {
+		require.NoError(t, l.Watch(ready(), unix.EPOLLIN|unix.EPOLLET, handler(func() {
+			order += name
+			time.Sleep(2 * backlogTime)
+			l.stopped = name == "c"
 		})))
 	}
-	l.Stop()
+	require.NoError(t, l.WatchBatched(ready(), unix.EPOLLIN, handler(func() { order += "(" })))
+	l.OnBatchEnd(func() { order += ")" })
 	l.Run()
-	assert.Equal(t, 1, calls)
-	for _, fd := range fds {
-		l.Close(fd)
-	}
+	assert.Equal(t, "()a()b()c", order)
 }
