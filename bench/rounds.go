@@ -117,6 +117,7 @@ func (b *bench) playTurn(t trial, c contestant.Contestant, round int) error {
 	}
 	run, err := t.measure(turn{r, c.InKernel, b.lab, t.plan, round, restart})
 	if err != nil {
+		t.Failed = append(t.Failed, c.Name)
 		return err
 	}
 	run.Contestant, run.Round = c.Name, round

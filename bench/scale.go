@@ -22,7 +22,7 @@ func (b *bench) scale() []trial {
 	return []trial{{
 		Trial: &report.Trial{Name: report.Scale, Title: fmt.Sprintf(
 			"%d UDP sessions over %d servers, then %d TCP connections.", scaleSessions, scaleServers, scaleConnections)},
-		plan:    contestant.Plan{Servers: scaleServers, UDP: true, TCP: true},
+		plan:    contestant.Plan{Servers: scaleServers, UDP: true, TCP: true, Scale: true},
 		skip:    func(c contestant.Contestant, round int) bool { return c.InKernel || round > 0 },
 		measure: holdMany,
 	}}

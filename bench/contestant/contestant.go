@@ -35,6 +35,7 @@ type Plan struct {
 	Servers  int
 	UDP, TCP bool
 	Bulk     bool // TCP is tuned for throughput
+	Scale    bool // it takes all the sessions that it can
 	Churn    bool // sessions expire quickly, and routes change
 }
 

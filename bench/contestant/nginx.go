@@ -27,6 +27,10 @@ func nginxConfig(p Plan) string {
 	if _, err := os.Stat(nginxStream); err == nil {
 		fmt.Fprintf(&b, "load_module %s;\n", nginxStream)
 	}
+	connections := 8192 // each takes memory from the start
+	if p.Scale {
+		connections = int(lab.Descriptors())
+	}
 	// Without a master process it needn't change user, which a user namespace forbids.
 	fmt.Fprintf(&b, `daemon off;
 master_process off;
@@ -36,7 +40,7 @@ events { use epoll; worker_connections %d; multi_accept on; accept_mutex off; }
 stream {
   access_log off;
   proxy_timeout %ds;
-`, lab.Descriptors(), p.idleSeconds())
+`, connections, p.idleSeconds())
 	buffer := "16k" // its default
 	if p.Bulk {
 		buffer = "256k"

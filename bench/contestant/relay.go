@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"os/exec"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -19,13 +20,19 @@ const adminAddr = "127.0.0.1:8000"
 func relay(name, binary string, flags ...string) Contestant {
 	path, err := exec.LookPath(binary)
 	options := strings.Join(flags, " ")
+	offload := strings.Contains(options, "--offload") && !strings.Contains(options, "offload off") && !strings.Contains(options, "offload=off")
+	command := []string{binary}
+	if offload {
+		// As in the chart. Without CAP_PERFMON the kernel adds barriers to the program.
+		command = []string{"setpriv", "--bounding-set=-all,+bpf,+net_admin", binary}
+	}
 	return Contestant{
 		Name: name, Version: strings.TrimSpace(revision(path) + " " + options), Missing: err,
-		InKernel: strings.Contains(options, "--offload") && !strings.Contains(options, "offload off") && !strings.Contains(options, "offload=off"),
+		InKernel: offload,
 		Can:      func(Plan) bool { return true },
 		Start: func(l *lab.Lab, p Plan) (*Running, error) {
-			args := append([]string{"serve", "--config", configFile(l), "--admin", adminAddr}, flags...)
-			r, err := launch(l, p, relayConfig(p), binary, args...)
+			args := slices.Concat(command[1:], []string{"serve", "--config", configFile(l), "--admin", adminAddr}, flags)
+			r, err := launch(l, p, relayConfig(p), command[0], args...)
 			if err == nil {
 				r.relay = true
 			}

@@ -37,6 +37,7 @@ type Trial struct {
 	Title       string   `json:"title"`
 	Runs        []Run    `json:"runs"`
 	NotMeasured []string `json:"notMeasured,omitempty"` // who, and why
+	Failed      []string `json:"failed,omitempty"`      // who started, and didn't finish a run
 }
 
 // Run is one contestant's turn in one round.

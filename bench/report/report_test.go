@@ -48,6 +48,22 @@ func TestATargetIsAsGoodAsItsWorstCheck(t *testing.T) {
 	assert.Equal(t, missed, target{checks: []check{one.atLeast(2), {}}}.verdict())
 }
 
+func TestABadRoundIsNotAveragedAway(t *testing.T) {
+	lossy := trial("t", Lost, map[string][]float64{"relay": {0, 30, 0}})
+	r := Report{Trials: []*Trial{lossy}}
+	assert.Equal(t, missed, r.own("t", Lost, 0).inEveryRound().atMost(0).verdict())
+	assert.Equal(t, met, r.own("t", Lost, 0).atMost(0).verdict())
+	lossy.Failed = []string{"relay"}
+	assert.Equal(t, missed, r.own("t", Lost, 0).atMost(0).verdict())
+}
+
+func TestTheGeneratorsOwnTimesDecideNothing(t *testing.T) {
+	r := Report{Trials: []*Trial{trial("t", P50, map[string][]float64{"direct": {100}, "relay": {101}})}}
+	assert.Equal(t, met, r.ratio("t", P50, "relay", "direct").atMost(1.1).verdict())
+	r.Trials[0].Runs[0].Figures[LagP50] = 80
+	assert.Equal(t, notMeasured, r.ratio("t", P50, "relay", "direct").atMost(1.1).verdict())
+}
+
 func TestASavedReportPrintsAndPlotsAgain(t *testing.T) {
 	r := &Report{Contestants: []Contestant{{Name: "dnat", InKernel: true}, {Name: "relay"}}, Trials: []*Trial{{Name: "t", Runs: []Run{
 		{Contestant: "dnat", Figures: Figures{Capacity: 200_000, Capacity.AtLeast(): 1}, Curve: []float64{10, 20}},

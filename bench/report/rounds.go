@@ -75,3 +75,18 @@ func number(value float64, decimals int) string {
 func (t *Trial) atLeast(contestant string, f Figure) bool {
 	return t.Series(contestant, f.AtLeast()).Median() > 0
 }
+
+// masked reports whether sending late was half of a typical packet's time, for any of the contestants.
+func (t *Trial) masked(contestants ...string) bool {
+	return slices.ContainsFunc(contestants, func(who string) bool {
+		return t.Series(who, LagP50).over(t.Series(who, P50)).Median() > 0.5
+	})
+}
+
+// worst keeps only the highest value.
+func (s Series) worst() Series {
+	if len(s) == 0 {
+		return s
+	}
+	return Series{0: s.sorted()[len(s)-1]}
+}

@@ -101,10 +101,10 @@ func (c column) cell(t *Trial, who Contestant) string {
 	return text
 }
 
-// warnings names the contestants for which sending late was half of a typical packet's time.
+// warnings names the contestants whose times say nothing about them.
 func (r *Report) warnings(t *Trial) (notes []string) {
 	for _, who := range r.Contestants {
-		if t.Series(who.Name, LagP50).over(t.Series(who.Name, P50)).Median() > 0.5 {
+		if t.masked(who.Name) {
 			notes = append(notes, who.Name+": the generator was the bottleneck, so those times are its own")
 		}
 	}

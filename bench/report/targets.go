@@ -1,6 +1,9 @@
 package report
 
-import "fmt"
+import (
+	"fmt"
+	"slices"
+)
 
 func (r *Report) targets() []target {
 	low, high := Match(13_000), Match(64_000)
@@ -46,7 +49,7 @@ func (r *Report) targets() []target {
 			r.ratio(TCPEcho, P99, "relay", "nginx").atMost(1),
 			r.ratio(TCPEcho, P99, "relay", "haproxy").atMost(1),
 		}},
-		{"No loss", []check{r.own(high, Lost, 3).atMost(0)}},
+		{"No loss", []check{r.own(high, Lost, 3).inEveryRound().atMost(0)}},
 		{"Scale", []check{
 			r.own(Scale, Sessions, 0).atLeast(100_000),
 			r.own(Scale, Memory, 0).atMost(100),
@@ -59,7 +62,8 @@ func (r *Report) targets() []target {
 
 // own is a figure of the relay's.
 func (r *Report) own(trial string, f Figure, decimals int) check {
-	return check{what: fmt.Sprintf("%s, %s: relay", trial, f), values: r.Trial(trial).Series("relay", f), decimals: decimals}
+	t := r.Trial(trial)
+	return check{what: fmt.Sprintf("%s, %s: relay", trial, f), values: t.Series("relay", f), decimals: decimals, failed: slices.Contains(t.Failed, "relay")}
 }
 
 func (r *Report) ratio(trial string, f Figure, who, peer string) check {
@@ -68,16 +72,23 @@ func (r *Report) ratio(trial string, f Figure, who, peer string) check {
 		what:   fmt.Sprintf("%s, %s: %s / %s", trial, f, who, peer),
 		values: t.Series(who, f).over(t.Series(peer, f)), decimals: 2,
 		understated: t.atLeast(who, f), overstated: t.atLeast(peer, f),
+		masked: (f == P50 || f == P99) && t.masked(who, peer), failed: slices.Contains(t.Failed, who),
 	}
 }
 
 func (r *Report) addedP50(trial, who, peer string) check {
 	t := r.Trial(trial)
 	added := func(name string) Series { return t.Series(name, P50).minus(t.Series("direct", P50)) }
-	return check{what: fmt.Sprintf("%s, added p50: %s / %s", trial, who, peer), values: added(who).over(added(peer)), decimals: 2}
+	return check{
+		what: fmt.Sprintf("%s, added p50: %s / %s", trial, who, peer), values: added(who).over(added(peer)), decimals: 2,
+		masked: t.masked(who, peer, "direct"), failed: slices.Contains(t.Failed, who),
+	}
 }
 
 func (r *Report) churnOverPlain() check {
 	p99 := func(trial string) Series { return r.Trial(trial).Series("relay", P99) }
-	return check{what: "relay's p99: churn / half", values: p99(Churn).over(p99(Half)), decimals: 2}
+	return check{
+		what: "relay's p99: churn / half", values: p99(Churn).over(p99(Half)), decimals: 2,
+		masked: r.Trial(Churn).masked("relay") || r.Trial(Half).masked("relay"), failed: slices.Contains(r.Trial(Churn).Failed, "relay"),
+	}
 }

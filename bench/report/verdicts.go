@@ -33,6 +33,9 @@ type check struct {
 
 	// The generator held down the dividend, or the divisor.
 	understated, overstated bool
+
+	masked bool // the times are the generator's own
+	failed bool // the relay didn't finish a run, which no other run makes up for
 }
 
 func (c check) atMost(limit float64) check {
@@ -45,9 +48,16 @@ func (c check) atLeast(limit float64) check {
 	return c
 }
 
+func (c check) inEveryRound() check {
+	c.values = c.values.worst()
+	return c
+}
+
 func (c check) verdict() verdict {
 	switch value := c.values.Median(); {
-	case len(c.values) == 0, value < c.limit && c.understated, value >= c.limit && c.overstated:
+	case c.failed:
+		return missed
+	case len(c.values) == 0, c.masked, value < c.limit && c.understated, value >= c.limit && c.overstated:
 		return notMeasured
 	case c.higher && value < c.limit, !c.higher && value > c.limit:
 		return missed
@@ -70,7 +80,7 @@ func (r *Report) verdicts() markdown.Table {
 		var rows markdown.Table
 		anyMeasured := false
 		for _, c := range t.checks {
-			rows, anyMeasured = append(rows, c.row()), anyMeasured || len(c.values) > 0
+			rows, anyMeasured = append(rows, c.row()), anyMeasured || len(c.values) > 0 || c.failed
 		}
 		if anyMeasured {
 			table = append(table, rows...)
@@ -82,7 +92,11 @@ func (r *Report) verdicts() markdown.Table {
 func (c check) row() []string {
 	measured, limit := c.values.spread(c.decimals), "at most "
 	switch {
+	case c.failed:
+		measured = "a run failed"
 	case measured == "":
+	case c.masked:
+		measured = "the generator was the bottleneck"
 	case c.understated && c.overstated:
 		measured = "both outran the generator"
 	case c.understated:
