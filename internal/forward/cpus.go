@@ -1,6 +1,7 @@
 package forward
 
 import (
+	"math"
 	"runtime"
 
 	"go.uber.org/automaxprocs/maxprocs"
@@ -12,9 +13,15 @@ const sparePs = 2
 
 // usableCPUs is how many workers can run flat out without being throttled, which
 // would hold every packet until the quota's next period. Go's own default rounds
-// a CPU limit up, and to at least two.
-func usableCPUs() int {
-	_, _ = maxprocs.Set() // if the limit can't be read, Go's default stands
+// a CPU limit up, and to at least two. Workers that busy-poll always run flat
+// out, and must leave some of it over.
+func usableCPUs(busyPoll bool) int {
+	_, _ = maxprocs.Set(maxprocs.RoundQuotaFunc(func(limit float64) int { // if it can't be read, Go's default stands
+		if busyPoll {
+			return int(math.Ceil(limit)) - 1
+		}
+		return int(limit)
+	}))
 	return min(runtime.GOMAXPROCS(0), runtime.NumCPU())
 }
 

@@ -63,7 +63,7 @@ func New(o Options) (*Forwarder, error) {
 		return nil, err
 	}
 	if o.Workers == 0 {
-		o.Workers = usableCPUs()
+		o.Workers = usableCPUs(o.BusyPoll > 0)
 	}
 	makeRoomFor(o.Workers)
 	sock.PresizeTable()

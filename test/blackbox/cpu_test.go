@@ -50,4 +50,6 @@ func TestWorkersFitTheCPULimit(t *testing.T) {
 	t.Cleanup(func() { assert.NoError(t, write(root, "cgroup.procs", "0")) })
 
 	rig.Serve(t, "--forward", udpRoute).WaitLog("workers=1 ")
+	require.NoError(t, write(group, limit, "200000"))
+	rig.Serve(t, "--forward", tcpRoute, "--busy-poll").WaitLog("workers=1 ")
 }
