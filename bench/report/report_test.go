@@ -9,8 +9,8 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-func trial(name string, f Figure, rounds map[string][]float64) *Trial {
-	t := &Trial{Name: name}
+func trial(f Figure, rounds map[string][]float64) *Trial {
+	t := &Trial{Name: "t"}
 	for who, values := range rounds {
 		for round, value := range values {
 			t.Runs = append(t.Runs, Run{Contestant: who, Round: round, Figures: Figures{f: value}})
@@ -20,7 +20,7 @@ func trial(name string, f Figure, rounds map[string][]float64) *Trial {
 }
 
 func TestRatiosPairTheRunsOfOneRound(t *testing.T) {
-	r := Report{Trials: []*Trial{trial("t", CPU, map[string][]float64{"relay": {8, 30, 10, 99}, "nginx": {10, 40, 5}})}}
+	r := Report{Trials: []*Trial{trial(CPU, map[string][]float64{"relay": {8, 30, 10, 99}, "nginx": {10, 40, 5}})}}
 	c := r.ratio("t", CPU, "relay", "nginx")
 	assert.Equal(t, "0.80 (0.75-2.00)", c.values.spread(2))
 	assert.Equal(t, met, c.atMost(0.85).verdict())
@@ -29,7 +29,7 @@ func TestRatiosPairTheRunsOfOneRound(t *testing.T) {
 }
 
 func TestAddedTimeIsOverNoRelay(t *testing.T) {
-	r := Report{Trials: []*Trial{trial("t", P50, map[string][]float64{"direct": {20}, "relay": {30}, "nginx": {60}})}}
+	r := Report{Trials: []*Trial{trial(P50, map[string][]float64{"direct": {20}, "relay": {30}, "nginx": {60}})}}
 	assert.InDelta(t, 0.25, r.addedP50("t", "relay", "nginx").values.Median(), 1e-9)
 }
 
@@ -49,7 +49,7 @@ func TestATargetIsAsGoodAsItsWorstCheck(t *testing.T) {
 }
 
 func TestABadRoundIsNotAveragedAway(t *testing.T) {
-	lossy := trial("t", Lost, map[string][]float64{"relay": {0, 30, 0}})
+	lossy := trial(Lost, map[string][]float64{"relay": {0, 30, 0}})
 	r := Report{Trials: []*Trial{lossy}}
 	assert.Equal(t, missed, r.own("t", Lost, 0).inEveryRound().atMost(0).verdict())
 	assert.Equal(t, met, r.own("t", Lost, 0).atMost(0).verdict())
@@ -58,7 +58,7 @@ func TestABadRoundIsNotAveragedAway(t *testing.T) {
 }
 
 func TestTheGeneratorsOwnTimesDecideNothing(t *testing.T) {
-	r := Report{Trials: []*Trial{trial("t", P50, map[string][]float64{"direct": {100}, "relay": {101}})}}
+	r := Report{Trials: []*Trial{trial(P50, map[string][]float64{"direct": {100}, "relay": {101}})}}
 	assert.Equal(t, met, r.ratio("t", P50, "relay", "direct").atMost(1.1).verdict())
 	r.Trials[0].Runs[0].Figures[LagP50] = 80
 	assert.Equal(t, notMeasured, r.ratio("t", P50, "relay", "direct").atMost(1.1).verdict())
