@@ -13,6 +13,7 @@ import (
 	"strings"
 	"syscall"
 
+	"gameserver.relay/relay/bench/jsonfile"
 	"gameserver.relay/relay/test/kube"
 	"gameserver.relay/relay/test/netns"
 )
@@ -93,5 +94,5 @@ func (s settings) run(ctx context.Context) error {
 		return err
 	}
 	fmt.Print(r)
-	return errors.Join(err, r.save(s.out))
+	return errors.Join(err, jsonfile.Write(s.out, r))
 }

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
-	"path/filepath"
 	"regexp"
 	"runtime"
 	"slices"
@@ -14,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"gameserver.relay/relay/bench/capacity"
+	"gameserver.relay/relay/bench/jsonfile"
 )
 
 // Report is every figure of one invocation.
@@ -88,13 +88,4 @@ func Load(path string) (*Report, error) {
 }
 
 // Save writes the report as JSON.
-func (r *Report) Save(path string) error {
-	data, err := json.MarshalIndent(r, "", "  ")
-	if err != nil {
-		return err
-	}
-	if err := os.MkdirAll(filepath.Dir(path), 0o750); err != nil {
-		return err
-	}
-	return os.WriteFile(path, append(data, '\n'), 0o600)
-}
+func (r *Report) Save(path string) error { return jsonfile.Write(path, r) }
