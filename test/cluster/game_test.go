@@ -204,15 +204,15 @@ func (g *game) join() *player {
 	return g.w.join(g.endpoint(), g.GetName()+"/7777")
 }
 
+// play tries TCP first, which gets one attempt: a port that isn't open yet refuses it.
 func (p *player) play() {
 	p.w.t.Helper()
-	if p.udp != nil {
-		p.udp.Send(rig.Addr(p.endpoint), "ping")
-		p.udp.Expect(p.server + ":ping")
-	}
 	if p.tcp != nil {
 		p.tcp.Send("ping\n")
 		p.tcp.Expect(p.server + ":ping\n")
+	}
+	if p.udp != nil {
+		require.Equal(p.w.t, p.server, p.udp.Ask(rig.Addr(p.endpoint)))
 	}
 }
 

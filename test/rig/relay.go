@@ -60,8 +60,9 @@ func Start(t *testing.T, args ...string) *Relay {
 	r.cmd.Stderr = log
 	require.NoError(t, r.cmd.Start())
 	t.Cleanup(func() {
+		drops := r.drops()
 		if r.Stop(); t.Failed() {
-			t.Logf("log of relay %q:\n%s", args, r.Log())
+			t.Logf("log of relay %q:\n%s%s", args, r.Log(), drops)
 		}
 	})
 	Eventually(t, "the relay to start", func() bool {
@@ -73,6 +74,20 @@ func Start(t *testing.T, args ...string) *Relay {
 		return r.admin != ""
 	})
 	return r
+}
+
+// drops returns the drop counters that aren't zero, if the test has failed and the relay can say.
+func (r *Relay) drops() string {
+	if !r.t.Failed() {
+		return ""
+	}
+	response, err := (&http.Client{Timeout: time.Second}).Get("http://" + r.admin + "/metrics")
+	if err != nil {
+		return ""
+	}
+	defer response.Body.Close()
+	page, _ := io.ReadAll(response.Body)
+	return strings.Join(regexp.MustCompile(`(?m)^relay_drops_total\S+ [1-9].*`).FindAllString(string(page), -1), "\n")
 }
 
 // WaitReady waits for /readyz.

@@ -1,9 +1,11 @@
 package rig
 
 import (
+	"fmt"
 	"net"
 	"net/netip"
 	"os"
+	"strings"
 	"testing"
 	"time"
 
@@ -62,6 +64,25 @@ func (u *UDP) Expect(payload string) netip.AddrPort {
 		u.t.Fatalf("got %d bytes, %.40q, and not %d bytes, %.40q", len(got), got, len(payload), payload)
 	}
 	return from
+}
+
+// Ask returns the name of the stand-in at endpoint. Like a game's client it asks
+// again after a long silence, once, and the test's log then has the kernel's counts.
+func (u *UDP) Ask(endpoint netip.AddrPort) string {
+	u.t.Helper()
+	for range 2 {
+		question := fmt.Sprint(":ping ", time.Now().UnixNano())
+		u.Send(endpoint, question[1:])
+		for reply, _, ok := u.Receive(Patience / 2); ok; reply, _, ok = u.Receive(Patience / 2) {
+			if name, ok := strings.CutSuffix(reply, question); ok {
+				return name
+			}
+		}
+		counts, _ := os.ReadFile("/proc/thread-self/net/snmp")
+		u.t.Logf("no answer from %s\n%s", endpoint, counts)
+	}
+	u.t.Fatalf("nobody answers at %s", endpoint)
+	return ""
 }
 
 // ExpectNothing requires silence.
