@@ -19,6 +19,7 @@ var (
 	dropsDesc         = describe("relay_drops_total", "Datagrams dropped, and TCP connections turned away.", "protocol", "reason")
 	sessionsDesc      = describe("relay_sessions", "UDP sessions and TCP connections that are open.", "protocol")
 	openedDesc        = describe("relay_sessions_opened_total", "UDP sessions and TCP connections opened.", "protocol")
+	evictedDesc       = describe("relay_sessions_evicted_total", "Sessions ended because they are now denied, or to make room.", "protocol", "reason")
 	workerSessionDesc = describe("relay_worker_sessions", "Open sessions on each worker.", "worker")
 	routesDesc        = describe("relay_routes", "Routes, one for each port and protocol.", "state")
 
@@ -83,6 +84,9 @@ func (c dataPath) Collect(out chan<- prometheus.Metric) {
 		}
 		for r := meter.None + 1; r < meter.Reasons; r++ {
 			counter(dropsDesc, t.Drops[r], p.String(), r.String())
+		}
+		for _, r := range meter.Evictions {
+			counter(evictedDesc, t.Evicted[r], p.String(), r.String())
 		}
 		counter(openedDesc, t.Opened, p.String())
 		gauge(sessionsDesc, t.Opened-t.Ended, p.String())

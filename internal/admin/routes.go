@@ -19,6 +19,7 @@ type Route struct {
 	Address  netip.Addr       `json:"address,omitzero"` // absent for every address
 	Port     uint16           `json:"port"`
 	Backends []netip.AddrPort `json:"backends"`
+	Options  string           `json:"options,omitempty"`
 	State    forward.State    `json:"state"`
 	Error    string           `json:"error,omitempty"`
 	Sessions int64            `json:"sessions"`
@@ -34,6 +35,7 @@ func routes(f *forward.Forwarder) http.HandlerFunc {
 				Address:  s.Addr,
 				Port:     s.Port,
 				Backends: append([]netip.AddrPort{}, s.Backends...),
+				Options:  s.Policy.String(),
 				State:    s.State,
 				Sessions: s.Sessions,
 			}

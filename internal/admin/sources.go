@@ -66,6 +66,19 @@ func (s *Server) TrackXDS(stale func() (age time.Duration, connected bool)) {
 	})
 }
 
+// TrackState adds the metrics of an edge that has a state folder.
+func (s *Server) TrackState(saving func() bool, resumed func() int64) {
+	s.gauges(describe("relay_state_saving", "1 while the state folder is up to date."), func(set setGauge) { set(truth(saving())) })
+	s.registry.MustRegister(prometheus.NewCounterFunc(
+		prometheus.CounterOpts{Name: "relay_sessions_resumed_total", Help: "UDP sessions taken up from the state folder."},
+		func() float64 { return float64(resumed()) }))
+}
+
+// TrackDrain adds the metric of a process that stops when its sessions have ended.
+func (s *Server) TrackDrain(draining func() bool) {
+	s.gauges(describe("relay_draining", "1 once the process has been told to stop."), func(set setGauge) { set(truth(draining())) })
+}
+
 type setGauge = func(value float64, labels ...string)
 
 // gauges adds a metric that is read at scrape time.

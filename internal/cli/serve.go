@@ -6,6 +6,8 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"sync"
+	"sync/atomic"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -15,6 +17,8 @@ import (
 	"gameserver.relay/relay/internal/config"
 	"gameserver.relay/relay/internal/controller"
 	"gameserver.relay/relay/internal/forward"
+	"gameserver.relay/relay/internal/forward/seal"
+	"gameserver.relay/relay/internal/route"
 	"gameserver.relay/relay/internal/xds"
 )
 
@@ -35,84 +39,113 @@ func serve(ctx context.Context, s *config.Settings, log *slog.Logger) error {
 	signal.Notify(hangup, syscall.SIGHUP)
 	defer signal.Stop(hangup)
 
-	f, err := forward.New(forwardOptions(s, log))
+	options, err := edgeOptions(s, log)
 	if err != nil {
 		return err
 	}
-	defer f.Close()
-
 	status, err := listenAdmin(s)
 	if err != nil {
 		return err
 	}
-	status.TrackDataPath(f)
-	follow, err := dynamicSource(s, f, status, log)
+	saved := openState(s, &options, log)
+	f, err := forward.New(options)
 	if err != nil {
 		return err
 	}
+	defer f.Close()
+	status.TrackDataPath(f)
 	static, err := config.NewSource(ctx, s, f, log)
 	if err != nil {
 		return err
 	}
+	sink, restored := saved.restore(f, status)
+	source, err := dynamicSource(s, f, sink, status, log)
+	if err != nil {
+		return err
+	}
 	log.Info("relay started", "workers", f.Workers(), "admin", status.Addr().String())
-	ready := func() {
+
+	var synced atomic.Bool
+	ready := sync.OnceFunc(func() {
 		status.SetReady()
 		log.Info("ready", "routes", len(f.Routes()))
-	}
-
-	group, ctx := errgroup.WithContext(ctx)
-	reloaded := status.TrackReloads()
-	group.Go(func() error { static.Run(ctx, hangup, reloaded); return nil })
-	if follow != nil {
-		group.Go(func() error { follow(ctx, ready); return nil })
-	} else {
+	})
+	if restored {
 		ready()
 	}
+	group, ctx := errgroup.WithContext(afterDrain(ctx, s, f, status, log))
+	reloaded := status.TrackReloads()
+	group.Go(func() error { static.Run(ctx, hangup, reloaded); return nil })
+	group.Go(func() error {
+		source.run(ctx, func() { saved.confirm(); synced.Store(true); ready() })
+		return nil
+	})
+	group.Go(func() error {
+		saved.run(ctx, f, func() bool { return synced.Load() && source.connected() })
+		return nil
+	})
 	group.Go(func() error { return status.Serve(ctx) })
 	defer log.Info("relay stopping")
 	return group.Wait()
 }
 
-// dynamicSource returns what feeds f besides the static routes, if anything.
-func dynamicSource(s *config.Settings, f *forward.Forwarder, status *admin.Server, log *slog.Logger) (run func(ctx context.Context, ready func()), err error) {
+// source is what feeds an edge besides its static routes.
+type source struct {
+	run       func(ctx context.Context, synced func())
+	connected func() bool
+}
+
+func dynamicSource(s *config.Settings, f *forward.Forwarder, sink route.Sink, status *admin.Server, log *slog.Logger) (source, error) {
+	always := func() bool { return true }
 	switch {
 	case s.Kubernetes:
 		options, err := controllerOptions(s, log)
 		if err != nil {
-			return nil, err
+			return source{}, err
 		}
-		c := controller.New(options, f)
+		c := controller.New(options, sink)
 		f.OnRecovery(c.Recheck)
 		status.TrackPools(c.PortCounts, c.ServiceCounts)
-		return c.Run, nil
+		return source{c.Run, always}, nil
 	case s.XDS != "":
 		host, _ := os.Hostname()
 		options := xds.ClientOptions{Address: s.XDS, Node: cmp.Or(s.XDSNode, host), Log: log}
 		if s.XDSTLSDir != "" {
 			identity, err := certificatesFromDir(s, log)
 			if err != nil {
-				return nil, err
+				return source{}, err
 			}
 			options.TLS = identity.Client
 		}
-		c := xds.NewClient(options, f)
+		c := xds.NewClient(options, sink)
 		status.TrackXDS(c.Stale)
-		return c.Run, nil
+		return source{c.Run, func() bool { _, connected := c.Stale(); return connected }}, nil
 	}
-	return nil, nil
+	return source{func(_ context.Context, synced func()) { synced() }, always}, nil
+}
+
+func edgeOptions(s *config.Settings, log *slog.Logger) (o forward.Options, err error) {
+	if o = forwardOptions(s, log); s.SidecarKeyFile != "" {
+		o.SidecarKeys, err = seal.ReadKeys(s.SidecarKeyFile)
+	}
+	return o, about(s, "sidecar-key-file", err)
 }
 
 func forwardOptions(s *config.Settings, log *slog.Logger) forward.Options {
 	return forward.Options{
-		Workers:         s.Workers,
-		MaxSessions:     s.MaxSessions,
-		IdleTimeout:     s.IdleTimeout,
-		ConnectTimeout:  s.ConnectTimeout,
-		Keepalive:       s.TCPKeepalive,
-		BusyPoll:        s.BusyPoll,
-		Offload:         forward.OffloadMode(s.Offload),
-		OffloadSessions: s.OffloadSessions,
-		Public:          append(s.PublicPorts(), s.ReservedPorts...),
-		Log:             log,
+		Workers:           s.Workers,
+		BusyPoll:          s.BusyPoll,
+		MaxSessions:       s.MaxSessions,
+		MaxSourceSessions: s.MaxSourceSessions,
+		SourcePrefix:      s.SourcePrefix,
+		IdleTimeout:       s.IdleTimeout,
+		UnansweredTimeout: s.UnansweredTimeout,
+		ConnectTimeout:    s.ConnectTimeout,
+		Keepalive:         s.TCPKeepalive,
+		ProxiedFrom:       s.ProxiedFrom,
+		Offload:           forward.OffloadMode(s.Offload),
+		OffloadSessions:   s.OffloadSessions,
+		Public:            append(s.PublicPorts(), s.ReservedPorts...),
+		Log:               log,
 	}
 }

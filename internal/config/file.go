@@ -39,7 +39,7 @@ func (f file) settingsChangedFrom(old file) []string {
 	keys := slices.AppendSeq(slices.Collect(maps.Keys(f.settings)), maps.Keys(old.settings))
 	slices.Sort(keys)
 	return slices.DeleteFunc(slices.Compact(keys), func(key string) bool {
-		return slices.Equal(f.settings[key].values, old.settings[key].values)
+		return isOption(key) || slices.Equal(f.settings[key].values, old.settings[key].values)
 	})
 }
 
@@ -74,6 +74,9 @@ func parseFile(c Command, path string, data []byte) (file, error) {
 			f.settings["pools"] = fileSetting{[]string{string(text)}, d.place(n) + ": pools"}
 			return err
 		},
+	}
+	if c == Sidecar {
+		delete(fields, "pools")
 	}
 	if c == Serve {
 		fields["routes"] = func(n *yaml.Node) (err error) {
@@ -151,7 +154,9 @@ func (d document) rule(n *yaml.Node) (r Rule, err error) {
 		r, err = ParseRule(n.Value)
 		return r, d.wrap(n, err)
 	}
-	err = d.mapping(n, fields{
+	given := options{}
+	known := given.fields(d)
+	maps.Copy(known, fields{
 		"protocol": d.text(r.setProtocol),
 		"listen":   d.text(r.setListen),
 		"to":       d.text(r.setTarget),
@@ -162,6 +167,8 @@ func (d document) rule(n *yaml.Node) (r Rule, err error) {
 			return nil
 		}),
 	})
+	err = d.mapping(n, known)
+	r.Policy = given.policy()
 	require := func(key string, given bool) error {
 		if given {
 			return nil

@@ -43,7 +43,7 @@ func (s *Settings) Load(flags *pflag.FlagSet, getenv func(string) string) (err e
 		}
 	}
 	for name, setting := range s.file.settings {
-		if s.given(name) {
+		if s.given(name) || isOption(name) {
 			continue
 		}
 		s.places[name] = setting.place
@@ -84,7 +84,7 @@ func (s *Settings) checkCombination() error {
 			return errors.New("there are no public ports to hand out: give --ports, such as 20000-20999, or pools in the config file")
 		}
 	}
-	if s.Command == Controller {
+	if s.Command != Serve {
 		return nil
 	}
 	for _, flag := range []string{"ports", "pools", "public-address", "selector", "option", "watch-namespace"} {
@@ -95,6 +95,8 @@ func (s *Settings) checkCombination() error {
 	switch {
 	case s.XDS == "" && s.XDSTLSDir != "":
 		return fmt.Errorf("%s has no effect without --xds", s.Place("xds-tls-dir"))
+	case s.StateDir == "" && s.given("state-max-age"):
+		return fmt.Errorf("%s has no effect without --state-dir", s.Place("state-max-age"))
 	case s.Config == "" && len(s.forward) == 0 && s.XDS == "" && !s.Kubernetes:
 		return errors.New("nothing to serve: give --forward, --config, --kubernetes or --xds")
 	}

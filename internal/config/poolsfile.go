@@ -3,6 +3,7 @@ package config
 import (
 	"fmt"
 	"net/netip"
+	"strings"
 
 	"github.com/spf13/pflag"
 	"go.yaml.in/yaml/v3"
@@ -34,10 +35,14 @@ func (d document) poolFields(p *Pool) fields {
 		"quarantine":              quarantine(&p.Quarantine),
 		"max-ports-per-namespace": Count(&p.NamespaceCap, "", 0, 65535),
 	})
-	f["options"] = d.entries(func(key *yaml.Node, value string) error {
-		p.Options = append(p.Options, Option{key.Value, value, d.place(key) + ": options"})
-		return nil
-	})
+	f["options"] = func(n *yaml.Node) error {
+		return d.pairs(n, func(key, value *yaml.Node) error {
+			var items []string // a list says what an annotation says with commas
+			err := d.value(key.Value, many(&items, "", func(text string) ([]string, error) { return []string{text}, nil }))(value)
+			p.Options = append(p.Options, Option{key.Value, strings.Join(items, ","), d.place(key) + ": options"})
+			return err
+		})
+	}
 	p.Namespaces = map[string]int{}
 	f["namespaces"] = d.entries(func(key *yaml.Node, value string) error {
 		var limit int

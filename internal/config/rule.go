@@ -24,6 +24,7 @@ type Rule struct {
 	Ports     route.PortRange
 	Host      string // an IP address or a name
 	HostPorts route.PortRange
+	Policy    route.Policy
 
 	Place string // where it was written, for messages
 }

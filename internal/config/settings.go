@@ -20,6 +20,7 @@ type Command uint8
 const (
 	Serve Command = iota
 	Controller
+	Sidecar
 )
 
 // Settings are the choices of one command.
@@ -27,19 +28,33 @@ type Settings struct {
 	Command Command
 	Config  string
 
+	// The edge and the sidecar.
+	BusyPoll          time.Duration
+	MaxSessions       int
+	IdleTimeout       time.Duration
+	UnansweredTimeout time.Duration
+	ConnectTimeout    time.Duration
+	TCPKeepalive      time.Duration
+	DrainTimeout      time.Duration
+	DrainDelay        time.Duration
+	SidecarKeyFile    string
+
 	// The edge.
-	ResolveInterval time.Duration
-	Workers         int
-	BusyPoll        time.Duration
-	Offload         string
-	OffloadSessions int
-	MaxSessions     int
-	IdleTimeout     time.Duration
-	ConnectTimeout  time.Duration
-	TCPKeepalive    time.Duration
-	ReservedPorts   []route.PortRange
-	Kubernetes      bool
-	XDS, XDSNode    string
+	ResolveInterval   time.Duration
+	Workers           int
+	Offload           string
+	OffloadSessions   int
+	MaxSourceSessions int
+	SourcePrefix      int
+	ProxiedFrom       route.Networks
+	ReservedPorts     []route.PortRange
+	StateDir          string
+	StateMaxAge       time.Duration
+	Kubernetes        bool
+	XDS, XDSNode      string
+
+	// The sidecar.
+	SidecarPort uint16
 
 	// The controller, in a process of its own or in the edge's.
 	Cluster
@@ -60,8 +75,9 @@ type Settings struct {
 	LogFormat string
 
 	forward []Rule
-	pool    Pool // the flags' part of the pools
-	file    file // as read at start-up
+	options options // from flags and the environment
+	pool    Pool    // the flags' part of the pools
+	file    file    // as read at start-up
 	watcher watcher
 	places  map[string]string // where each given setting came from, by flag name
 }
@@ -82,39 +98,25 @@ func (c *Cluster) Flags(flags *pflag.FlagSet) {
 func (s *Settings) Flags(flags *pflag.FlagSet) {
 	flags.SortFlags = false
 	flags.Var(one(&s.Config, "FILE", "", verbatim), "config", "a YAML or JSON file of settings, routes and pools")
-	if s.Command == Serve {
+	admin := "127.0.0.1:8000"
+	switch s.Command {
+	case Serve:
 		s.edgeFlags(flags)
 		toggle(flags, &s.Kubernetes, "kubernetes", "", "run the controller in this process, with the flags below")
-	} else {
+		s.controllerFlags(flags)
+	case Controller:
 		toggle(flags, &s.LeaderElect, "leader-elect", "true", "work only while holding the install's Lease")
 		flags.Var(one(&s.XDSListen, "ADDR", "127.0.0.1:18000", parseBindAddress), "xds-listen", "where edges get their routes")
 		flags.Var(one(&s.XDSIssueFor, "HOST", "", parseHost), "xds-issue-for", "issue certificates for mutual TLS with edges that dial this name, and keep them in Secrets")
 		flags.Var(Duration(&s.AckTimeout, "5s", 100*time.Millisecond, time.Hour), "ack-timeout", "how long the ready label waits for an edge")
+		s.controllerFlags(flags)
+	case Sidecar:
+		s.sidecarFlags(flags)
+		admin = "127.0.0.1:9360" // the game may want 8000
 	}
-	s.controllerFlags(flags)
-	flags.Var(one(&s.XDSTLSDir, "DIR", "", verbatim), "xds-tls-dir", "a folder with tls.crt, tls.key and ca.crt, for mutual TLS on xDS")
-	flags.Var(one(&s.Admin, "ADDR", "127.0.0.1:8000", parseBindAddress), "admin", "where probes, metrics and routes are served")
+	flags.Var(one(&s.Admin, "ADDR", admin, parseBindAddress), "admin", "where probes, metrics and routes are served")
 	flags.Var(one(&s.LogLevel, "LEVEL", "info", parseLevel), "log-level", "debug, info, warn or error")
 	flags.Var(choice(&s.LogFormat, "text", "json"), "log-format", "the form of log lines")
-}
-
-func (s *Settings) edgeFlags(flags *pflag.FlagSet) {
-	flags.Var(many(&s.forward, "ROUTE", separated(ParseRule)), "forward", "a static route, "+RuleSyntax+"; repeatable")
-	flags.Var(Duration(&s.ResolveInterval, "5s", 100*time.Millisecond, day), "resolve-interval", "how often routes' host names are looked up")
-	flags.Var(one(&s.XDS, "HOST:PORT", "", parseDialAddress), "xds", "take routes from this control plane")
-	flags.Var(one(&s.XDSNode, "ID", "", verbatim), "xds-node", "the node ID to give the control plane (default the host name)")
-
-	flags.Var(Count(&s.Workers, "", 0, 1024), "workers", "event loops (default one for each usable CPU)")
-	flags.VarPF(one(&s.BusyPoll, "DURATION", "", parseBusyPoll), "busy-poll", "", "poll for this long after each packet, and don't sleep: lower latency, for a CPU a worker").NoOptDefVal = defaultBusyPoll.String()
-	flags.Var(choice(&s.Offload, "off", "auto", "on"), "offload", "have the kernel forward established UDP sessions; auto does where it can")
-	flags.Var(Count(&s.OffloadSessions, "65536", 1, 4_000_000), "offload-sessions", "how many the kernel has room for, at 512 bytes each")
-	flags.Var(Count(&s.MaxSessions, "500000", 1, 100_000_000), "max-sessions", "UDP sessions and TCP connections together")
-	flags.Var(Duration(&s.IdleTimeout, "60s", 10*time.Millisecond, day), "idle-timeout", "silence that ends a UDP session")
-	// Five seconds allow for two lost SYNs.
-	flags.Var(Duration(&s.ConnectTimeout, "5s", 10*time.Millisecond, time.Hour), "connect-timeout", "how long a TCP backend has to accept")
-	// Probes come before the shortest idle timeouts of load balancers, which are a minute.
-	flags.Var(Duration(&s.TCPKeepalive, "30s", time.Second, 9*time.Hour), "tcp-keepalive", "silence before a TCP peer is probed; a dead one lasts three times this")
-	flags.Var(many(&s.ReservedPorts, "FIRST-LAST", separated(route.ParsePortRange)), "reserved-ports", "never use these as source ports, since routes may need them; repeatable")
 }
 
 func (s *Settings) controllerFlags(flags *pflag.FlagSet) {
@@ -127,6 +129,7 @@ func (s *Settings) controllerFlags(flags *pflag.FlagSet) {
 	flags.Var(quarantine(&s.pool.Quarantine), "quarantine", "how long a freed port rests (default the idle timeout, 60s)")
 	toggle(flags, &s.AllowHostNetwork, "allow-host-network", "", "forward to Pods on the host network, whose address is their node's")
 	toggle(flags, &s.StatusAddress, "status-address", "true", "add the public address to each GameServer's status.addresses")
+	flags.Var(one(&s.XDSTLSDir, "DIR", "", verbatim), "xds-tls-dir", "a folder with tls.crt, tls.key and ca.crt, for mutual TLS on xDS")
 }
 
 func toggle(flags *pflag.FlagSet, p *bool, name, initial, usage string) {

@@ -17,22 +17,29 @@ import (
 // that takes longer must not hold up the other routes, and is resolved later.
 const firstLookupWait = 2 * time.Second
 
+// Sink takes the static routes, and the defaults of every route.
+type Sink interface {
+	Apply(route.Change)
+	SetDefaults(route.Policy)
+}
+
 // Source keeps a sink supplied with the static routes, as the file and the
 // hosts' addresses change.
 type Source struct {
 	settings *Settings
-	sink     route.Sink
+	sink     Sink
 	log      *slog.Logger
 
 	resolver  *resolver
 	listeners listeners
 	hosts     addresses
 	table     route.Table
+	defaults  route.Policy
 	troubled  map[string]bool // hosts whose trouble has been logged
 }
 
 // NewSource applies the routes of settings, or says what is wrong with them.
-func NewSource(ctx context.Context, settings *Settings, sink route.Sink, log *slog.Logger) (*Source, error) {
+func NewSource(ctx context.Context, settings *Settings, sink Sink, log *slog.Logger) (*Source, error) {
 	s := &Source{settings: settings, sink: sink, log: log, resolver: newResolver(), troubled: map[string]bool{}}
 	return s, s.load(ctx, settings.file)
 }
@@ -80,7 +87,7 @@ func (s *Source) reload(ctx context.Context) error {
 	}
 	s.log.Info("config reloaded", "file", s.settings.Config, "routes", len(s.table))
 	if keys := f.settingsChangedFrom(s.settings.file); len(keys) > 0 {
-		s.log.Warn("only routes are reloaded: restart to apply the changed settings", "settings", keys)
+		s.log.Warn("only routes and their options are reloaded: restart to apply the changed settings", "settings", keys)
 	}
 	return nil
 }
@@ -94,6 +101,12 @@ func (s *Source) load(ctx context.Context, f file) error {
 	ls, err := index(rules, s.settings.PublicPorts())
 	if err != nil {
 		return err
+	}
+	defaults := s.settings.defaults(f)
+	for i := range rules {
+		if err := s.settings.checkPolicy(&rules[i], defaults); err != nil {
+			return err
+		}
 	}
 	hosts, awaited := addresses{}, map[string]bool{}
 	for _, r := range rules {
@@ -118,7 +131,7 @@ func (s *Source) load(ctx context.Context, f file) error {
 			clear(awaited)
 		}
 	}
-	err = s.switchTo(ls, hosts)
+	err = s.switchTo(ls, hosts, defaults)
 	for _, a := range answers {
 		s.refresh(a)
 	}
@@ -133,7 +146,7 @@ func (s *Source) refresh(a answer) {
 	if used && a.err == nil && !slices.Equal(old, a.addrs) {
 		hosts := maps.Clone(s.hosts)
 		hosts[a.host] = a.addrs
-		if a.err = s.switchTo(s.listeners, hosts); a.err == nil {
+		if a.err = s.switchTo(s.listeners, hosts, s.defaults); a.err == nil {
 			s.log.Info("host has new addresses", "host", a.host, "addresses", a.addrs)
 		}
 	}
@@ -145,12 +158,13 @@ func (s *Source) refresh(a answer) {
 	}
 }
 
-func (s *Source) switchTo(ls listeners, hosts addresses) error {
+func (s *Source) switchTo(ls listeners, hosts addresses, defaults route.Policy) error {
 	table, err := ls.table(hosts, localAddresses())
 	if err != nil {
 		return err
 	}
+	s.sink.SetDefaults(defaults)
 	s.sink.Apply(s.table.Diff(table))
-	s.listeners, s.hosts, s.table = ls, hosts, table
+	s.listeners, s.hosts, s.table, s.defaults = ls, hosts, table, defaults
 	return nil
 }

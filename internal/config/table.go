@@ -85,12 +85,12 @@ func (ls listeners) table(hosts addresses, local func(netip.Addr) bool) (route.T
 	for key, r := range ls {
 		port := r.HostPorts.At(int(key.Port - r.Ports.First))
 		target := net.JoinHostPort(r.Host, fmt.Sprint(port))
-		rt := route.Route{Key: key, Name: cmp.Or(r.Name, target), Owner: target}
+		rt := route.Route{Key: key, Name: cmp.Or(r.Name, target), Owner: target, Policy: r.Policy}
 		for _, addr := range hosts[r.Host] {
 			backend := netip.AddrPortFrom(addr, port)
-			other := ls.find(route.Key{Protocol: key.Protocol, Addr: addr, Port: port})
+			other := ls.find(route.Key{Protocol: key.Protocol, Addr: addr, Port: r.Policy.Dial(backend).Port()})
 			if other != nil && (other.Addr == addr || local(addr)) {
-				return nil, fmt.Errorf("%s: the route points at the relay itself, which listens on %s for %s", r.Place, backend, other.Place)
+				return nil, fmt.Errorf("%s: the route points at the relay itself, which listens on %s for %s", r.Place, r.Policy.Dial(backend), other.Place)
 			}
 			rt.Backends = append(rt.Backends, backend)
 		}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"gameserver.relay/relay/internal/discovery"
+	"gameserver.relay/relay/internal/route"
 )
 
 // waitingRetry is how often a server that is waiting for a port looks again.
@@ -80,6 +81,10 @@ func (c *Controller) wishes(v view) ([]discovery.Port, policy, error) {
 	ports = slices.DeleteFunc(ports, func(p discovery.Port) bool { return !slices.Contains(v.pool.Protocols, p.Protocol) })
 	if len(ports) == 0 {
 		return nil, policy{}, problemf(reasonBadOption, "pool %q carries only %s, and the server has no such port", v.pool.Name, v.pool.Protocols[0].Upper())
+	}
+	hasTCP := slices.ContainsFunc(ports, func(p discovery.Port) bool { return p.Protocol == route.TCP })
+	if options.route.Header == route.V1 && !hasTCP {
+		return nil, policy{}, problemf(reasonBadOption, "option %sproxy-protocol: v1 is for TCP only, and the server has no such port: use v2", discovery.Prefix)
 	}
 	return ports, options.policy, nil
 }

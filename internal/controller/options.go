@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"gameserver.relay/relay/internal/discovery"
+	"gameserver.relay/relay/internal/route"
 )
 
 // maxOptionLength has room for the most ports that a server can have.
@@ -18,6 +19,7 @@ const maxOptionLength = 4096
 type ServerOptions struct {
 	ports  []portChoice // nil for every declared port
 	policy policy
+	route  route.Policy
 }
 
 // policy is the options that shape a route. A RelayPort records them, so they
@@ -25,6 +27,10 @@ type ServerOptions struct {
 type policy struct {
 	OnlyAllocated bool   `json:"onlyAllocated"`
 	IPFamily      string `json:"ipFamily"` // "IPv4", "IPv6", or empty for the player's
+
+	// Route is a route.Policy, as text. It is the server's own part: the pool's is
+	// added when routes are made, so a change to that reaches every server and rewrites nothing.
+	Route string `json:"route"`
 }
 
 var optionSetters = map[string]func(*ServerOptions, string) error{
@@ -45,10 +51,13 @@ var optionSetters = map[string]func(*ServerOptions, string) error{
 func (o *ServerOptions) Set(name, value string) error {
 	set := optionSetters[name]
 	switch {
-	case set == nil:
-		return errors.New("unknown option: the options are " + sortedKeys(optionSetters))
+	case set == nil && !slices.Contains(route.OptionNames, name):
+		names := slices.AppendSeq(slices.Clone(route.OptionNames), maps.Keys(optionSetters))
+		return errors.New("unknown option: the options are " + strings.Join(slices.Sorted(slices.Values(names)), ", "))
 	case len(value) > maxOptionLength:
 		return fmt.Errorf("the value is longer than %d bytes", maxOptionLength)
+	case set == nil:
+		return o.route.Set(name, value)
 	}
 	return set(o, strings.TrimSpace(value))
 }
@@ -56,11 +65,16 @@ func (o *ServerOptions) Set(name, value string) error {
 // with returns the options as a server's annotations amend them.
 func (o *ServerOptions) with(annotations map[string]string) (ServerOptions, error) {
 	amended := *o
+	amended.route = route.Policy{}
 	for _, name := range slices.Sorted(maps.Keys(annotations)) {
 		if err := amended.Set(name, annotations[name]); err != nil {
 			return ServerOptions{}, fmt.Errorf("annotation %s%s: %w", discovery.Prefix, name, err)
 		}
 	}
+	if amended.route.Sidecar.On() && amended.route.Header > route.NoHeader {
+		return ServerOptions{}, fmt.Errorf("a server can have %[1]sproxy-protocol or %[1]ssidecar, and not both", discovery.Prefix)
+	}
+	amended.policy.Route = amended.route.String()
 	return amended, nil
 }
 

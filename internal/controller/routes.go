@@ -19,14 +19,24 @@ func (v view) table(claims []claim, before route.Table) route.Table {
 		if !v.pod.Runs(c.owner.uid) {
 			continue
 		}
+		policy, unreadable := route.ParsePolicy(c.policy.Route)
+		if pool := v.pools[c.pool]; pool != nil {
+			policy = policy.Over(pool.Defaults.route)
+		}
 		for _, key := range c.keys() {
 			r := route.Route{
 				Key:      key,
 				Name:     v.key.String(),
 				Owner:    fmt.Sprintf("%s/%s/%s", c.owner.uid, v.pod.UID, netip.AddrPortFrom(v.pod.IPs[0], c.target)),
 				Backends: c.policy.backends(v.pod, c.target),
+				Policy:   policy,
+			}
+			if policy.Sidecar.On() {
+				r.Tenant = v.key.Namespace
 			}
 			switch {
+			case unreadable != nil: // a later release wrote it, and it may be a restriction
+				r.Backends = nil
 			case !c.policy.OnlyAllocated:
 			case v.owns(c) && v.server.Phase != discovery.Ended:
 				r.Closed = v.server.Phase != discovery.Allocated

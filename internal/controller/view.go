@@ -12,11 +12,12 @@ type view struct {
 	server *discovery.Server // nil if there is none
 	pod    discovery.Pod
 	pool   *Pool // nil unless the server names one of ours
+	pools  map[string]*Pool
 	held   []claim
 }
 
 func (c *Controller) view(key discovery.Key) view {
-	v := view{key: key, held: c.ledger.held(key)}
+	v := view{key: key, pools: c.pools, held: c.ledger.held(key)}
 	if v.server, v.pod = c.cluster.Get(key); v.server != nil {
 		v.pool = c.pools[v.server.Pool]
 	}

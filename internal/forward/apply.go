@@ -11,7 +11,10 @@ import (
 
 const retryInterval = time.Second
 
-var errNoRoute = errors.New("no such route")
+var (
+	errNoRoute = errors.New("no such route")
+	errNoKey   = errors.New("the server has a sidecar, and the edge has no --sidecar-key-file")
+)
 
 // Apply makes a change. When it returns, every worker has made it.
 func (f *Forwarder) Apply(c route.Change) {
@@ -23,7 +26,7 @@ func (f *Forwarder) Apply(c route.Change) {
 	var added []*port
 	for _, r := range c.Set {
 		if p := f.ports[r.Key]; p != nil {
-			p.update(r)
+			f.set(p, r)
 		} else {
 			added = append(added, f.add(r))
 		}
@@ -32,12 +35,26 @@ func (f *Forwarder) Apply(c route.Change) {
 	f.open(added)
 }
 
-// Err says why the route for key is not listening.
+// SetDefaults sets the policy that every route's own is laid over.
+func (f *Forwarder) SetDefaults(defaults route.Policy) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if defaults == f.defaults {
+		return
+	}
+	f.defaults = defaults
+	for _, p := range f.ports {
+		f.set(p, p.given)
+	}
+	f.settle()
+}
+
+// Err says why the route for key is not in effect.
 func (f *Forwarder) Err(key route.Key) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if p := f.ports[key]; p != nil {
-		return p.err
+		return p.fault()
 	}
 	return errNoRoute
 }
@@ -50,7 +67,8 @@ func (f *Forwarder) OnRecovery(notify func(route.Key)) {
 }
 
 func (f *Forwarder) add(r route.Route) *port {
-	p := &port{route: r}
+	p := &port{}
+	f.set(p, r)
 	f.ports[r.Key] = p
 	f.count[r.Protocol]++
 	if r.Protocol == route.UDP {
@@ -120,6 +138,9 @@ func (f *Forwarder) retryUntilStopped() {
 		case <-ticker.C:
 		}
 		f.mu.Lock()
+		if time.Now().After(f.expectUntil) {
+			f.expected = nil
+		}
 		recovered := f.open(slices.Collect(maps.Values(f.failed)))
 		notify := f.onRecovery
 		f.mu.Unlock()

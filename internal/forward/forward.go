@@ -7,12 +7,16 @@
 package forward
 
 import (
+	"cmp"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	"gameserver.relay/relay/internal/forward/disguise"
 	"gameserver.relay/relay/internal/forward/meter"
 	"gameserver.relay/relay/internal/forward/offload"
+	"gameserver.relay/relay/internal/forward/seal"
 	"gameserver.relay/relay/internal/forward/sock"
 	"gameserver.relay/relay/internal/forward/tcp"
 	"gameserver.relay/relay/internal/forward/udp"
@@ -21,15 +25,29 @@ import (
 
 // Options configure a Forwarder.
 type Options struct {
-	Workers        int // 0 for one on each CPU that the process may use
-	MaxSessions    int
-	IdleTimeout    time.Duration // UDP
-	ConnectTimeout time.Duration // TCP
-	Keepalive      time.Duration // TCP
-	BusyPoll       time.Duration // how long after its last event a worker goes on polling
+	Workers  int           // 0 for one on each CPU that the process may use
+	BusyPoll time.Duration // how long after its last event a worker goes on polling
+
+	MaxSessions       int
+	MaxSourceSessions int // 0 for no cap
+	SourcePrefix      int // the bits of an IPv6 address that make a source
+
+	IdleTimeout       time.Duration  // UDP
+	UnansweredTimeout time.Duration  // UDP
+	ConnectTimeout    time.Duration  // TCP
+	Keepalive         time.Duration  // TCP
+	ProxiedFrom       route.Networks // TCP
 
 	Offload         OffloadMode
 	OffloadSessions int
+
+	// An edge seals with the first key. A sidecar accepts any, and also needs a Desk.
+	SidecarKeys []seal.Key
+	Desk        *disguise.Desk
+
+	// Journal may be nil. Resume is what it was told by an earlier process.
+	Journal route.Journal
+	Resume  []route.Session
 
 	// Public ports are never used as source ports, whether or not a route has them yet.
 	Public []route.PortRange
@@ -42,7 +60,8 @@ type Forwarder struct {
 	// Fixed once New returns.
 	options     Options
 	workers     []*worker
-	limit       meter.Limit
+	all         meter.Relay
+	resumed     atomic.Int64
 	sourcePorts *udp.SourcePorts
 	offload     *offload.Engine // nil if noOffload isn't
 	noOffload   error
@@ -54,6 +73,10 @@ type Forwarder struct {
 	failed     map[route.Key]*port
 	count      [2]int // of ports, by protocol
 	onRecovery func(route.Key)
+	defaults   route.Policy
+
+	expected    map[route.Key][]route.Session
+	expectUntil time.Time
 }
 
 // New starts the workers, with no routes. It raises GOMAXPROCS to make room for them.
@@ -70,13 +93,15 @@ func New(o Options) (*Forwarder, error) {
 
 	f := &Forwarder{
 		options:     o,
-		limit:       meter.Limit{Max: int64(o.MaxSessions)},
+		all:         meter.Relay{MaxSessions: int64(o.MaxSessions), Sources: meter.Sources{Max: o.MaxSourceSessions, Prefix: o.SourcePrefix}},
 		sourcePorts: sourcePorts,
 		stop:        make(chan struct{}),
 		ports:       map[route.Key]*port{},
 		failed:      map[route.Key]*port{},
 		onRecovery:  func(route.Key) {},
 	}
+	f.expect(o.Resume)
+	f.options.Resume = nil
 	if err := f.openOffload(); err != nil {
 		return nil, err
 	}
@@ -111,5 +136,16 @@ func (f *Forwarder) Close() {
 }
 
 func (f *Forwarder) tcpOptions() tcp.Options {
-	return tcp.Options{ConnectTimeout: f.options.ConnectTimeout, Keepalive: f.options.Keepalive}
+	o := &f.options
+	return tcp.Options{ConnectTimeout: o.ConnectTimeout, Keepalive: o.Keepalive, ProxiedFrom: o.ProxiedFrom, SidecarKey: f.sidecarKey()}
 }
+
+func (f *Forwarder) udpOptions() udp.Options {
+	o := &f.options
+	return udp.Options{
+		Ports: f.sourcePorts, IdleTimeout: o.IdleTimeout, UnansweredTimeout: o.UnansweredTimeout,
+		SidecarKey: f.sidecarKey(), Offload: f.offload, Journal: o.Journal,
+	}
+}
+
+func (f *Forwarder) sidecarKey() seal.Key { return cmp.Or(f.options.SidecarKeys...) }

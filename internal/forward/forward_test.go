@@ -24,7 +24,7 @@ const public, backend = "127.0.0.1:20000", "127.0.0.1:7000"
 
 func start(t *testing.T) *forward.Forwarder {
 	f := rig.Must(forward.New(forward.Options{
-		Workers: 2, MaxSessions: 100, IdleTimeout: time.Minute, ConnectTimeout: time.Minute, Keepalive: time.Minute,
+		Workers: 2, MaxSessions: 100, IdleTimeout: time.Minute, UnansweredTimeout: time.Minute, ConnectTimeout: time.Minute, Keepalive: time.Minute,
 		Log: slog.New(slog.DiscardHandler),
 	}))(t)
 	for _, p := range []route.Protocol{route.UDP, route.TCP} {

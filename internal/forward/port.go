@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"slices"
-	"sync/atomic"
 	"syscall"
 
 	"gameserver.relay/relay/internal/forward/meter"
@@ -19,10 +18,12 @@ const fewPorts = 2
 
 // port is a route and the sockets that listen for it.
 type port struct {
-	sessions atomic.Int64
+	server meter.Server
 
 	// Guarded by Forwarder.mu.
-	route  route.Route
+	given  route.Route
+	route  route.Route // as the workers have it
+	unfit  error       // why it admits nobody
 	shards []*shard
 	err    error // why there are no shards
 }
@@ -33,13 +34,18 @@ type shard struct {
 
 	// Written by the worker, and readable by others once it has settled.
 	listener listener
+	udp      *udp.Listener // the same, unless it is TCP
 	err      error
 }
 
 // place picks the workers for a new port: all of them while ports are few, and
 // otherwise the one with the fewest. The choice is never revisited, since
 // changing a port's sockets would move its sessions.
-func (f *Forwarder) place(p route.Protocol) []*worker {
+func (f *Forwarder) place(key route.Key) []*worker {
+	if sessions := f.expected[key]; sessions != nil {
+		return f.placeAsBefore(sessions)
+	}
+	p := key.Protocol
 	if f.count[p] <= fewPorts*len(f.workers) {
 		return f.workers
 	}
@@ -51,20 +57,32 @@ func (f *Forwarder) place(p route.Protocol) []*worker {
 // bind opens p's sockets here, off the packet path, and posts them to workers.
 func (f *Forwarder) bind(p *port) {
 	key := p.route.Key
-	workers := f.place(key.Protocol)
+	workers := f.place(key)
 	var group sock.Group
 	if key.Protocol == route.TCP {
 		group, p.err = tcp.Bind(key, len(workers), f.tcpOptions())
 	} else {
 		group, p.err = udp.Bind(key, len(workers))
 	}
-	gate := meter.Gate{Route: p.route, Limit: &f.limit, Live: &p.sessions}
-	for i, fd := range group.FDs {
-		s := &shard{worker: workers[i]}
-		p.shards = append(p.shards, s)
-		s.worker.listeners[key.Protocol]++
-		s.worker.loop.Post(func() { s.listener, s.err = s.worker.listen(fd, group.Family, gate) })
+	if p.err != nil {
+		return
 	}
+	shards := make([]*shard, len(workers))
+	for i, w := range workers {
+		shards[i] = &shard{worker: w}
+	}
+	gate := meter.Gate{Route: p.route, Relay: &f.all, Server: &p.server, Crowded: func(r meter.Reason) { f.crowded(r, shards) }}
+	expected := f.expected[key]
+	delete(f.expected, key)
+	for i, s := range shards {
+		s.worker.listeners[key.Protocol]++
+		s.worker.loop.Post(func() {
+			if s.listener, s.err = f.listen(s, udp.Shard{FD: group.FDs[i], Family: group.Family, Index: i, Count: len(shards)}, gate); s.err == nil {
+				f.resume(s.udp, i, expected)
+			}
+		})
+	}
+	p.shards = shards
 }
 
 // confirm fails the whole port if a worker couldn't take its socket.
@@ -84,12 +102,20 @@ func (f *Forwarder) vacate(p *port) {
 	}
 }
 
-func (p *port) update(r route.Route) {
+// set gives p a route, with the relay's defaults filled in.
+func (f *Forwarder) set(p *port, r route.Route) {
+	p.given, p.unfit = r, nil
+	if r.Policy = r.Policy.Over(f.defaults); r.Policy.Sidecar.On() && f.sidecarKey() == "" {
+		r.Backends, p.unfit = nil, errNoKey
+	}
 	p.route = r
 	for _, s := range p.shards {
 		s.worker.loop.Post(func() { s.listener.Update(r) })
 	}
 }
+
+// fault says why the route is not in effect.
+func (p *port) fault() error { return cmp.Or(p.err, p.unfit) }
 
 func (p *port) close() {
 	for _, s := range p.shards {

@@ -17,7 +17,7 @@ const (
 	Open       State = "open"
 	Closed     State = "closed"     // it holds its port, and admits nobody
 	Unresolved State = "unresolved" // it has no backend address
-	Failed     State = "failed"     // it can't listen
+	Failed     State = "failed"     // it can't listen, or lacks a key
 )
 
 // States lists every State.
@@ -36,11 +36,11 @@ type WorkerStats [2]meter.Counters
 
 func (p *port) state() State {
 	switch {
-	case p.err != nil:
+	case p.fault() != nil:
 		return Failed
 	case p.route.Closed:
 		return Closed
-	case len(p.route.Backends) == 0:
+	case len(p.route.Backends) == 0 && p.route.Kind == route.Plain:
 		return Unresolved
 	}
 	return Open
@@ -51,7 +51,7 @@ func (f *Forwarder) Routes() []RouteStatus {
 	f.mu.Lock()
 	routes := make([]RouteStatus, 0, len(f.ports))
 	for _, p := range f.ports {
-		routes = append(routes, RouteStatus{Route: p.route, State: p.state(), Err: p.err, Sessions: p.sessions.Load()})
+		routes = append(routes, RouteStatus{Route: p.given, State: p.state(), Err: p.fault(), Sessions: p.server.Live()})
 	}
 	f.mu.Unlock()
 	slices.SortFunc(routes, func(a, b RouteStatus) int { return a.Compare(b.Key) })

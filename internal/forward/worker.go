@@ -35,7 +35,7 @@ func (f *Forwarder) startWorker() error {
 	}
 	l.BusyPoll(f.options.BusyPoll)
 	w := &worker{loop: l, tcp: tcp.NewWorker(l, f.tcpOptions())}
-	if w.udp, err = udp.NewWorker(l, f.sourcePorts, f.options.IdleTimeout, f.offload); err != nil {
+	if w.udp, err = udp.NewWorker(len(f.workers), l, f.udpOptions()); err != nil {
 		l.Stop()
 		l.Run() // only to close its descriptors
 		return fmt.Errorf("start worker: %w", err)
@@ -49,11 +49,22 @@ func (f *Forwarder) startWorker() error {
 	return nil
 }
 
-func (w *worker) listen(fd, family int, gate meter.Gate) (listener, error) {
-	if gate.Route.Protocol == route.TCP {
-		return w.tcp.Listen(fd, gate)
+// listen runs on the shard's worker, and starts the kind of listener that the route needs.
+func (f *Forwarder) listen(s *shard, socket udp.Shard, gate meter.Gate) (listener, error) {
+	w, o := s.worker, &f.options
+	switch r := &gate.Route; {
+	case r.Protocol == route.TCP && r.Kind == route.FromEdges:
+		return w.tcp.ListenToEdges(socket.FD, gate, o.SidecarKeys, o.Desk)
+	case r.Protocol == route.TCP:
+		return w.tcp.Listen(socket.FD, gate)
+	case r.Kind == route.FromEdges:
+		l, err := w.udp.ListenToEdges(socket, gate, o.SidecarKeys, o.Desk)
+		s.udp = &l.Listener
+		return l, err
 	}
-	return w.udp.Listen(fd, family, gate)
+	l, err := w.udp.Listen(socket, gate)
+	s.udp = l
+	return l, err
 }
 
 // settle waits until every worker has run what was posted to it.

@@ -33,9 +33,19 @@ func (k Key) Compare(o Key) int {
 	return cmp.Or(cmp.Compare(k.Port, o.Port), cmp.Compare(k.Protocol, o.Protocol), k.Addr.Compare(o.Addr))
 }
 
+// Kind is how a listener finds the server of a new session.
+type Kind uint8
+
+// The kinds of listener.
+const (
+	Plain     Kind = iota // the route names it
+	FromEdges             // in a sidecar: an edge's header names it
+)
+
 // Route forwards one listener to one server.
 type Route struct {
 	Key
+	Kind Kind
 
 	// Name tells people which server this is.
 	Name string
@@ -53,11 +63,18 @@ type Route struct {
 
 	// IdleTimeout (UDP) and ConnectTimeout (TCP) replace the relay's own, unless zero.
 	IdleTimeout, ConnectTimeout time.Duration
+
+	Policy Policy
+
+	// Tenant picks the key that is shared with a sidecar, so that one tenant's is
+	// of no use against another. It is the server's namespace, if it has one.
+	Tenant string
 }
 
 // Equal reports whether the two routes are the same in every field.
 func (r Route) Equal(o Route) bool {
-	return r.Key == o.Key && r.Name == o.Name && r.Owner == o.Owner && r.Closed == o.Closed &&
+	return r.Key == o.Key && r.Kind == o.Kind && r.Name == o.Name && r.Owner == o.Owner && r.Closed == o.Closed &&
+		r.Policy == o.Policy && r.Tenant == o.Tenant &&
 		r.IdleTimeout == o.IdleTimeout && r.ConnectTimeout == o.ConnectTimeout && slices.Equal(r.Backends, o.Backends)
 }
 

@@ -46,6 +46,13 @@ func decodeListener(packed *anypb.Any) (route.Route, error) {
 			r.Name = value.GetStringValue()
 		case metadataClosed:
 			r.Closed = value.GetBoolValue()
+		case metadataPolicy:
+			var err error
+			if r.Policy, err = route.ParsePolicy(value.GetStringValue()); err != nil {
+				c.refuse("policy %w", err)
+			}
+		case metadataTenant:
+			r.Tenant = value.GetStringValue()
 		default:
 			c.refuse("policy %.60q is unknown to this release", key)
 		}

@@ -31,10 +31,12 @@ const (
 	metadataKey    = "gameserver.relay"
 	metadataName   = "name"
 	metadataClosed = "closed"
+	metadataPolicy = "policy"
+	metadataTenant = "tenant"
 )
 
 // needsRelay reports whether a route has policy that another proxy would ignore.
-func needsRelay(r route.Route) bool { return r.Closed }
+func needsRelay(r route.Route) bool { return r.Closed || r.Policy.Binding() }
 
 func listenerName(key route.Key) string { return key.String() }
 
@@ -53,6 +55,11 @@ func encodeListener(r route.Route) *listenerv3.Listener {
 	metadata := map[string]*structpb.Value{metadataName: structpb.NewStringValue(r.Name)}
 	if r.Closed {
 		metadata[metadataClosed] = structpb.NewBoolValue(true)
+	}
+	for key, text := range map[string]string{metadataPolicy: r.Policy.String(), metadataTenant: r.Tenant} {
+		if text != "" {
+			metadata[key] = structpb.NewStringValue(text)
+		}
 	}
 	l := &listenerv3.Listener{
 		Name:     listenerName(r.Key),

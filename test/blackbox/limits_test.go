@@ -26,6 +26,8 @@ func overfill(t *testing.T, w *world, reason string, atLimit func()) {
 		rig.Eventually(t, "an outcome", func() bool {
 			if _, source, ok := server.Receive(rig.Quiet); ok {
 				sources[player] = source
+				server.Send(source, "welcome") // or the next player would take its place
+				player.Expect("welcome")
 			} else if relay.Metric("relay_drops_total", "udp", reason) == 1 {
 				refused = player
 			}

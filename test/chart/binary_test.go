@@ -31,7 +31,7 @@ func TestBinaryAcceptsWhatIsRendered(t *testing.T) {
 	}
 	eachExample(t, func(t *testing.T, values string) {
 		m, dir := render(t, values), t.TempDir()
-		for name, text := range map[string]string{"relay.yaml": m.config(t), "kubeconfig": kubeconfig} {
+		for name, text := range map[string]string{"relay.yaml": m.config(t), "kubeconfig": kubeconfig, "key": rig.Key} {
 			require.NoError(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
 		}
 		local := func(component string) []string {
@@ -40,11 +40,11 @@ func TestBinaryAcceptsWhatIsRendered(t *testing.T) {
 				return strings.HasPrefix(arg, "--xds-tls-dir=") || strings.HasPrefix(arg, "--xds-issue-for=")
 			})
 			for i, arg := range args {
-				args[i] = strings.Replace(arg, "/etc/relay/config", dir, 1)
+				args[i] = strings.NewReplacer("/etc/relay/config", dir, "/etc/relay/sidecar", dir, "/var/lib/relay", dir).Replace(arg)
 			}
 			return args
 		}
 		rig.Start(t, append(local("controller"), "--kubeconfig", filepath.Join(dir, "kubeconfig"))...)
-		rig.Start(t, local("edge")...)
+		rig.Start(t, append(local("edge"), "--drain-delay=0s")...)
 	})
 }

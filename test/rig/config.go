@@ -31,19 +31,32 @@ func WriteFile(t *testing.T, path, content string) {
 	require.NoError(t, os.Rename(path+".new", path))
 }
 
-// ServeFile runs `relay serve` with a config file that has the given content.
-func ServeFile(t *testing.T, content string, args ...string) Configured {
+// TempFile returns the path of a new file.
+func TempFile(t *testing.T, content string) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "relay.yaml")
 	WriteFile(t, path, content)
+	return path
+}
+
+// ServeFile runs `relay serve` with a config file that has the given content.
+func ServeFile(t *testing.T, content string, args ...string) Configured {
+	t.Helper()
+	path := TempFile(t, content)
 	return Configured{Serve(t, append(args, "--config", path)...), path}
 }
 
 // SetRoutes rewrites the file, sends SIGHUP, and waits for the reload.
 func (c Configured) SetRoutes(routes ...string) {
 	c.t.Helper()
+	c.SetFile(RoutesFile(routes...))
+}
+
+// SetFile is SetRoutes for the whole file.
+func (c Configured) SetFile(content string) {
+	c.t.Helper()
 	before := c.Metric("relay_config_reloads_total", "success")
-	WriteFile(c.t, c.Path, RoutesFile(routes...))
+	WriteFile(c.t, c.Path, content)
 	c.Signal(syscall.SIGHUP)
 	Eventually(c.t, "the reload", func() bool { return c.Metric("relay_config_reloads_total", "success") > before })
 }

@@ -23,6 +23,9 @@ import (
 	"gameserver.relay/relay/test/proc"
 )
 
+// Key is one for edges and sidecars.
+const Key = "a key that is only for the tests"
+
 // Relay is a running process of the binary.
 type Relay struct {
 	t       *testing.T
@@ -50,14 +53,21 @@ var adminAddress = regexp.MustCompile(`admin"?[=:]"?([0-9.]+:[0-9]+)`)
 // must stop cleanly when the test ends.
 func Start(t *testing.T, args ...string) *Relay {
 	t.Helper()
+	return StartAt(t, "127.0.0.1:0", args...)
+}
+
+// StartAt is Start with the admin port on another address, as for a process on another host.
+func StartAt(t *testing.T, admin string, args ...string) *Relay {
+	t.Helper()
 	r := &Relay{
 		t:       t,
-		cmd:     Command(context.Background(), append(args, "--admin", "127.0.0.1:0")...),
+		cmd:     Command(context.Background(), append(args, "--admin", admin)...),
 		logFile: filepath.Join(t.TempDir(), "log"),
 	}
 	log := Must(os.Create(r.logFile))(t)
 	defer log.Close()
-	r.cmd.Stderr = log
+	// A test that is about draining has a flag say otherwise.
+	r.cmd.Stderr, r.cmd.Env = log, append(os.Environ(), "RELAY_DRAIN_TIMEOUT=0s")
 	require.NoError(t, r.cmd.Start())
 	t.Cleanup(func() {
 		drops := r.drops()
@@ -102,10 +112,14 @@ func (r *Relay) Stop() {
 	if r.cmd.ProcessState == nil {
 		r.Signal(syscall.SIGCONT)
 		r.Signal(syscall.SIGTERM)
-		// One that hangs leaves its stacks in the log.
-		defer time.AfterFunc(Patience, func() { _ = r.cmd.Process.Signal(syscall.SIGQUIT) }).Stop()
-		assert.NoError(r.t, r.cmd.Wait(), "the relay's exit")
+		assert.NoError(r.t, r.Wait(), "the relay's exit")
 	}
+}
+
+// Wait waits for the process to end by itself, and returns what its exit says.
+func (r *Relay) Wait() error {
+	defer time.AfterFunc(Patience, func() { _ = r.cmd.Process.Signal(syscall.SIGQUIT) }).Stop() // which leaves its stacks in the log
+	return r.cmd.Wait()
 }
 
 // Kill ends the process as a crash would.

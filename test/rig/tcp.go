@@ -36,6 +36,13 @@ func Dial(t *testing.T, addr string) *TCP {
 	return adopt(t, Must(net.DialTimeout("tcp", addr, Patience))(t).(*net.TCPConn))
 }
 
+// DialFrom is Dial from a given address.
+func DialFrom(t *testing.T, from, addr string) *TCP {
+	t.Helper()
+	dialer := net.Dialer{Timeout: Patience, LocalAddr: net.TCPAddrFromAddrPort(Addr(from))}
+	return adopt(t, Must(dialer.Dial("tcp", addr))(t).(*net.TCPConn))
+}
+
 // Next accepts a connection.
 func (s *TCPServer) Next() *TCP {
 	s.t.Helper()

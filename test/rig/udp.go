@@ -24,7 +24,12 @@ func Addr(s string) netip.AddrPort { return netip.MustParseAddrPort(s) }
 // ListenUDP opens a socket on addr until the test ends.
 func ListenUDP(t *testing.T, addr string) *UDP {
 	t.Helper()
-	conn := Must(net.ListenUDP("udp", net.UDPAddrFromAddrPort(Addr(addr))))(t)
+	return AdoptUDP(t, Must(net.ListenUDP("udp", net.UDPAddrFromAddrPort(Addr(addr))))(t))
+}
+
+// AdoptUDP keeps a socket until the test ends.
+func AdoptUDP(t *testing.T, conn *net.UDPConn) *UDP {
+	t.Helper()
 	t.Cleanup(func() { _ = conn.Close() })
 	require.NoError(t, conn.SetReadBuffer(4<<20))
 	return &UDP{conn, t}

@@ -18,7 +18,7 @@ pools:
     ports: 20000-20999
     # protocols: tcpudp
     # quarantine: 60s
-    # options: {forward-when: allocated}
+    # options: {forward-when: allocated, deny: [192.0.2.0/24]}
     # namespaces: {team-a: 100, team-b: 0}
     # maxPortsPerNamespace: 0
     #
@@ -84,7 +84,7 @@ controller:
   extraArgs: []
   extraEnv: []
 
-# A change to the edges' pods replaces them, and that drops their players.
+# A change to the edges' pods replaces them. docs/upgrades.md says what that keeps.
 edge:
   # Deployment or DaemonSet.
   kind: Deployment
@@ -99,9 +99,23 @@ edge:
   # true or a duration: lower latency, for a whole core for each worker that has traffic.
   busyPoll: false
   maxSessions: 500000
+  # From one IPv4 address or IPv6 /64. Set 0 if the load balancer hides the players' addresses.
+  maxSourceSessions: 16384
   idleTimeout: 60s
   connectTimeout: 5s
   tcpKeepalive: 30s
+  # How long a replaced edge goes on for its players: the length of a match. The grace period follows it.
+  # Empty means 30m, or 0s on the host network, where the new edge can't start until the old one has gone.
+  drainTimeout: ""
+  # What an edge takes up again after a crash. It is in an emptyDir, or on the host network under hostPath.
+  state:
+    enabled: true
+    hostPath: /run/relay
+    maxAge: 5m
+  # The networks of load balancers that start each TCP connection with a PROXY header.
+  acceptProxyFrom: []
+  # A Secret whose entry `key` is the key for servers that have a sidecar.
+  sidecarKeySecret: ""
   # FIRST-LAST: never used as source ports. It must cover whatever the pools have of 32768-60999.
   reservedPorts: ""
   # No CPU limit: a throttled edge holds every player's packets until the next period.
@@ -114,7 +128,7 @@ edge:
     minReplicas: 2
     maxReplicas: 10
     targetCPUUtilizationPercentage: 70
-    # Removing an edge drops its players.
+    # An edge that is removed drains, but a load balancer may move its UDP players meanwhile.
     scaleDown: false
   podDisruptionBudget:
     enabled: true
@@ -128,7 +142,7 @@ edge:
   affinity: {}
   priorityClassName: ""
   podLabels: {}
-  # A node autoscaler that evicted an edge to save a node would drop its players.
+  # A node autoscaler that evicted an edge to save a node wouldn't wait for its match to end.
   podAnnotations:
     cluster-autoscaler.kubernetes.io/safe-to-evict: "false"
     karpenter.sh/do-not-disrupt: "true"

@@ -82,12 +82,17 @@ func (l *Loop) Now() time.Duration { return l.now }
 // At converts a time to the clock of Now.
 func At(t time.Time) time.Duration { return t.Sub(epoch) }
 
-// Watch reports events on fd to h, until Close.
+// Watch reports events on fd to h, until Close. If it takes fd from another
+// handler, it is told of what holds now, though that has been reported before.
 func (l *Loop) Watch(fd int, events uint32, h Handler) error {
 	if missing := fd + 1 - len(l.watches); missing > 0 {
 		l.watches = append(l.watches, make([]watch, missing)...)
 	}
-	if err := l.control(unix.EPOLL_CTL_ADD, fd, events); err != nil {
+	op := unix.EPOLL_CTL_ADD
+	if l.watches[fd].handler != nil {
+		op = unix.EPOLL_CTL_MOD
+	}
+	if err := l.control(op, fd, events); err != nil {
 		return err
 	}
 	l.watches[fd].handler = h

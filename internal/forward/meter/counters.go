@@ -1,4 +1,4 @@
-// Package meter counts what the data path does, and holds it to its session limit.
+// Package meter counts what the data path does, and holds it to its limits.
 package meter
 
 // Direction is the way a packet travels.
@@ -13,7 +13,7 @@ const (
 
 func (d Direction) String() string { return [...]string{"to_server", "to_player"}[d] }
 
-// Reason is why a datagram was dropped or a connection turned away.
+// Reason is why a datagram was dropped, a connection turned away, or a session evicted.
 type Reason uint8
 
 // The reasons, and their number. None is the absence of one.
@@ -32,6 +32,13 @@ const (
 	ReceiveOverflow
 	ConnectRefused
 	ConnectTimeout
+	Denied
+	ServerLimit
+	SourceLimit
+	SessionRate
+	PacketRate
+	BadHeader
+	StaleHeader
 	Reasons
 )
 
@@ -50,9 +57,19 @@ var reasonNames = [Reasons]string{
 	ReceiveOverflow: "receive_queue_overflow",
 	ConnectRefused:  "connect_refused",
 	ConnectTimeout:  "connect_timeout",
+	Denied:          "denied",
+	ServerLimit:     "server_session_limit",
+	SourceLimit:     "source_session_limit",
+	SessionRate:     "session_rate",
+	PacketRate:      "packet_rate",
+	BadHeader:       "bad_header",
+	StaleHeader:     "stale_header",
 }
 
 func (r Reason) String() string { return reasonNames[r] }
+
+// Evictions are the reasons for which an open session can be ended.
+var Evictions = []Reason{Denied, SessionLimit, ServerLimit}
 
 // Counters is one worker's tally for one protocol. Only that worker touches
 // it, so counting costs an addition.
@@ -60,6 +77,7 @@ type Counters struct {
 	Packets [Directions]uint64 // datagrams forwarded; TCP has none
 	Bytes   [Directions]uint64 // payload forwarded
 	Drops   [Reasons]uint64    // datagrams, or TCP connections
+	Evicted [Reasons]uint64    // sessions, for the reasons in Evictions
 	Opened  uint64             // sessions
 	Ended   uint64
 }
@@ -72,6 +90,7 @@ func (c *Counters) Add(o *Counters) {
 	}
 	for r := range Reasons {
 		c.Drops[r] += o.Drops[r]
+		c.Evicted[r] += o.Evicted[r]
 	}
 	c.Opened += o.Opened
 	c.Ended += o.Ended

@@ -1,54 +1,150 @@
 package meter
 
 import (
+	"cmp"
+	"net/netip"
 	"sync/atomic"
+	"time"
 
 	"gameserver.relay/relay/internal/route"
 )
 
-// Limit caps the sessions of all workers and protocols together.
-type Limit struct {
-	Max  int64
-	live atomic.Int64
+// Relay is what all gates share.
+type Relay struct {
+	Census
+	MaxSessions int64
+	Sources     Sources
 }
 
-// Gate admits sessions to one listener on one worker. All policy is decided
-// here, once a session, so none of it is on the path of a packet.
+// Owes reports whether a worker that holds so many strangers should evict one, for the relay's cap.
+func (r *Relay) Owes(strangers, workers int) bool { return r.owes(r.MaxSessions, strangers, workers) }
+
+// Server is what the gates of one route share.
+type Server struct {
+	Census
+	openings atomic.Int64 // a Pace
+}
+
+// Gate admits sessions to one route on one worker. All policy is decided here,
+// once a session, so none of it is on the path of a packet.
+//
+// A session that is admitted is a stranger. The caller follows with Opened, then
+// Answered if its server does, and in time Ended.
 type Gate struct {
-	Route route.Route
+	Route  route.Route
+	Relay  *Relay
+	Server *Server
 
-	Limit    *Limit
-	Counters *Counters     // the worker's
-	Live     *atomic.Int64 // the route's sessions, on all workers
+	// Crowded is told when a session has taken a stranger's place, and must have
+	// one evicted soon. The reason says which cap is exceeded.
+	Crowded func(Reason)
+
+	// The worker's.
+	Counters *Counters
+	Knocks   *Knocks
 }
 
-// Admit takes a place for a new session, or says why there is none. The caller
-// follows a success with Cancel, or with Opened and in time Ended.
-func (g *Gate) Admit() Reason {
-	switch {
-	case g.Route.Closed:
+// Admit says why a new session can't be opened, if it can't.
+func (g *Gate) Admit(player netip.AddrPort, now time.Duration) Reason {
+	if refusal := g.screen(player.Addr()); refusal != None {
+		return refusal
+	}
+	rate := g.Route.Policy.SessionRate
+	if !rate.Limited() {
+		return g.findRoom(player.Addr())
+	}
+	// A second burst is kept for those who knock again, so that a player gets in
+	// while a flood takes all of the first.
+	next := Pace(g.Server.openings.Load()).Next(now, rate)
+	if ahead := next.Ahead(now); ahead > Burst && (!g.Knocks.again(player, now) || ahead > 2*Burst) {
+		return SessionRate
+	}
+	refusal := g.findRoom(player.Addr())
+	if refusal == None {
+		g.Server.openings.Store(int64(next)) // two workers at once may count as one
+	}
+	return refusal
+}
+
+// Readmit is Admit for a session that was open before a restart, and so isn't new.
+func (g *Gate) Readmit(player netip.Addr) Reason {
+	if refusal := g.screen(player); refusal != None && refusal != NoBackend {
+		return refusal
+	}
+	return g.findRoom(player)
+}
+
+func (g *Gate) screen(player netip.Addr) Reason {
+	switch r := &g.Route; {
+	case r.Closed:
 		return RouteClosed
-	case len(g.Route.Backends) == 0:
+	case !r.Policy.Admits(player):
+		return Denied
+	case len(r.Backends) == 0 && r.Kind == route.Plain:
 		return NoBackend
-	case g.Limit.live.Add(1) > g.Limit.Max:
-		g.Cancel()
-		return SessionLimit
 	}
 	return None
 }
 
-// Cancel gives back the place of a session that could not be set up.
-func (g *Gate) Cancel() { g.Limit.live.Add(-1) }
+func (g *Gate) findRoom(player netip.Addr) Reason {
+	switch {
+	case !g.Server.hasRoom(g.maxSessions()):
+		return ServerLimit
+	case !g.Relay.hasRoom(g.Relay.MaxSessions):
+		return SessionLimit
+	case g.Relay.Sources.full(player):
+		return SourceLimit
+	}
+	return None
+}
+
+func (g *Gate) maxSessions() int64 {
+	return int64(cmp.Or(g.Route.Policy.MaxSessions, route.Unlimited))
+}
+
+// Owes reports whether one of the route's sockets, which holds so many strangers,
+// should evict one for the route's cap.
+func (g *Gate) Owes(strangers, sockets int) bool {
+	return g.Server.owes(g.maxSessions(), strangers, sockets)
+}
 
 // Opened records that an admitted session is set up.
 func (g *Gate) Opened() {
 	g.Counters.Opened++
-	g.Live.Add(1)
+	switch server, relay := g.Server.live.Add(1), g.Relay.live.Add(1); {
+	case server > g.maxSessions():
+		g.Crowded(ServerLimit)
+	case relay > g.Relay.MaxSessions:
+		g.Crowded(SessionLimit)
+	}
+}
+
+// Answered makes a stranger's place its own, or says which cap has been reached
+// since it was admitted. The session must then be ended.
+func (g *Gate) Answered(player netip.Addr) Reason {
+	if !g.Server.settle(g.maxSessions()) {
+		return ServerLimit
+	}
+	if !g.Relay.settle(g.Relay.MaxSessions) {
+		g.Server.answered.Add(-1)
+		return SessionLimit
+	}
+	if !g.Relay.Sources.add(player, 1) {
+		g.Server.answered.Add(-1)
+		g.Relay.answered.Add(-1)
+		return SourceLimit
+	}
+	return None
 }
 
 // Ended records the end of a session, and gives back its place.
-func (g *Gate) Ended() {
+func (g *Gate) Ended(player netip.Addr, answered bool) {
 	g.Counters.Ended++
-	g.Live.Add(-1)
-	g.Cancel()
+	g.Server.live.Add(-1)
+	g.Relay.live.Add(-1)
+	if answered {
+		g.Server.answered.Add(-1)
+		g.Relay.answered.Add(-1)
+		g.Relay.Sources.add(player, -1)
+	}
 }

@@ -20,15 +20,15 @@ type Group struct {
 }
 
 // Bind binds n sockets to the address of key. prepare is given each one first.
-func Bind(key route.Key, kind, n int, prepare func(fd, family int) error) (Group, error) {
-	g, err := bindGroup(key, Family(key.Addr), kind, n, prepare)
+func Bind(key route.Key, n int, prepare func(fd, family int) error) (Group, error) {
+	g, err := bindGroup(key, Family(key.Addr), n, prepare)
 	if errors.Is(err, unix.EAFNOSUPPORT) && !key.Addr.IsValid() { // a kernel without IPv6
-		return bindGroup(key, unix.AF_INET, kind, n, prepare)
+		return bindGroup(key, unix.AF_INET, n, prepare)
 	}
 	return g, err
 }
 
-func bindGroup(key route.Key, family, kind, n int, prepare func(fd, family int) error) (Group, error) {
+func bindGroup(key route.Key, family, n int, prepare func(fd, family int) error) (Group, error) {
 	var options []Option
 	addr, v6only := key.Addr, 1
 	if !addr.IsValid() {
@@ -40,7 +40,7 @@ func bindGroup(key route.Key, family, kind, n int, prepare func(fd, family int) 
 
 	g := Group{Family: family}
 	join := func() error {
-		fd, err := Open(family, kind, options...)
+		fd, err := Open(family, Kind(key.Protocol), options...)
 		if err != nil {
 			return err
 		}

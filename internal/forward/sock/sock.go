@@ -6,6 +6,8 @@ import (
 	"net/netip"
 
 	"golang.org/x/sys/unix"
+
+	"gameserver.relay/relay/internal/route"
 )
 
 // Option is an integer socket option.
@@ -17,6 +19,14 @@ func Family(addr netip.Addr) int {
 		return unix.AF_INET
 	}
 	return unix.AF_INET6
+}
+
+// Kind is the type of a protocol's sockets.
+func Kind(p route.Protocol) int {
+	if p == route.TCP {
+		return unix.SOCK_STREAM
+	}
+	return unix.SOCK_DGRAM
 }
 
 // Open returns a new socket with the options set.
@@ -59,6 +69,23 @@ func Sockaddr(a netip.AddrPort) unix.Sockaddr {
 		return &unix.SockaddrInet4{Addr: a.Addr().As4(), Port: int(a.Port())}
 	}
 	return &unix.SockaddrInet6{Addr: a.Addr().As16(), Port: int(a.Port())}
+}
+
+// AddrPort converts an address from the kernel. An IPv4 one is never mapped.
+func AddrPort(sa unix.Sockaddr) netip.AddrPort {
+	switch sa := sa.(type) {
+	case *unix.SockaddrInet4:
+		return netip.AddrPortFrom(netip.AddrFrom4(sa.Addr), uint16(sa.Port))
+	case *unix.SockaddrInet6:
+		return netip.AddrPortFrom(netip.AddrFrom16(sa.Addr).Unmap(), uint16(sa.Port))
+	}
+	return netip.AddrPort{}
+}
+
+// Local is the address that a socket is bound to.
+func Local(fd int) netip.AddrPort {
+	sa, _ := unix.Getsockname(fd) // fails only for what isn't a socket
+	return AddrPort(sa)
 }
 
 // Wildcard is the unspecified address of a family.

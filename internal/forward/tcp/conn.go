@@ -6,6 +6,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"gameserver.relay/relay/internal/forward/disguise"
 	"gameserver.relay/relay/internal/forward/loop"
 	"gameserver.relay/relay/internal/forward/meter"
 )
@@ -28,9 +29,10 @@ type conn struct {
 	player, server side
 	streams        [meter.Directions]stream
 
-	untried   []netip.AddrPort // while connecting
-	connected bool
-	lingerEnd time.Duration // set once a side has failed
+	address   netip.Addr     // the player's
+	dialling  *dialling      // nil once connected
+	lent      *disguise.Flow // in a sidecar, the server's socket
+	lingerEnd time.Duration  // set once a side has failed
 	timer     loop.Timer
 }
 
@@ -43,9 +45,9 @@ type side struct {
 	failure            unix.Errno // the first error; nothing can be written after it
 }
 
-func newConn(l *Listener, fd int) *conn {
-	c := &conn{listener: l}
-	c.player, c.server = side{conn: c, fd: fd}, side{conn: c, fd: -1}
+func newConn(l *Listener, from caller) *conn {
+	c := &conn{listener: l, address: from.player.Addr(), dialling: &dialling{caller: from}}
+	c.player, c.server = side{conn: c, fd: from.fd}, side{conn: c, fd: -1}
 	c.streams[meter.ToServer] = stream{from: &c.player, to: &c.server, direction: meter.ToServer}
 	c.streams[meter.ToPlayer] = stream{from: &c.server, to: &c.player, direction: meter.ToPlayer}
 	return c
@@ -61,7 +63,7 @@ func (s *side) Ready(events uint32) {
 			s.fail(unix.Errno(code))
 		}
 	}
-	if c := s.conn; c.connected || s == &c.server && c.dialed() {
+	if c := s.conn; c.dialling == nil || s == &c.server && c.dialed() {
 		c.advance()
 	}
 }
@@ -116,6 +118,9 @@ func (c *conn) end(closeSocket func(fd int)) {
 	if c.server.fd >= 0 {
 		closeSocket(c.server.fd)
 	}
+	if c.lent != nil {
+		l.sidecar.desk.Return(*c.lent)
+	}
 	delete(l.conns, c)
-	l.gate.Ended()
+	l.gate.Ended(c.address, true)
 }

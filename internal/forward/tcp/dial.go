@@ -10,64 +10,100 @@ import (
 	"golang.org/x/sys/unix"
 
 	"gameserver.relay/relay/internal/forward/meter"
+	"gameserver.relay/relay/internal/forward/proxyproto"
+	"gameserver.relay/relay/internal/forward/seal"
 	"gameserver.relay/relay/internal/forward/sock"
+	"gameserver.relay/relay/internal/route"
 )
 
-// open starts a connection for an accepted socket and takes the socket over, or
-// says why it can't.
-func (l *Listener) open(fd int, player netip.Addr) meter.Reason {
-	if sock.Scarce(fd) {
-		return meter.DescriptorLimit
+// caller is an accepted socket, and whose it is.
+type caller struct {
+	fd      int
+	player  netip.AddrPort
+	dialled netip.AddrPort // zero unless a header has said
+}
+
+// dialling is what a connection needs only until it has reached a backend.
+type dialling struct {
+	caller
+	untried []netip.AddrPort
+	header  []byte // for the backend that is being tried
+}
+
+// open starts a connection for a caller, or turns it away.
+func (l *Listener) open(from caller) {
+	w, c := l.worker, newConn(l, from)
+	if err := w.loop.Watch(from.fd, watched, &c.player); err != nil {
+		w.refuse(from.fd, meter.ReasonFor(err))
+		return
 	}
-	if refusal := l.gate.Admit(); refusal != meter.None {
-		return refusal
+	// A handshake has shown the source to be real, so a connection is never a stranger.
+	refusal := l.gate.Admit(from.player, w.loop.Now())
+	if refusal == meter.None {
+		refusal = l.gate.Answered(c.address)
 	}
-	c := newConn(l, fd)
-	if err := l.worker.loop.Watch(fd, watched, &c.player); err != nil {
-		l.gate.Cancel()
-		return meter.ReasonFor(err)
+	if refusal != meter.None {
+		w.refuse(from.fd, refusal)
+		return
 	}
 	l.conns[c] = struct{}{}
 	l.gate.Opened()
 
+	if l.sidecar != nil {
+		c.dialAsPlayer()
+		return
+	}
 	r := &l.gate.Route
-	first := r.BackendFor(player)
-	c.untried = slices.Concat(r.Backends[first:], r.Backends[:first])
+	first := r.BackendFor(c.address)
+	c.dialling.untried = slices.Concat(r.Backends[first:], r.Backends[:first])
 	c.dial(nil)
-	return meter.None
 }
 
 // dial gives up the attempt that failed with err, if any, and starts on the next
 // backend. With none left it turns the player away.
 func (c *conn) dial(err error) {
-	w := c.listener.worker
+	d, w := c.dialling, c.listener.worker
 	for {
 		if c.server.fd >= 0 {
 			w.loop.Close(c.server.fd)
 			c.server.fd = -1
 		}
-		if len(c.untried) == 0 {
+		if len(d.untried) == 0 {
 			w.Counters.Drops[meter.ReasonFor(err)]++
 			c.abort()
 			return
 		}
-		backend := c.untried[0]
-		c.untried = c.untried[1:]
-		if err = c.connect(backend); err == nil {
-			w.loop.Schedule(&c.timer, w.loop.Now()+cmp.Or(c.listener.gate.Route.ConnectTimeout, w.options.ConnectTimeout), (*connectTimeout)(c))
+		game := d.untried[0]
+		d.untried, d.header = d.untried[1:], c.headerFor(game)
+		if c.server.fd, err = sock.Open(sock.Family(game.Addr()), unix.SOCK_STREAM); err == nil {
+			err = c.connect(c.listener.gate.Route.Policy.Dial(game))
+		}
+		if err == nil {
 			return
 		}
 	}
 }
 
-func (c *conn) connect(backend netip.AddrPort) (err error) {
+// headerFor returns what tells a server who the player is, if it is to be told.
+func (c *conn) headerFor(game netip.AddrPort) []byte {
+	switch d, r := c.dialling, &c.listener.gate.Route; {
+	case r.Policy.Sidecar.On():
+		return seal.New(c.listener.worker.options.SidecarKey.For(r.Tenant), route.TCP).Seal(d.player, game, nil, time.Now())
+	case r.Policy.Header > route.NoHeader:
+		return proxyproto.Header{Source: d.player, Destination: cmp.Or(d.dialled, sock.Local(d.fd))}.Append(nil, r.Policy.Header, route.TCP)
+	}
+	return nil
+}
+
+func (c *conn) connect(backend netip.AddrPort) error {
 	w := c.listener.worker
-	if c.server.fd, err = sock.Open(sock.Family(backend.Addr()), unix.SOCK_STREAM, w.socketOptions...); err != nil {
+	if err := sock.Set(c.server.fd, w.socketOptions...); err != nil {
 		return err
 	}
 	if err := unix.Connect(c.server.fd, sock.Sockaddr(backend)); err != nil && !errors.Is(err, unix.EINPROGRESS) {
 		return err
 	}
+	w.loop.Schedule(&c.timer, w.loop.Now()+cmp.Or(c.listener.gate.Route.ConnectTimeout, w.options.ConnectTimeout), (*connectTimeout)(c))
 	return w.loop.Watch(c.server.fd, watched, &c.server)
 }
 
@@ -80,8 +116,14 @@ func (c *conn) dialed() bool {
 		c.dial(err)
 		return false
 	}
+	// An empty send queue takes a header whole, unless the kernel is out of memory.
+	if header := c.dialling.header; header != nil {
+		if n, errno := send(c.server.fd, header); n < len(header) {
+			c.server.fail(cmp.Or(errno, unix.ENOBUFS))
+		}
+	}
 	c.scheduleCheck()
-	c.connected, c.untried = true, nil
+	c.dialling = nil
 	return true
 }
 

@@ -1,8 +1,8 @@
 package tcp
 
 import (
+	"container/list"
 	"math"
-	"net/netip"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -25,7 +25,7 @@ const (
 
 // Bind opens n listening sockets for a listener, each to be given to one worker.
 func Bind(key route.Key, n int, o Options) (sock.Group, error) {
-	g, err := sock.Bind(key, unix.SOCK_STREAM, n, func(fd, _ int) error {
+	g, err := sock.Bind(key, n, func(fd, _ int) error {
 		return sock.Set(fd, o.socketOptions()...)
 	})
 	for _, fd := range g.FDs {
@@ -44,11 +44,14 @@ type Listener struct {
 	gate   meter.Gate
 	conns  map[*conn]struct{}
 	pause  loop.Timer
+
+	arrivals list.List // oldest first
+	sidecar  *sidecar  // nil unless it faces edges
 }
 
 // Listen starts accepting on a socket that Bind opened, and takes it over.
 func (w *Worker) Listen(fd int, gate meter.Gate) (*Listener, error) {
-	gate.Counters = &w.Counters
+	gate.Counters, gate.Knocks = &w.Counters, &w.knocks
 	l := &Listener{fd: fd, worker: w, gate: gate, conns: map[*conn]struct{}{}}
 	if err := w.loop.Watch(fd, unix.EPOLLIN, l); err != nil {
 		w.loop.Close(fd)
@@ -64,10 +67,7 @@ func (l *Listener) Ready(uint32) {
 		fd, peer, err := unix.Accept4(l.fd, unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC)
 		switch err {
 		case nil:
-			if refusal := l.open(fd, addrOf(peer)); refusal != meter.None {
-				w.Counters.Drops[refusal]++
-				w.abort(fd)
-			}
+			l.take(caller{fd: fd, player: sock.AddrPort(peer)})
 		case unix.EAGAIN:
 			return
 		case unix.EMFILE, unix.ENFILE, unix.ENOBUFS, unix.ENOMEM:
@@ -80,6 +80,20 @@ func (l *Listener) Ready(uint32) {
 	}
 }
 
+// take decides whether an accepted socket's peer is the player, or will say who is.
+func (l *Listener) take(c caller) {
+	switch w := l.worker; {
+	case sock.Scarce(c.fd):
+		w.refuse(c.fd, meter.DescriptorLimit)
+	case l.sidecar != nil:
+		l.await(c, l.sidecar.read)
+	case w.options.ProxiedFrom.Contains(c.player.Addr()):
+		l.await(c, readProxyHeader)
+	default:
+		l.open(c)
+	}
+}
+
 // Expire ends a pause.
 func (l *Listener) Expire(time.Duration) { l.worker.loop.Rewatch(l.fd, unix.EPOLLIN) }
 
@@ -89,6 +103,12 @@ func (l *Listener) Update(r route.Route) {
 		l.endConns()
 	}
 	l.gate.Route = r
+	for c := range l.conns {
+		if !r.Policy.Admits(c.address) {
+			l.worker.Counters.Evicted[meter.Denied]++
+			c.abort()
+		}
+	}
 }
 
 // Close ends the listener's connections and frees its port.
@@ -102,14 +122,7 @@ func (l *Listener) endConns() {
 	for c := range l.conns {
 		c.abort()
 	}
-}
-
-func addrOf(sa unix.Sockaddr) netip.Addr {
-	switch sa := sa.(type) {
-	case *unix.SockaddrInet4:
-		return netip.AddrFrom4(sa.Addr)
-	case *unix.SockaddrInet6:
-		return netip.AddrFrom16(sa.Addr).Unmap()
+	for l.arrivals.Len() > 0 {
+		l.arrivals.Front().Value.(*arrival).refuse(meter.RouteClosed)
 	}
-	return netip.Addr{}
 }

@@ -12,7 +12,9 @@ import (
 
 	"gameserver.relay/relay/internal/forward/loop"
 	"gameserver.relay/relay/internal/forward/meter"
+	"gameserver.relay/relay/internal/forward/seal"
 	"gameserver.relay/relay/internal/forward/sock"
+	"gameserver.relay/relay/internal/route"
 )
 
 // keepaliveProbes go unanswered, a third of Options.Keepalive apart, before a
@@ -23,6 +25,10 @@ const keepaliveProbes = 6
 type Options struct {
 	ConnectTimeout time.Duration // for each of a route's backends
 	Keepalive      time.Duration // silence before the first probe
+
+	// ProxiedFrom are load balancers, whose connections start with a PROXY header.
+	ProxiedFrom route.Networks
+	SidecarKey  seal.Key
 }
 
 // socketOptions are for both legs. An accepted socket inherits its listener's.
@@ -50,6 +56,7 @@ type Worker struct {
 	socketOptions []sock.Option
 	pipes         pipes
 	scratch       []byte // for streams that can't splice
+	knocks        meter.Knocks
 }
 
 // NewWorker attaches TCP forwarding to a loop.
@@ -64,6 +71,12 @@ func NewWorker(l *loop.Loop, o Options) *Worker {
 
 // Close frees the worker's pipes, after its loop has stopped.
 func (w *Worker) Close() { w.pipes.close() }
+
+// refuse counts a connection that is turned away, and resets it.
+func (w *Worker) refuse(fd int, reason meter.Reason) {
+	w.Counters.Drops[reason]++
+	w.abort(fd)
+}
 
 // abort closes a socket with a reset, so its peer can't take the end for a clean one.
 func (w *Worker) abort(fd int) {

@@ -13,6 +13,8 @@ type ip [16]byte
 
 func (a *ip) is4() bool { return [12]byte(a[:]) == [12]byte{10: 0xff, 11: 0xff} }
 
+func (a *ip) addr() netip.Addr { return netip.AddrFrom16(*a).Unmap() }
+
 // endpoint is a peer's address. Unlike netip.AddrPort it holds no pointer and
 // no padding, so a map hashes it in one step.
 type endpoint struct {
@@ -26,7 +28,7 @@ func endpointOf(a netip.AddrPort) endpoint {
 }
 
 func (e *endpoint) addrPort() netip.AddrPort {
-	return netip.AddrPortFrom(netip.AddrFrom16(e.ip).Unmap(), uint16(e.port))
+	return netip.AddrPortFrom(e.ip.addr(), uint16(e.port))
 }
 
 func mapped(v4 [4]byte) ip { return ip{10: 0xff, 11: 0xff, 12: v4[0], 13: v4[1], 14: v4[2], 15: v4[3]} }

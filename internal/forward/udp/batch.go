@@ -12,9 +12,12 @@ const (
 	// maxPayload exceeds what UDP can carry, so no datagram is ever cut.
 	maxPayload = 1 << 16
 
+	// headroom before each buffer takes any header that a datagram is given.
+	headroom = 64
+
 	// stride spaces the buffers so that their first bytes don't all compete
 	// for the same cache sets.
-	stride = maxPayload + 5*64
+	stride = headroom + maxPayload + 4*64
 
 	// readLimit datagrams are taken from a socket in a round, so that a busy
 	// socket can't keep the others waiting.
@@ -45,7 +48,7 @@ func newBatch(counters *meter.Counters) (*batch, error) {
 
 	b := &batch{counters: counters, memory: memory, waiting: make([]*socket, 0, batchSize)}
 	for i := range b.datagrams {
-		b.datagrams[i].payload.Base = &memory[i*stride]
+		b.datagrams[i].buffer = &memory[i*stride+headroom]
 		b.in[i].expect(&b.datagrams[i])
 	}
 	return b, nil

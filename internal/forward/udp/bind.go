@@ -17,7 +17,7 @@ var dropAll = unix.SockFprog{Len: 1, Filter: &unix.SockFilter{Code: unix.BPF_RET
 // flows hash to, and a player who is already sending would otherwise get a
 // session on two workers.
 func Bind(key route.Key, n int) (sock.Group, error) {
-	g, err := sock.Bind(key, unix.SOCK_DGRAM, n, func(fd, family int) error {
+	g, err := sock.Bind(key, n, func(fd, family int) error {
 		if err := sock.Set(fd, append([]sock.Option{pktinfoOption(family)}, bufferOptions...)...); err != nil || n == 1 {
 			return err
 		}

@@ -1,18 +1,31 @@
 package udp
 
 import (
+	"container/list"
 	"slices"
 
+	"gameserver.relay/relay/internal/forward/loop"
 	"gameserver.relay/relay/internal/forward/meter"
+	"gameserver.relay/relay/internal/forward/seal"
 	"gameserver.relay/relay/internal/route"
 )
+
+// Shard is one of the sockets that Bind opened for a port.
+type Shard struct {
+	FD, Family   int
+	Index, Count int
+}
 
 // Listener is one public socket and the sessions of the players who use it.
 type Listener struct {
 	socket
 	worker   *Worker
-	gate     meter.Gate
 	sessions map[flow]*session
+
+	gate      meter.Gate
+	shard     Shard
+	strangers list.List    // of sessions, the longest silent first
+	sealer    *seal.Sealer // made when first needed
 }
 
 // flow identifies a session from the player's side. A player who dials two of
@@ -22,21 +35,22 @@ type flow struct {
 	local  ip
 }
 
-// Listen starts forwarding from a socket that Bind opened, and takes it over.
-func (w *Worker) Listen(fd, family int, gate meter.Gate) (*Listener, error) {
-	gate.Counters = &w.Counters
-	l := &Listener{
-		socket:   socket{fd: fd, family: family, sends: meter.ToPlayer},
-		worker:   w,
-		gate:     gate,
-		sessions: map[flow]*session{},
+// Listen starts forwarding from a socket, and takes it over.
+func (w *Worker) Listen(shard Shard, gate meter.Gate) (*Listener, error) {
+	l := &Listener{}
+	return l, l.start(w, shard, gate, l)
+}
+
+func (l *Listener) start(w *Worker, shard Shard, gate meter.Gate, h loop.Handler) error {
+	gate.Counters, gate.Knocks = &w.Counters, &w.knocks
+	l.socket = socket{fd: shard.FD, family: shard.Family, sends: meter.ToPlayer}
+	l.worker, l.gate, l.shard, l.sessions = w, gate, shard, map[flow]*session{}
+	l.overflow, _ = kernelDrops(l.fd) // what it dropped while deaf was no overflow
+	err := w.watch(&l.socket, h)
+	if err != nil {
+		w.loop.Close(l.fd)
 	}
-	l.overflow, _ = kernelDrops(fd) // what it dropped while deaf was no overflow
-	if err := w.watch(&l.socket, l); err != nil {
-		w.loop.Close(fd)
-		return nil, err
-	}
-	return l, nil
+	return err
 }
 
 // Ready forwards datagrams from players.
@@ -55,23 +69,44 @@ func (l *Listener) Ready(uint32) {
 			}
 		}
 		s.playerHeard = w.loop.Now()
-		if s.shortcut != nil {
-			w.hasten(s, meter.ToServer, d)
+		if s.care == nil || s.tend(d) {
+			w.batch.queue(&s.upstream.socket, d, &s.backend, &ip{})
 		}
-		w.batch.queue(&s.upstream.socket, d, &s.backend, &ip{})
 	}
+}
+
+// open starts a session, or says why it can't.
+func (l *Listener) open(f flow) (*session, meter.Reason) {
+	r, w, player := &l.gate.Route, l.worker, f.player.addrPort()
+	if refusal := l.gate.Admit(player, w.loop.Now()); refusal != meter.None {
+		return nil, refusal
+	}
+	game := r.Backends[r.BackendFor(player.Addr())]
+	backend := endpointOf(r.Policy.Dial(game))
+	u, err := w.poolFor(&backend).acquire(backend)
+	if err != nil {
+		return nil, meter.ReasonFor(err)
+	}
+	s := l.add(f, u, backend, game.Port())
+	s.record()
+	return s, meter.None
 }
 
 // Update replaces the listener's route.
 func (l *Listener) Update(r route.Route) {
 	old := l.gate.Route
-	l.gate.Route = r
-	switch {
-	case !r.Continues(old):
+	if !r.Continues(old) {
 		l.endSessions()
-	case !slices.Equal(r.Backends, old.Backends):
-		for _, s := range l.sessions {
-			s.withdraw(!slices.Contains(r.Backends, s.backend.addrPort()))
+	}
+	l.gate.Route, l.sealer = r, nil
+	if r.Policy == old.Policy && slices.Equal(r.Backends, old.Backends) {
+		return
+	}
+	for _, s := range l.sessions {
+		if r.Policy.Admits(s.flow.player.ip.addr()) {
+			s.follow(&r)
+		} else {
+			s.evict(meter.Denied)
 		}
 	}
 }

@@ -18,6 +18,7 @@ type datagram struct {
 	peer    sockaddr
 	control control
 	payload unix.Iovec
+	buffer  *byte // where a payload is received
 
 	// While it waits to be sent.
 	header mmsghdr
@@ -26,9 +27,24 @@ type datagram struct {
 
 // expect makes h receive into d.
 func (h *mmsghdr) expect(d *datagram) {
+	d.payload.Base = d.buffer
 	d.payload.SetLen(maxPayload)
 	d.control.clear()
 	h.point(d, unix.SizeofSockaddrInet6, int(unsafe.Sizeof(d.control)))
+}
+
+func (d *datagram) bytes() []byte { return unsafe.Slice(d.payload.Base, d.payload.Len) }
+
+// prepend puts a header in the headroom, so the payload stays where it is.
+func (d *datagram) prepend(header []byte) {
+	d.skip(-len(header))
+	copy(d.bytes(), header)
+}
+
+// skip leaves out the first n bytes.
+func (d *datagram) skip(n int) {
+	d.payload.Base = (*byte)(unsafe.Add(unsafe.Pointer(d.payload.Base), n))
+	d.payload.SetLen(int(d.payload.Len) - n)
 }
 
 // address prepares d to be sent to a peer, from source unless that is zero.

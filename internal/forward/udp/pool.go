@@ -3,58 +3,21 @@ package udp
 import (
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"gameserver.relay/relay/internal/forward/loop"
-	"gameserver.relay/relay/internal/forward/meter"
-	"gameserver.relay/relay/internal/forward/sock"
 )
-
-// upstream is an unconnected socket that carries one session for each of many
-// backends. To a backend, its source port is the player.
-type upstream struct {
-	socket
-	pool     *pool
-	slot     int
-	port     uint16
-	sessions map[endpoint]*session // by backend
-}
-
-// Ready forwards datagrams from servers.
-func (u *upstream) Ready(uint32) {
-	w := u.pool.worker
-	got := w.read(&u.socket)
-	for i := range got {
-		d := &got[i]
-		s := u.sessions[d.peer.get()]
-		if s == nil {
-			w.Counters.Drops[meter.UnknownSource]++
-			continue
-		}
-		s.serverHeard = w.loop.Now()
-		if s.shortcut != nil {
-			w.hasten(s, meter.ToPlayer, d)
-		}
-		w.batch.queue(&s.listener.socket, d, &s.flow.player, &s.flow.local)
-	}
-}
 
 // pool is one worker's upstream sockets of one IP family. slots decides which
 // of them a session gets. A slot has a socket only while it has sessions.
 type pool struct {
 	worker  *Worker
-	ports   *SourcePorts
 	family  int
 	slots   slots
 	sockets map[int]*upstream // by slot
 	timer   loop.Timer        // for the end of the oldest rest
 }
 
-func newPools(w *Worker, ports *SourcePorts) (v4, v6 *pool) {
-	newPool := func(family int) *pool {
-		return &pool{worker: w, ports: ports, family: family, sockets: map[int]*upstream{}}
-	}
-	return newPool(unix.AF_INET), newPool(unix.AF_INET6)
+func newPool(w *Worker, family int) *pool {
+	return &pool{worker: w, family: family, sockets: map[int]*upstream{}}
 }
 
 // acquire returns a socket that has no session with backend. The caller adds one.
@@ -80,15 +43,14 @@ func (p *pool) acquire(backend endpoint) (*upstream, error) {
 // port, which is free if the socket closes, rests until the session would have
 // timed out.
 func (p *pool) release(s *session) {
-	u, now := s.upstream, p.worker.loop.Now()
-	delete(u.sessions, s.backend)
-	p.ports.rest(u.port, s.deadline())
+	u, w := s.upstream, p.worker
+	w.Ports.Rest(u.port, s.deadline())
 	if len(u.sessions) == 0 {
-		p.worker.closeSocket(&u.socket)
+		w.closeSocket(&u.socket)
 		p.unseat(u)
 	}
-	p.slots.rest(s.backend, u.slot, now+p.worker.idleTimeout)
-	p.Expire(now)
+	p.slots.rest(s.backend, u.slot, w.loop.Now()+w.IdleTimeout)
+	p.Expire(w.loop.Now())
 }
 
 // Expire frees the slots that have rested.
@@ -99,23 +61,13 @@ func (p *pool) Expire(now time.Duration) {
 }
 
 func (p *pool) open(slot int) (*upstream, error) {
-	fd, err := sock.Open(p.family, unix.SOCK_DGRAM, bufferOptions...)
+	u, err := p.worker.openUpstream(p.family, p, func(fd int) (uint16, error) {
+		return p.worker.Ports.bind(fd, p.family, p.worker.loop.Now())
+	})
 	if err != nil {
 		return nil, err
 	}
-	u := &upstream{
-		socket:   socket{fd: fd, family: p.family, sends: meter.ToServer},
-		pool:     p,
-		slot:     slot,
-		sessions: map[endpoint]*session{},
-	}
-	if u.port, err = p.ports.bind(fd, p.family, p.worker.loop.Now()); err == nil {
-		err = p.worker.watch(&u.socket, u)
-	}
-	if err != nil {
-		p.worker.loop.Close(fd)
-		return nil, err
-	}
+	u.slot = slot
 	p.sockets[slot] = u
 	p.slots.open.set(slot)
 	return u, nil

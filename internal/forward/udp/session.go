@@ -2,10 +2,13 @@ package udp
 
 import (
 	"cmp"
+	"net/netip"
+	"slices"
 	"time"
 
 	"gameserver.relay/relay/internal/forward/loop"
 	"gameserver.relay/relay/internal/forward/meter"
+	"gameserver.relay/relay/internal/route"
 )
 
 // withdrawnTimeout is how long a backend that its route no longer lists may
@@ -18,41 +21,43 @@ type session struct {
 	listener *Listener
 	upstream *upstream
 	flow     flow
-	backend  endpoint
-	shortcut *shortcut // nil unless it may be offloaded
+	backend  endpoint // where datagrams go: the game, or its sidecar
+	care     *care    // nil if they need none
 
 	// A packet only stamps one of these. The timer catches up when it fires.
 	playerHeard time.Duration
 	serverHeard time.Duration
 	timer       loop.Timer
+	gamePort    uint16
 	withdrawn   bool
 }
 
-// open starts a session, or says why it can't.
-func (l *Listener) open(f flow) (*session, meter.Reason) {
-	if refusal := l.gate.Admit(); refusal != meter.None {
-		return nil, refusal
-	}
-	r, w := &l.gate.Route, l.worker
-	backend := endpointOf(r.Backends[r.BackendFor(f.player.addrPort().Addr())])
-	u, err := w.poolFor(&backend).acquire(backend)
-	if err != nil {
-		l.gate.Cancel()
-		return nil, meter.ReasonFor(err)
-	}
-	now := w.loop.Now()
-	s := &session{listener: l, upstream: u, flow: f, backend: backend, playerHeard: now, serverHeard: now}
-	s.shortcut = w.shortcutFor(&f, &backend)
+// add makes a session of a flow that has been admitted. It starts as a stranger.
+func (l *Listener) add(f flow, u *upstream, backend endpoint, gamePort uint16) *session {
+	now := l.worker.loop.Now()
+	s := &session{listener: l, upstream: u, flow: f, backend: backend, gamePort: gamePort, playerHeard: now, serverHeard: now}
 	l.sessions[f], u.sessions[backend] = s, s
+	s.startCare()
 	l.gate.Opened()
 	s.schedule()
-	return s, meter.None
+	return s
 }
+
+// public is the address that the player dialled.
+func (s *session) public() netip.AddrPort {
+	return netip.AddrPortFrom(s.flow.local.addr(), s.listener.gate.Route.Port)
+}
+
+func (s *session) game() netip.AddrPort { return netip.AddrPortFrom(s.backend.ip.addr(), s.gamePort) }
 
 // deadline is when the session ends if nothing more is heard.
 func (s *session) deadline() time.Duration {
-	idleTimeout := cmp.Or(s.listener.gate.Route.IdleTimeout, s.listener.worker.idleTimeout)
-	idle := max(s.playerHeard, s.serverHeard) + idleTimeout
+	w := s.listener.worker
+	timeout := cmp.Or(s.listener.gate.Route.IdleTimeout, w.IdleTimeout)
+	if !s.answered() {
+		timeout = min(timeout, w.UnansweredTimeout)
+	}
+	idle := max(s.playerHeard, s.serverHeard) + timeout
 	if s.withdrawn {
 		return min(idle, s.serverHeard+withdrawnTimeout)
 	}
@@ -61,8 +66,13 @@ func (s *session) deadline() time.Duration {
 
 func (s *session) schedule() { s.listener.worker.loop.Schedule(&s.timer, s.deadline(), s) }
 
-// withdraw notes whether the route has stopped listing the session's backend.
-func (s *session) withdraw(withdrawn bool) {
+// follow brings the session in line with its route, after a change that it outlives.
+func (s *session) follow(r *route.Route) {
+	if r.Policy.PacketRate.Limited() {
+		s.leaveKernel()
+		s.care = cmp.Or(s.care, &care{})
+	}
+	withdrawn := !slices.Contains(r.Backends, s.game())
 	if withdrawn && !s.withdrawn {
 		s.serverHeard = s.listener.worker.loop.Now() // its silence counts from now
 	}
@@ -80,14 +90,21 @@ func (s *session) Expire(now time.Duration) {
 	s.end()
 }
 
+func (s *session) evict(reason meter.Reason) {
+	s.listener.worker.Counters.Evicted[reason]++
+	s.end()
+}
+
 func (s *session) end() {
-	if f := s.offloaded(); f != nil {
-		s.catchUp()
-		f.Close()
-	}
 	l := s.listener
+	s.leaveKernel()
 	l.worker.loop.Cancel(&s.timer)
 	delete(l.sessions, s.flow)
-	s.upstream.pool.release(s)
-	l.gate.Ended()
+	delete(s.upstream.sessions, s.backend)
+	s.upstream.keeper.release(s)
+	l.gate.Ended(s.flow.player.ip.addr(), s.answered())
+	if !s.answered() {
+		l.removeStranger(s)
+	}
+	s.forget()
 }

@@ -35,9 +35,9 @@ func offloadOptions(family int) []sock.Option {
 	return []sock.Option{ticketOption, {Level: unix.IPPROTO_IPV6, Name: unix.IPV6_AUTOFLOWLABEL, Value: 0}}
 }
 
-// shortcutFor returns nil for a session that must stay in userspace.
-func (w *Worker) shortcutFor(f *flow, backend *endpoint) *shortcut {
-	if w.offload == nil || f.player.scope != 0 || f.player.ip.is4() != backend.ip.is4() {
+// shortcutFor returns nil for a session whose addresses the kernel can't translate.
+func (w *Worker) shortcutFor(s *session) *shortcut {
+	if w.Offload == nil || s.flow.player.scope != 0 || s.flow.player.ip.is4() != s.backend.ip.is4() {
 		return nil
 	}
 	return &shortcut{}
@@ -45,7 +45,7 @@ func (w *Worker) shortcutFor(f *flow, backend *endpoint) *shortcut {
 
 // hasten moves a session that has a shortcut towards the kernel, as d passes.
 func (w *Worker) hasten(s *session, direction meter.Direction, d *datagram) {
-	c := s.shortcut
+	c := s.care.shortcut
 	if c.flow != nil {
 		if ticket := d.control.ticket(); ticket != 0 {
 			w.receipts = append(w.receipts, receipt{c.flow, direction, ticket})
@@ -56,10 +56,9 @@ func (w *Worker) hasten(s *session, direction meter.Direction, d *datagram) {
 		c.replies++
 	}
 	if c.replies == repliesBeforeOffload {
-		public := endpoint{ip: s.flow.local, port: uint32(s.listener.gate.Route.Port)}
-		c.flow = w.offload.Offer(offload.Session{
+		c.flow = w.Offload.Offer(offload.Session{
 			Player:     s.flow.player.addrPort(),
-			Public:     public.addrPort(),
+			Public:     s.public(),
 			SourcePort: s.upstream.port,
 			Server:     s.backend.addrPort(),
 		})
@@ -77,10 +76,21 @@ func (w *Worker) redeem() {
 
 // offloaded returns the session's flow in the kernel, if it has been offered.
 func (s *session) offloaded() *offload.Flow {
-	if s.shortcut == nil {
+	if s.care == nil || s.care.shortcut == nil {
 		return nil
 	}
-	return s.shortcut.flow
+	return s.care.shortcut.flow
+}
+
+// leaveKernel keeps the rest of the session in userspace.
+func (s *session) leaveKernel() {
+	if f := s.offloaded(); f != nil {
+		s.catchUp()
+		f.Close()
+	}
+	if s.care != nil {
+		s.care.shortcut = nil
+	}
 }
 
 // catchUp learns of the datagrams that only the kernel has seen.

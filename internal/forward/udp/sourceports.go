@@ -67,9 +67,9 @@ func (s *SourcePorts) Exclude(port uint16) { s.routes[port].Add(1) }
 // Restore undoes one Exclude.
 func (s *SourcePorts) Restore(port uint16) { s.routes[port].Add(-1) }
 
-// rest keeps a port from being handed out until the given time, at least. Only
-// the worker that has the port may call it.
-func (s *SourcePorts) rest(port uint16, until time.Duration) {
+// Rest keeps a port from being handed out until the given time, at least. Once
+// a worker has the port, only that one may call it.
+func (s *SourcePorts) Rest(port uint16, until time.Duration) {
 	s.restUntil[port].Store(max(s.restUntil[port].Load(), int64(until)))
 }
 

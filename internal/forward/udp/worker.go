@@ -9,40 +9,67 @@ package udp
 import (
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"gameserver.relay/relay/internal/forward/loop"
 	"gameserver.relay/relay/internal/forward/meter"
 	"gameserver.relay/relay/internal/forward/offload"
+	"gameserver.relay/relay/internal/forward/seal"
 	"gameserver.relay/relay/internal/forward/sock"
+	"gameserver.relay/relay/internal/route"
 )
+
+// Options are what all workers share.
+type Options struct {
+	Ports             *SourcePorts
+	IdleTimeout       time.Duration
+	UnansweredTimeout time.Duration // the same, for a session that its server has never answered
+	SidecarKey        seal.Key
+
+	Offload *offload.Engine // if nil, every session stays in userspace
+	Journal route.Journal   // may be nil
+}
 
 // Worker is the UDP state of one loop. It and its listeners belong to that loop.
 type Worker struct {
 	Counters meter.Counters
 
-	loop        *loop.Loop
-	batch       *batch
-	idleTimeout time.Duration
-	pool4       *pool
-	pool6       *pool
+	Options
+	index  int
+	loop   *loop.Loop
+	batch  *batch
+	pool4  *pool
+	pool6  *pool
+	knocks meter.Knocks
 
-	offload  *offload.Engine // may be nil
+	strangers int
+	crowds    map[*Listener]struct{} // those that have strangers
+	resumed   map[source]*upstream
+
+	// For the end of the round's batch.
 	receipts []receipt
+	closing  []*socket
 }
 
-// NewWorker attaches UDP forwarding to a loop that is not yet running. With no
-// engine, every session stays in userspace.
-func NewWorker(l *loop.Loop, ports *SourcePorts, idleTimeout time.Duration, engine *offload.Engine) (*Worker, error) {
-	w := &Worker{loop: l, idleTimeout: idleTimeout, offload: engine}
+// NewWorker attaches UDP forwarding to a loop that is not yet running.
+func NewWorker(index int, l *loop.Loop, o Options) (*Worker, error) {
+	w := &Worker{Options: o, index: index, loop: l, crowds: map[*Listener]struct{}{}, resumed: map[source]*upstream{}}
 	var err error
 	if w.batch, err = newBatch(&w.Counters); err != nil {
 		return nil, err
 	}
-	w.pool4, w.pool6 = newPools(w, ports)
-	l.OnBatchEnd(func() {
-		w.batch.flush()
-		w.redeem()
-	})
+	w.pool4, w.pool6 = newPool(w, unix.AF_INET), newPool(w, unix.AF_INET6)
+	l.OnBatchEnd(w.endBatch)
 	return w, nil
+}
+
+func (w *Worker) endBatch() {
+	w.batch.flush()
+	w.redeem()
+	for _, s := range w.closing {
+		w.closeSocket(s)
+	}
+	w.closing = nil
 }
 
 // Close frees the worker's buffers, after its loop has stopped.
@@ -56,7 +83,7 @@ func (w *Worker) poolFor(backend *endpoint) *pool {
 }
 
 func (w *Worker) watch(s *socket, h loop.Handler) error {
-	if w.offload != nil {
+	if w.Offload != nil {
 		if err := sock.Set(s.fd, offloadOptions(s.family)...); err != nil {
 			return err
 		}
@@ -73,7 +100,12 @@ func (w *Worker) read(s *socket) []datagram {
 	return got
 }
 
+// closeSocket waits for the end of a batch, which may have datagrams to send on s.
 func (w *Worker) closeSocket(s *socket) {
+	if w.batch.used > 0 {
+		w.closing = append(w.closing, s)
+		return
+	}
 	s.countOverflow(&w.Counters)
 	w.loop.Close(s.fd)
 }

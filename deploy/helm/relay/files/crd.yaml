@@ -83,3 +83,6 @@ spec:
                       description: Which of the Pod's addresses to use. Empty means the player's family.
                       type: string
                       enum: ["", IPv4, IPv6]
+                    route:
+                      description: The options for its routes, as in "deny=192.0.2.0/24 packet-rate=200".
+                      type: string

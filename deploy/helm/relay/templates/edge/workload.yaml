@@ -11,6 +11,10 @@
 {{- $pod := list . "edge" $values }}
 {{- $tls := ne .Values.xds.tls.mode "disabled" }}
 {{- $adminHost := $values.hostNetwork | default false | ternary "127.0.0.1" "" }}
+{{- $drain := $values.drainTimeout | default ($values.hostNetwork | default false | ternary "0s" "30m") }}
+{{- $epoch := toDate "2006" "2000" }}
+{{- $drainSeconds := sub (mustDateModify $drain $epoch | unixEpoch) (unixEpoch $epoch) }}
+{{- $state := $values.state.enabled }}
 {{- $surge := $values.hostNetwork | default false | ternary 0 1 }}
 {{- $rolling := dict "type" "RollingUpdate" "rollingUpdate" (dict "maxSurge" $surge "maxUnavailable" (sub 1 $surge)) -}}
 apiVersion: apps/v1
@@ -41,6 +45,7 @@ spec:
     spec:
       serviceAccountName: {{ include "relay.name" . }}-edge
       automountServiceAccountToken: false
+      terminationGracePeriodSeconds: {{ add $drainSeconds 15 }}
       {{- if $values.hostNetwork }}
       hostNetwork: true
       dnsPolicy: ClusterFirstWithHostNet
@@ -48,6 +53,21 @@ spec:
       {{- include "relay.podSpec" $pod | nindent 6 }}
       {{- if eq $values.kind "Deployment" }}
       {{- include "relay.spread" $pod | nindent 6 }}
+      {{- end }}
+      {{- if and $state $values.hostNetwork }}
+      {{- $user := 65532 }}
+      {{- range list $values.podSecurityContext $values.securityContext }}
+        {{- if hasKey (. | default dict) "runAsUser" }}
+          {{- $user = .runAsUser }}
+        {{- end }}
+      {{- end }}
+      {{- $root := dict "runAsUser" 0 "runAsNonRoot" false "allowPrivilegeEscalation" false "readOnlyRootFilesystem" true }}
+      {{- $_ := set $root "capabilities" (dict "drop" (list "ALL") "add" (list "CHOWN")) }}
+      initContainers:
+        - {{ include "relay.container" (list . "prepare-state" (dict "securityContext" $root "resources" $values.resources)) | indent 10 | trim }}
+          args: [prepare-state, --user={{ int $user }}, /var/lib/relay]
+          volumeMounts:
+            - {name: state, mountPath: /var/lib/relay}
       {{- end }}
       containers:
         - {{ include "relay.container" $pod | indent 10 | trim }}
@@ -66,6 +86,20 @@ spec:
             - --busy-poll={{ . }}
             {{- end }}
             - --max-sessions={{ int $values.maxSessions }}
+            - --max-source-sessions={{ int $values.maxSourceSessions }}
+            - --drain-timeout={{ $drain }}
+            {{- /* kube-proxy and the load balancer hear of a pod's deletion after the pod does. */}}
+            - --drain-delay=10s
+            {{- if $state }}
+            - --state-dir=/var/lib/relay
+            - --state-max-age={{ $values.state.maxAge }}
+            {{- end }}
+            {{- range $values.acceptProxyFrom }}
+            - {{ printf "--accept-proxy-from=%s" . | quote }}
+            {{- end }}
+            {{- if $values.sidecarKeySecret }}
+            - --sidecar-key-file=/etc/relay/sidecar/key
+            {{- end }}
             - --idle-timeout={{ $values.idleTimeout }}
             - --connect-timeout={{ $values.connectTimeout }}
             - --tcp-keepalive={{ $values.tcpKeepalive }}
@@ -83,11 +117,33 @@ spec:
             - {name: admin, containerPort: {{ int .Values.adminPort }}}
           {{- end }}
           {{- include "relay.probes" (list . $adminHost) | nindent 10 }}
-          {{- if $tls }}
           volumeMounts:
+            {{- if $state }}
+            - {name: state, mountPath: /var/lib/relay}
+            {{- end }}
+            {{- if $values.sidecarKeySecret }}
+            - {name: sidecar-key, mountPath: /etc/relay/sidecar, readOnly: true}
+            {{- end }}
+            {{- if $tls }}
             - {name: tls, mountPath: /etc/relay/tls, readOnly: true}
+            {{- end }}
       volumes:
+        {{- if and $state $values.hostNetwork }}
+        - name: state
+          hostPath:
+            path: {{ printf "%s/%s/%s" $values.state.hostPath .Release.Namespace (include "relay.name" .) | clean | quote }}
+            type: DirectoryOrCreate
+        {{- else if $state }}
+        - name: state
+          emptyDir: {}
+        {{- end }}
+        {{- with $values.sidecarKeySecret }}
+        - name: sidecar-key
+          secret:
+            secretName: {{ quote . }}
+        {{- end }}
+        {{- if $tls }}
         - name: tls
           secret:
             secretName: {{ include "relay.tlsSecret" $pod }}
-          {{- end }}
+        {{- end }}

@@ -4,7 +4,17 @@ import (
 	"errors"
 
 	"golang.org/x/sys/unix"
+
+	"gameserver.relay/relay/internal/forward/seal"
 )
+
+// HeaderReason classifies the failure to read a header.
+func HeaderReason(err error) Reason {
+	if errors.Is(err, seal.ErrStale) {
+		return StaleHeader
+	}
+	return BadHeader
+}
 
 // ReasonFor classifies the failure of a socket call.
 func ReasonFor(err error) Reason {

@@ -1,0 +1,87 @@
+package config
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/pflag"
+	"go.yaml.in/yaml/v3"
+
+	"gameserver.relay/relay/internal/route"
+)
+
+// builtInPolicy keeps a flood on one port from using up the source ports and
+// descriptors of all, and is far above what a game needs.
+var builtInPolicy = route.Policy{MaxSessions: 10_000, SessionRate: 1000}
+
+// options are the values given for a policy, by name. Only networks have several.
+type options map[string][]string
+
+func (o options) flag(name, kind, shown string) *value {
+	return &value{kind: kind, text: shown, list: name == "allow" || name == "deny", set: func(text string) error {
+		o[name] = append(o[name], text)
+		return new(route.Policy).Set(name, text)
+	}}
+}
+
+func (o options) policy() (p route.Policy) {
+	for name, values := range o {
+		text := values[len(values)-1]
+		if o.flag(name, "", "").list {
+			text = strings.Join(values, ",") // which is sorted once, however long the list
+		}
+		_ = p.Set(name, text) // checked as it was given
+	}
+	return p
+}
+
+// fields reads the options of one route.
+func (o options) fields(d document) fields {
+	f := fields{}
+	for _, name := range route.OptionNames {
+		f[name] = func(n *yaml.Node) error { return d.value(name, o.flag(name, "", ""))(n) }
+	}
+	return f
+}
+
+func (s *Settings) policyFlags(flags *pflag.FlagSet) {
+	s.options = options{}
+	define := func(name, kind, shown, usage string) { flags.Var(s.options.flag(name, kind, shown), name, usage) }
+	define("allow", "NETWORKS", "", "admit only players from these networks; repeatable")
+	define("deny", "NETWORKS", "", "turn away players from these networks; repeatable")
+	define("max-server-sessions", "N", fmt.Sprint(builtInPolicy.MaxSessions), "sessions on each port of a server; 0 for no cap")
+	define("session-rate", "N", fmt.Sprint(builtInPolicy.SessionRate), "new sessions a second on each port of a server; 0 for no limit")
+	define("packet-rate", "N", "", "datagrams a second from each player (default no limit)")
+	define("proxy-protocol", "v1|v2|v2-every", "", "tell servers the player's address in a PROXY header")
+}
+
+// defaults returns the policy that every route's own is laid over. Unlike other
+// settings, it follows the file.
+func (s *Settings) defaults(f file) route.Policy {
+	merged := options{}
+	for name, setting := range f.settings {
+		if isOption(name) {
+			merged[name] = setting.values
+		}
+	}
+	for name, values := range s.options {
+		merged[name] = values
+	}
+	return merged.policy().Over(builtInPolicy)
+}
+
+func isOption(name string) bool { return slices.Contains(route.OptionNames, name) }
+
+// checkPolicy refuses a rule whose policy would have no effect.
+func (s *Settings) checkPolicy(r *Rule, defaults route.Policy) error {
+	switch p := r.Policy; {
+	case p.Sidecar.On() && s.SidecarKeyFile == "":
+		return fmt.Errorf("%s: a route with a sidecar needs --sidecar-key-file", r.Place)
+	case p.Sidecar.On() && p.Header > route.NoHeader:
+		return fmt.Errorf("%s: a route can have proxy-protocol or a sidecar, and not both", r.Place)
+	case !p.Sidecar.On() && !slices.Contains(r.Protocols, route.TCP) && (p.Header == route.V1 || p.Header == 0 && defaults.Header == route.V1):
+		return fmt.Errorf("%s: proxy-protocol v1 is for TCP only: use v2, or turn it off for this route", r.Place)
+	}
+	return nil
+}

@@ -1,0 +1,98 @@
+package meter
+
+import (
+	"net/netip"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
+
+	"gameserver.relay/relay/internal/route"
+)
+
+func newGate(p route.Policy, r *Relay) *Gate {
+	return &Gate{
+		Route: route.Route{Backends: make([]netip.AddrPort, 1), Policy: p},
+		Relay: r, Server: &Server{}, Crowded: func(Reason) {}, Counters: &Counters{}, Knocks: &Knocks{},
+	}
+}
+
+func source(i int) netip.AddrPort {
+	return netip.AddrPortFrom(netip.AddrFrom4([4]byte{10, byte(i >> 16), byte(i >> 8), byte(i)}), 1)
+}
+
+func TestAnsweredSessionsKeepWithinEveryCap(t *testing.T) {
+	type session struct {
+		gate     *Gate
+		player   netip.AddrPort
+		answered bool
+	}
+	rapid.Check(t, func(t *rapid.T) {
+		relay := &Relay{MaxSessions: 6, Sources: Sources{Max: 3, Prefix: 64}}
+		gates := []*Gate{newGate(route.Policy{MaxSessions: 4}, relay), newGate(route.Policy{}, relay)}
+		var open []*session
+		full := func(s *session) bool {
+			all, server, source := 0, 0, 0
+			for _, o := range open {
+				if o.answered {
+					all++
+					if o.gate == s.gate {
+						server++
+					}
+					if o.player == s.player {
+						source++
+					}
+				}
+			}
+			return all == 6 || server == 4 && s.gate == gates[0] || source == 3
+		}
+		end := func(i int) {
+			open[i].gate.Ended(open[i].player.Addr(), open[i].answered)
+			open = append(open[:i], open[i+1:]...)
+		}
+		for range 100 {
+			switch i := rapid.IntRange(-len(open)-1, len(open)-1).Draw(t, "step"); {
+			case i < 0:
+				s := &session{gate: rapid.SampledFrom(gates).Draw(t, "gate"), player: source(rapid.IntRange(1, 3).Draw(t, "source"))}
+				require.Equal(t, full(s), s.gate.Admit(s.player, 0) != None, "no number of strangers keeps a player out")
+				if !full(s) {
+					s.gate.Opened()
+					open = append(open, s)
+				}
+			case open[i].answered:
+				end(i)
+			default:
+				refused := full(open[i])
+				require.Equal(t, refused, open[i].gate.Answered(open[i].player.Addr()) != None)
+				if open[i].answered = !refused; refused {
+					end(i)
+				}
+			}
+		}
+		for len(open) > 0 {
+			end(0)
+		}
+		require.Zero(t, relay.Live()+relay.answered.Load()+int64(len(relay.Sources.counts)))
+	})
+}
+
+func TestWhoKnocksAgainGetsPastAFlood(t *testing.T) {
+	const rate, flood, seconds = 1000, 50_000, 20
+	g := newGate(route.Policy{SessionRate: rate}, &Relay{MaxSessions: 1})
+	admitted, tries, joined := 0, 0, 0
+	for i := range flood * seconds {
+		now := time.Duration(i) * time.Second / flood
+		if g.Admit(source(i), now) == None {
+			admitted++
+		}
+		if i%(flood/4) == flood/rate/2 { // a client that tries four times a second
+			if tries++; g.Admit(netip.AddrPortFrom(source(0).Addr(), uint16(2+joined)), now) == None {
+				joined++
+			}
+		}
+	}
+	assert.InDelta(t, rate*(seconds+1), admitted+joined, rate/10)
+	assert.Less(t, tries, 3*joined)
+}

@@ -1,0 +1,80 @@
+package seal
+
+import (
+	"net/netip"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
+
+	"gameserver.relay/relay/internal/route"
+)
+
+const key Key = "0123456789abcdef0123456789abcdef"
+
+var (
+	game = netip.MustParseAddrPort("10.0.0.5:7777")
+	now  = time.UnixMilli(1 << 41) // where the header's time wraps
+)
+
+func TestOnlyWhatWasSealedOpens(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		player := netip.MustParseAddrPort(rapid.SampledFrom([]string{"192.0.2.1:5", "[2001:db8::1]:65535"}).Draw(t, "player"))
+		payload := rapid.SliceOf(rapid.Byte()).Draw(t, "payload")
+		datagram := slices.Concat(New(key, route.UDP).Seal(player, game, payload, now), payload)
+		refusal := func(k Key, p route.Protocol, pod netip.Addr, skew time.Duration) error {
+			_, _, err := NewOpener([]Key{"an older key", k}, p).Open(datagram, pod, now.Add(skew))
+			return err
+		}
+
+		h, size, err := NewOpener([]Key{key}, route.UDP).Open(datagram, game.Addr(), now.Add(-Freshness))
+		require.NoError(t, err)
+		require.Equal(t, []netip.AddrPort{player, game}, []netip.AddrPort{h.Player, h.Game})
+		require.Len(t, payload, len(datagram)-size)
+
+		require.NoError(t, refusal(key, route.UDP, game.Addr(), Freshness))
+		require.ErrorIs(t, refusal(key, route.UDP, game.Addr(), Freshness+time.Second), ErrStale)
+		require.ErrorIs(t, refusal(key.For("tenant"), route.UDP, game.Addr(), 0), ErrForged)
+		require.ErrorIs(t, refusal(key, route.TCP, game.Addr(), 0), ErrForged)
+		require.ErrorIs(t, refusal(key, route.UDP, game.Addr().Next(), 0), ErrForged)
+		datagram[rapid.IntRange(0, len(datagram)-1).Draw(t, "byte")] ^= rapid.ByteMin(1).Draw(t, "bits")
+		require.Error(t, refusal(key, route.UDP, game.Addr(), 0))
+	})
+}
+
+func TestADatagramAllocatesNothing(t *testing.T) {
+	s, o := New(key, route.UDP), NewOpener([]Key{key}, route.UDP)
+	assert.Zero(t, testing.AllocsPerRun(100, func() {
+		if _, _, err := o.Open(s.Seal(game, game, nil, now), game.Addr(), now); err != nil {
+			t.Fatal(err)
+		}
+	}))
+}
+
+func TestKeyFileAsPeopleSaveIt(t *testing.T) {
+	keys, err := parseKeys("\ufeff" + string(key) + " \r\n\r\n" + string(key))
+	require.NoError(t, err)
+	assert.Equal(t, []Key{key, key}, keys)
+	_, err = parseKeys(string(key) + "\nsecret")
+	require.ErrorContains(t, err, "line 2: a key needs 32")
+	assert.NotContains(t, err.Error(), "secret")
+}
+
+func FuzzOpen(f *testing.F) {
+	f.Add(New(key, route.UDP).Seal(game, game, nil, now))
+	f.Fuzz(func(t *testing.T, b []byte) {
+		_, _, err := NewOpener([]Key{key.For("another")}, route.UDP).Open(b, game.Addr(), now)
+		require.Error(t, err)
+	})
+}
+
+func FuzzParseKeys(f *testing.F) {
+	f.Add(string(key) + "\r\n")
+	f.Fuzz(func(t *testing.T, text string) {
+		keys, err := parseKeys(text)
+		require.Equal(t, err == nil, len(keys) > 0 && len(keys) <= maxKeys)
+	})
+}

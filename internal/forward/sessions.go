@@ -1,0 +1,64 @@
+package forward
+
+import (
+	"context"
+	"time"
+
+	"gameserver.relay/relay/internal/forward/loop"
+	"gameserver.relay/relay/internal/forward/udp"
+	"gameserver.relay/relay/internal/route"
+)
+
+// Live is the number of UDP sessions and TCP connections.
+func (f *Forwarder) Live() int64 { return f.all.Live() }
+
+// Sessions gives each the UDP sessions, one socket's at a time so that no worker is held up.
+func (f *Forwarder) Sessions(each func([]route.Session)) {
+	var shards []*shard
+	f.mu.Lock()
+	for key, p := range f.ports {
+		if key.Protocol == route.UDP && p.server.Live() > 0 {
+			shards = append(shards, p.shards...)
+		}
+	}
+	f.mu.Unlock()
+	for _, s := range shards {
+		var sessions []route.Session
+		_ = s.worker.loop.Call(context.Background(), func() { sessions = s.udp.Sessions() }) // only the context can fail it
+		each(sessions)
+	}
+}
+
+// expect keeps the sessions of an earlier process, and their source ports, until
+// their routes come or they would have timed out.
+func (f *Forwarder) expect(sessions []route.Session) {
+	f.expected, f.expectUntil = map[route.Key][]route.Session{}, time.Now().Add(f.options.IdleTimeout)
+	for _, s := range sessions {
+		f.expected[s.Key] = append(f.expected[s.Key], s)
+		f.sourcePorts.Rest(s.Source, loop.At(f.expectUntil))
+	}
+}
+
+// placeAsBefore returns the workers that a port's expected sessions need.
+func (f *Forwarder) placeAsBefore(sessions []route.Session) []*worker {
+	workers := make([]*worker, sessions[0].Sockets)
+	for i := range workers {
+		workers[i] = f.workers[i%len(f.workers)]
+	}
+	for _, s := range sessions {
+		workers[s.Socket%len(workers)] = f.workers[s.Worker%len(f.workers)]
+	}
+	return workers
+}
+
+// resume runs on a worker, before the listener has read a datagram.
+func (f *Forwarder) resume(l *udp.Listener, socket int, sessions []route.Session) {
+	for _, s := range sessions {
+		if s.Socket == socket && l.Resume(s) {
+			f.resumed.Add(1)
+		}
+	}
+}
+
+// Resumed is how many sessions of an earlier process have been opened again.
+func (f *Forwarder) Resumed() int64 { return f.resumed.Load() }

@@ -1,0 +1,72 @@
+package tcp
+
+import (
+	"time"
+
+	"gameserver.relay/relay/internal/forward/disguise"
+	"gameserver.relay/relay/internal/forward/meter"
+	"gameserver.relay/relay/internal/forward/seal"
+	"gameserver.relay/relay/internal/forward/sock"
+	"gameserver.relay/relay/internal/route"
+)
+
+// sidecar is what a listener needs to face edges.
+type sidecar struct {
+	opener seal.Opener
+	desk   *disguise.Desk
+
+	// A header opens one connection. It is remembered until it would be stale anyway.
+	used, usedBefore map[seal.Header]bool
+	forgetAt         time.Time
+}
+
+// ListenToEdges is Listen for a sidecar. Only one worker may have the port.
+func (w *Worker) ListenToEdges(fd int, gate meter.Gate, keys []seal.Key, desk *disguise.Desk) (*Listener, error) {
+	l, err := w.Listen(fd, gate)
+	if err == nil {
+		l.sidecar = &sidecar{opener: seal.NewOpener(keys, route.TCP), desk: desk}
+	}
+	return l, err
+}
+
+func (s *sidecar) read(c *caller, b []byte) (int, error) {
+	now := time.Now()
+	h, size, err := s.opener.Open(b, sock.Local(c.fd).Addr(), now)
+	if err != nil {
+		return 0, err
+	}
+	if now.After(s.forgetAt) {
+		s.used, s.usedBefore, s.forgetAt = map[seal.Header]bool{}, s.used, now.Add(2*seal.Freshness)
+	}
+	if s.used[h] || s.usedBefore[h] {
+		return 0, seal.ErrStale
+	}
+	s.used[h] = true
+	c.player, c.dialled = h.Player, h.Game
+	return size, nil
+}
+
+// dialAsPlayer connects to the game from the player's own address.
+func (c *conn) dialAsPlayer() {
+	l, d := c.listener, c.dialling
+	l.sidecar.desk.Lend(disguise.Flow{Protocol: route.TCP, Player: d.player, Game: d.dialled}, func(s disguise.Socket, err error) {
+		l.worker.loop.Post(func() { c.borrow(s, err) })
+	})
+}
+
+func (c *conn) borrow(s disguise.Socket, err error) {
+	if _, open := c.listener.conns[c]; !open {
+		if err == nil {
+			sock.Close(s.FD)
+			c.listener.sidecar.desk.Return(s.Flow)
+		}
+		return
+	}
+	if err == nil {
+		c.server.fd, c.lent = s.FD, &s.Flow
+		err = c.connect(s.Game)
+	}
+	if err != nil {
+		c.dial(err)
+	}
+}

@@ -1,0 +1,80 @@
+package udp
+
+import (
+	"container/list"
+
+	"gameserver.relay/relay/internal/forward/meter"
+)
+
+// care is whatever a session's datagrams need besides a lookup and a send. Every
+// session starts with some. On a plain route the server's first answer ends that,
+// so none of this is on the path of its packets.
+type care struct {
+	stranger *list.Element // until the server answers
+	pace     meter.Pace
+	header   header    // nil for none
+	shortcut *shortcut // nil unless the session may be offloaded
+}
+
+func (s *session) startCare() {
+	l := s.listener
+	s.care = &care{stranger: l.addStranger(s), header: l.headerFor(s)}
+	// The kernel would neither count datagrams nor give them a header.
+	if h := s.care.header; !l.gate.Route.Policy.PacketRate.Limited() && (h == nil || !h.lasting()) {
+		s.care.shortcut = l.worker.shortcutFor(s)
+	}
+}
+
+func (s *session) answered() bool { return s.care == nil || s.care.stranger == nil }
+
+// tend readies a datagram from the player, or counts it as dropped and returns false.
+func (s *session) tend(d *datagram) bool {
+	c, l, w := s.care, s.listener, s.listener.worker
+	if c.stranger != nil {
+		l.strangers.MoveToBack(c.stranger)
+	}
+	if rate := l.gate.Route.Policy.PacketRate; rate.Limited() && !c.pace.Allow(w.loop.Now(), rate) {
+		w.Counters.Drops[meter.PacketRate]++
+		return false
+	}
+	if c.header != nil {
+		d.prepend(c.header.next(d.bytes(), w.loop.Now()))
+	}
+	if c.shortcut != nil {
+		w.hasten(s, meter.ToServer, d)
+	}
+	return true
+}
+
+// tendReply is tend for a datagram from the server.
+func (s *session) tendReply(d *datagram) bool {
+	w := s.listener.worker
+	if !s.answered() {
+		if refusal := s.settle(); refusal != meter.None {
+			w.Counters.Drops[refusal]++
+			return false
+		}
+		s.record()
+	}
+	if s.care != nil && s.care.shortcut != nil {
+		w.hasten(s, meter.ToPlayer, d)
+	}
+	return true
+}
+
+// settle makes a player of a stranger whose server has answered, or else ends the session.
+func (s *session) settle() meter.Reason {
+	c, l := s.care, s.listener
+	if refusal := l.gate.Answered(s.flow.player.ip.addr()); refusal != meter.None {
+		s.end()
+		return refusal
+	}
+	l.removeStranger(s)
+	if c.header != nil && !c.header.lasting() {
+		c.header = nil
+	}
+	if c.header == nil && c.shortcut == nil && !l.gate.Route.Policy.PacketRate.Limited() {
+		s.care = nil
+	}
+	return meter.None
+}

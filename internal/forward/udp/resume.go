@@ -1,0 +1,97 @@
+package udp
+
+import (
+	"net/netip"
+
+	"golang.org/x/sys/unix"
+
+	"gameserver.relay/relay/internal/forward/meter"
+	"gameserver.relay/relay/internal/forward/sock"
+	"gameserver.relay/relay/internal/route"
+)
+
+// source names an upstream socket.
+type source struct {
+	family int
+	port   uint16
+}
+
+// Sessions describes the listener's sessions.
+func (l *Listener) Sessions() []route.Session {
+	sessions := make([]route.Session, 0, len(l.sessions))
+	for _, s := range l.sessions {
+		sessions = append(sessions, s.describe())
+	}
+	return sessions
+}
+
+func (s *session) describe() route.Session {
+	l := s.listener
+	return route.Session{
+		Flow: s.id(), Owner: l.gate.Route.Owner, Backend: s.game(), Source: s.upstream.port, Answered: s.answered(),
+		Socket: l.shard.Index, Sockets: l.shard.Count, Worker: l.worker.index,
+	}
+}
+
+func (s *session) id() route.Flow {
+	return route.Flow{Key: s.listener.gate.Route.Key, Player: s.flow.player.addrPort(), Local: s.flow.local.addr()}
+}
+
+func (s *session) record() {
+	if j := s.listener.worker.Journal; j != nil {
+		j.Record(s.describe())
+	}
+}
+
+func (s *session) forget() {
+	if j := s.listener.worker.Journal; j != nil {
+		j.Forget(s.id())
+	}
+}
+
+// Resume opens a session of an earlier process again, on the same source port,
+// and reports whether it could.
+func (l *Listener) Resume(old route.Session) bool {
+	r := &l.gate.Route
+	f, backend := flow{endpointOf(old.Player), old.Local.As16()}, endpointOf(r.Policy.Dial(old.Backend))
+	if old.Owner != r.Owner || l.sessions[f] != nil || l.gate.Readmit(old.Player.Addr()) != meter.None {
+		return false
+	}
+	u := l.worker.reopen(source{sock.Family(old.Backend.Addr()), old.Source})
+	if u == nil || u.sessions[backend] != nil {
+		return false
+	}
+	s := l.add(f, u, backend, old.Backend.Port())
+	if old.Answered && s.settle() != meter.None {
+		return false
+	}
+	s.follow(r)
+	s.record()
+	return true
+}
+
+// reopen returns a socket that is in no pool, and so gets no new sessions. Nobody
+// knows any longer which servers still take its port for a departed player.
+func (w *Worker) reopen(from source) *upstream {
+	if w.resumed[from] == nil {
+		u, err := w.openUpstream(from.family, (*resumed)(w), func(fd int) (uint16, error) {
+			return from.port, unix.Bind(fd, sock.Sockaddr(netip.AddrPortFrom(sock.Wildcard(from.family), from.port)))
+		})
+		if err != nil {
+			return nil
+		}
+		w.resumed[from] = u
+	}
+	return w.resumed[from]
+}
+
+type resumed Worker
+
+func (r *resumed) release(s *session) {
+	w, u := (*Worker)(r), s.upstream
+	w.Ports.Rest(u.port, s.deadline())
+	if len(u.sessions) == 0 {
+		w.closeSocket(&u.socket)
+		delete(w.resumed, source{u.family, u.port})
+	}
+}

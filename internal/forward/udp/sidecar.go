@@ -1,0 +1,92 @@
+package udp
+
+import (
+	"net/netip"
+	"time"
+
+	"gameserver.relay/relay/internal/forward/disguise"
+	"gameserver.relay/relay/internal/forward/meter"
+	"gameserver.relay/relay/internal/forward/seal"
+	"gameserver.relay/relay/internal/route"
+)
+
+// Sidecar is a listener that faces edges. To its sessions, the player is the
+// edge that was last heard from.
+type Sidecar struct {
+	Listener
+	opener seal.Opener
+	desk   *disguise.Desk
+	guests map[visit]*guest
+	held   int // bytes, for all guests
+}
+
+// visit identifies a session whichever edge it comes through.
+type visit struct {
+	player   netip.AddrPort
+	gamePort uint16
+}
+
+// ListenToEdges is Listen for a sidecar. Only one worker may have the port.
+func (w *Worker) ListenToEdges(shard Shard, gate meter.Gate, keys []seal.Key, desk *disguise.Desk) (*Sidecar, error) {
+	l := &Sidecar{opener: seal.NewOpener(keys, route.UDP), desk: desk, guests: map[visit]*guest{}}
+	return l, l.start(w, shard, gate, l)
+}
+
+// Ready forwards datagrams from edges.
+func (l *Sidecar) Ready(uint32) {
+	w := l.worker
+	got, now := w.read(&l.socket), time.Now()
+	for i := range got {
+		d := &got[i]
+		g, refusal := l.identify(d, now)
+		if g == nil {
+			w.Counters.Drops[refusal]++
+			continue
+		}
+		g.playerHeard = w.loop.Now()
+		switch {
+		case g.care != nil && !g.tend(d):
+		case g.upstream.fd < 0:
+			g.hold(d.bytes())
+		default:
+			w.batch.queue(&g.upstream.socket, d, &g.backend, &ip{})
+		}
+	}
+}
+
+// identify takes the header off d, and returns the guest that it names.
+func (l *Sidecar) identify(d *datagram, now time.Time) (*guest, meter.Reason) {
+	edge := flow{player: d.peer.get(), local: d.control.local()}
+	h, size, err := l.opener.Open(d.bytes(), edge.local.addr(), now)
+	if err != nil {
+		return nil, meter.HeaderReason(err)
+	}
+	d.skip(size)
+	g := l.guests[visit{h.Player, h.Game.Port()}]
+	switch {
+	case g == nil:
+		if refusal := l.gate.Admit(h.Player, l.worker.loop.Now()); refusal != meter.None {
+			return nil, refusal
+		}
+		l.vacate(edge)
+		g = l.welcome(edge, h)
+	case g.flow == edge:
+	case h.Sender == g.last.Sender && !h.After(&g.last):
+		return nil, meter.StaleHeader // a copy, from someone who wants the replies
+	default:
+		l.vacate(edge)
+		delete(l.sessions, g.flow)
+		g.flow, l.sessions[edge] = edge, g.session
+	}
+	if h.Sender != g.last.Sender || h.After(&g.last) {
+		g.last = h
+	}
+	return g, meter.None
+}
+
+// vacate ends the session of an edge's source port, which the edge has given to another player.
+func (l *Sidecar) vacate(edge flow) {
+	if s := l.sessions[edge]; s != nil {
+		s.end()
+	}
+}

@@ -1,0 +1,124 @@
+package route
+
+import (
+	"fmt"
+	"net/netip"
+	"slices"
+	"sort"
+	"strings"
+	"unicode"
+)
+
+// Networks is a set of IP networks. The zero value is empty.
+//
+// The networks are sorted, disjoint and packed into a string. So a set can be
+// compared, and thousands of routes can share a long one.
+type Networks struct{ packed string }
+
+// packedSize is an address in its IPv6 form, whether it is IPv4, and a prefix length.
+const packedSize = 16 + 1 + 1
+
+// everywhere is every address there is.
+var everywhere = NetworksOf(netip.MustParsePrefix("0.0.0.0/0"), netip.MustParsePrefix("::/0"))
+
+// NetworksOf returns the union of some valid prefixes.
+func NetworksOf(prefixes ...netip.Prefix) Networks {
+	prefixes = slices.Clone(prefixes)
+	for i, p := range prefixes {
+		prefixes[i] = p.Masked()
+	}
+	slices.SortFunc(prefixes, netip.Prefix.Compare)
+	var (
+		packed []byte
+		last   netip.Prefix
+	)
+	for _, p := range prefixes {
+		if last.Overlaps(p) { // and so contains it
+			continue
+		}
+		last = p
+		addr, is4 := p.Addr().As16(), byte(0)
+		if p.Addr().Is4() {
+			is4 = 1
+		}
+		packed = append(append(packed, addr[:]...), is4, byte(p.Bits()))
+	}
+	return Networks{string(packed)}
+}
+
+// ParseNetworks reads networks and single addresses, with commas or white space between them.
+func ParseNetworks(text string) (Networks, error) {
+	var prefixes []netip.Prefix
+	for item := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == ',' || unicode.IsSpace(r) }) {
+		p, err := netip.ParsePrefix(item)
+		if addr, notAddr := netip.ParseAddr(item); notAddr == nil && addr.Zone() == "" {
+			p, err = addr.Prefix(addr.BitLen())
+		}
+		if err != nil {
+			return Networks{}, fmt.Errorf("%.60q is not an address, or a network such as 192.0.2.0/24", item)
+		}
+		if p.Addr().Is4In6() && p.Bits() >= 96 { // players are never shown in the mapped form
+			p = netip.PrefixFrom(p.Addr().Unmap(), p.Bits()-96)
+		}
+		prefixes = append(prefixes, p)
+	}
+	return NetworksOf(prefixes...), nil
+}
+
+// Empty reports whether the set has no network.
+func (n Networks) Empty() bool { return n.packed == "" }
+
+// Contains reports whether addr is in one of the networks.
+func (n Networks) Contains(addr netip.Addr) bool { return n.find(addr).IsValid() }
+
+func (n Networks) String() string {
+	var items []string
+	for _, p := range n.prefixes() {
+		items = append(items, p.String())
+	}
+	return strings.Join(items, ",")
+}
+
+func (n Networks) union(o Networks) Networks {
+	if n.Empty() || o.Empty() {
+		return Networks{n.packed + o.packed}
+	}
+	return NetworksOf(append(n.prefixes(), o.prefixes()...)...)
+}
+
+func (n Networks) intersection(o Networks) Networks {
+	within := func(a, b Networks) []netip.Prefix {
+		return slices.DeleteFunc(a.prefixes(), func(p netip.Prefix) bool {
+			outer := b.find(p.Addr())
+			return !outer.IsValid() || outer.Bits() > p.Bits()
+		})
+	}
+	return NetworksOf(append(within(n, o), within(o, n)...)...)
+}
+
+// find returns the network that has addr, or else the zero Prefix.
+func (n Networks) find(addr netip.Addr) netip.Prefix {
+	after := sort.Search(len(n.packed)/packedSize, func(i int) bool { return addr.Less(n.at(i).Addr()) })
+	if after == 0 || !n.at(after-1).Contains(addr) {
+		return netip.Prefix{}
+	}
+	return n.at(after - 1)
+}
+
+func (n Networks) at(i int) netip.Prefix {
+	var b [packedSize]byte
+	copy(b[:], n.packed[i*packedSize:])
+	addr := netip.AddrFrom16([16]byte(b[:]))
+	if b[16] == 1 {
+		addr = addr.Unmap()
+	}
+	return netip.PrefixFrom(addr, int(b[17]))
+}
+
+func (n Networks) prefixes() []netip.Prefix {
+	prefixes := make([]netip.Prefix, len(n.packed)/packedSize)
+	for i := range prefixes {
+		prefixes[i] = n.at(i)
+	}
+	return prefixes
+}

@@ -1,0 +1,135 @@
+package route
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// maxLimit is far above any real cap or rate.
+const maxLimit = 100_000_000
+
+// option is a field of a Policy as text. It is spelt the same in a flag, a config
+// file, an annotation and a stored object.
+type option interface {
+	set(text string) error
+	text() string // empty if unset
+}
+
+// OptionNames lists what Set accepts.
+var OptionNames = []string{"allow", "deny", "max-server-sessions", "session-rate", "packet-rate", "proxy-protocol", "sidecar"}
+
+// options are in the order of OptionNames.
+func (p *Policy) options() []option {
+	return []option{&p.Allow, &p.Deny, &p.MaxSessions, &p.SessionRate, &p.PacketRate, &p.Header, &p.Sidecar}
+}
+
+// Set sets an option. Networks are added to those that it has already.
+func (p *Policy) Set(name, value string) error {
+	i := slices.Index(OptionNames, name)
+	if i < 0 {
+		return errors.New("unknown option: the options are " + strings.Join(OptionNames, ", "))
+	}
+	return p.options()[i].set(strings.ToLower(strings.TrimSpace(value)))
+}
+
+// String lists the options that are set, as in "deny=192.0.2.0/24 packet-rate=200".
+func (p Policy) String() string {
+	var items []string
+	for i, o := range p.options() {
+		if text := o.text(); text != "" {
+			items = append(items, OptionNames[i]+"="+text)
+		}
+	}
+	return strings.Join(items, " ")
+}
+
+// ParsePolicy reads what String wrote. What it doesn't know may be a restriction, and is an error.
+func ParsePolicy(text string) (p Policy, err error) {
+	for item := range strings.FieldsSeq(text) {
+		name, value, _ := strings.Cut(item, "=")
+		if err := p.Set(name, value); err != nil {
+			return Policy{}, fmt.Errorf("%.60q: %w", name, err)
+		}
+	}
+	return p, nil
+}
+
+func (n *Networks) set(text string) error { return n.Add(text) }
+
+// Add adds the networks that ParseNetworks reads, of which there must be one.
+func (n *Networks) Add(text string) error {
+	more, err := ParseNetworks(text)
+	if err == nil && more.Empty() {
+		return errors.New("want networks, such as 192.0.2.0/24,2001:db8::/32")
+	}
+	*n = n.union(more)
+	return err
+}
+
+func (n *Networks) text() string { return n.String() }
+
+func (l *Limit) set(text string) error {
+	n, err := strconv.Atoi(text)
+	switch {
+	case text == "off" || text == "false" || err == nil && n == 0:
+		*l = Unlimited
+	case err != nil || n < 0 || n > maxLimit:
+		return fmt.Errorf("want a whole number up to %d, or off", maxLimit)
+	default:
+		*l = Limit(n)
+	}
+	return nil
+}
+
+func (l *Limit) text() string {
+	switch *l {
+	case 0:
+		return ""
+	case Unlimited:
+		return "off"
+	}
+	return strconv.Itoa(int(*l))
+}
+
+var headerNames = []string{NoHeader: "off", V1: "v1", V2: "v2", V2Every: "v2-every"}
+
+func (h *Header) set(text string) error {
+	if text == "false" { // which is what YAML makes of a bare off
+		text = "off"
+	}
+	i := slices.Index(headerNames, text)
+	if i < int(NoHeader) {
+		return errors.New("want one of " + strings.Join(headerNames[NoHeader:], ", "))
+	}
+	*h = Header(i)
+	return nil
+}
+
+func (h *Header) text() string { return headerNames[*h] }
+
+func (s *Sidecar) set(text string) error {
+	switch port, err := ParsePort(text); {
+	case text == "true" || text == "on":
+		*s = DefaultSidecar
+	case text == "false" || text == "off":
+		*s = NoSidecar
+	case err != nil:
+		return errors.New("want true, false, or the port that the sidecar listens on")
+	default:
+		*s = Sidecar(port)
+	}
+	return nil
+}
+
+func (s *Sidecar) text() string {
+	switch *s {
+	case 0:
+		return ""
+	case NoSidecar:
+		return "false"
+	}
+	return strconv.Itoa(int(*s))
+}

@@ -1,0 +1,92 @@
+package route
+
+import (
+	"cmp"
+	"math"
+	"net/netip"
+)
+
+// Policy is whom a route admits, and what it tells its server of them. A zero
+// field is unset, and takes its value from the policy that this one is laid over.
+type Policy struct {
+	// A player must be in Allow, unless that is empty, and not in Deny.
+	Allow, Deny Networks
+
+	MaxSessions Limit // on the route
+	SessionRate Limit // new sessions a second
+	PacketRate  Limit // datagrams a second, from each player
+
+	Header  Header
+	Sidecar Sidecar // if on, it takes the place of Header
+}
+
+// Limit is a cap or a rate.
+type Limit int32
+
+// Unlimited is a Limit that has been turned off, which is not the same as unset.
+const Unlimited Limit = math.MaxInt32
+
+// Limited reports whether l limits anything.
+func (l Limit) Limited() bool { return l != 0 && l != Unlimited }
+
+// Header is a version of the PROXY protocol.
+type Header uint8
+
+// The headers. TCP has one at the start, so V2Every is V2 there. UDP has no V1.
+const (
+	NoHeader Header = iota + 1
+	V1
+	V2      // on a session's first datagram
+	V2Every // on every datagram
+)
+
+// Sidecar is the port on which a sidecar listens beside the server, or NoSidecar.
+type Sidecar int32
+
+// These are what "false" and "true" stand for. The port is next to those of Agones's SDK.
+const (
+	NoSidecar      Sidecar = -1
+	DefaultSidecar Sidecar = 9359
+)
+
+// On reports whether there is a sidecar.
+func (s Sidecar) On() bool { return s > 0 }
+
+// Over fills in p from defaults. Their networks aren't replaced but added to, so
+// a server can turn away more players than its pool does, and never fewer.
+func (p Policy) Over(defaults Policy) Policy {
+	merged := Policy{
+		Allow:       cmp.Or(p.Allow, defaults.Allow),
+		Deny:        p.Deny.union(defaults.Deny),
+		MaxSessions: cmp.Or(p.MaxSessions, defaults.MaxSessions),
+		SessionRate: cmp.Or(p.SessionRate, defaults.SessionRate),
+		PacketRate:  cmp.Or(p.PacketRate, defaults.PacketRate),
+		Header:      cmp.Or(p.Header, defaults.Header),
+		Sidecar:     cmp.Or(p.Sidecar, defaults.Sidecar),
+	}
+	if !p.Allow.Empty() && !defaults.Allow.Empty() {
+		if merged.Allow = p.Allow.intersection(defaults.Allow); merged.Allow.Empty() {
+			merged.Deny = everywhere
+		}
+	}
+	return merged
+}
+
+// Binding reports whether a proxy that ignored the policy would do wrong.
+func (p *Policy) Binding() bool {
+	return !p.Allow.Empty() || !p.Deny.Empty() || p.MaxSessions.Limited() || p.SessionRate.Limited() || p.PacketRate.Limited() ||
+		p.Header > NoHeader || p.Sidecar.On()
+}
+
+// Admits reports whether a player's address passes Allow and Deny.
+func (p *Policy) Admits(player netip.Addr) bool {
+	return (p.Allow.Empty() || p.Allow.Contains(player)) && !p.Deny.Contains(player)
+}
+
+// Dial returns where to send a player of backend: there, or to its sidecar.
+func (p *Policy) Dial(backend netip.AddrPort) netip.AddrPort {
+	if p.Sidecar.On() {
+		return netip.AddrPortFrom(backend.Addr(), uint16(p.Sidecar))
+	}
+	return backend
+}

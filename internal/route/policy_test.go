@@ -1,0 +1,62 @@
+package route_test
+
+import (
+	"net/netip"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
+
+	"gameserver.relay/relay/internal/route"
+)
+
+// addresses are few, so that networks nest and collide.
+var addresses = rapid.Custom(func(t *rapid.T) netip.Addr {
+	first := rapid.Byte().Draw(t, "first")
+	if rapid.Bool().Draw(t, "v4") {
+		return netip.AddrFrom4([4]byte{first})
+	}
+	return netip.AddrFrom16([16]byte{first})
+})
+
+var prefixes = rapid.SliceOfN(rapid.Custom(func(t *rapid.T) netip.Prefix {
+	return netip.PrefixFrom(addresses.Draw(t, "addr"), rapid.IntRange(0, 8).Draw(t, "bits"))
+}), 0, 6)
+
+func TestAPlayerMustPassBothPolicies(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		player, want := addresses.Draw(t, "player"), true
+		draw := func() route.Policy {
+			allow, deny := prefixes.Draw(t, "allow"), prefixes.Draw(t, "deny")
+			has := func(p netip.Prefix) bool { return p.Contains(player) }
+			want = want && (len(allow) == 0 || slices.ContainsFunc(allow, has)) && !slices.ContainsFunc(deny, has)
+			return route.Policy{Allow: route.NetworksOf(allow...), Deny: route.NetworksOf(deny...)}
+		}
+		merged := draw().Over(draw())
+		require.Equal(t, want, merged.Admits(player))
+	})
+}
+
+func TestAnOptionThatIsOffBeatsItsDefault(t *testing.T) {
+	own, err := route.ParsePolicy("packet-rate=0 proxy-protocol=OFF sidecar=false")
+	require.NoError(t, err)
+	defaults, err := route.ParsePolicy("packet-rate=5 session-rate=7 proxy-protocol=v2 sidecar=true")
+	require.NoError(t, err)
+	assert.Equal(t, "session-rate=7 packet-rate=off proxy-protocol=off sidecar=false", own.Over(defaults).String())
+	assert.False(t, own.Binding())
+	assert.True(t, defaults.Binding())
+}
+
+func FuzzParsePolicy(f *testing.F) {
+	f.Add("allow=10.0.0.0/8,::1,::ffff:1.2.3.0/120 deny=10.1.2.3 packet-rate=200 proxy-protocol=v2-every sidecar=true")
+	f.Add("allow= deny=fe80::1%eth0 max-server-sessions=-1")
+	f.Fuzz(func(t *testing.T, text string) {
+		if p, err := route.ParsePolicy(text); err == nil {
+			again, err := route.ParsePolicy(p.String())
+			require.NoError(t, err)
+			require.Equal(t, p, again)
+		}
+	})
+}

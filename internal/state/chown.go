@@ -1,0 +1,20 @@
+package state
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+)
+
+// HandOver gives a folder and its state to a user. It needs no capability but CHOWN.
+func HandOver(dir string, uid int) error {
+	// Without DAC_OVERRIDE even root has to own a folder to look into it.
+	if err := os.Chown(dir, os.Geteuid(), -1); err != nil {
+		return err
+	}
+	if err := os.Lchown(filepath.Join(dir, fileName), uid, -1); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return os.Chown(dir, uid, -1)
+}

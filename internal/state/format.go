@@ -1,0 +1,118 @@
+package state
+
+import (
+	"fmt"
+	"net/netip"
+	"time"
+
+	"gameserver.relay/relay/internal/route"
+)
+
+// The file is lines of JSON: a header, and then entries to replay in order.
+// These types are that format, and may only gain fields while its version stands.
+const (
+	formatName    = "relay-state"
+	formatVersion = 1
+)
+
+// header is padded to headerSize, and rewritten in place after each entry. A
+// process can't be killed halfway through so small a write, so the file is whole
+// up to Length at every moment, and any damage shows in Checksum.
+type header struct {
+	Format   string    `json:"format"`
+	Version  int       `json:"version"`
+	Source   string    `json:"source"`  // a hash of where the routes come from
+	Saved    time.Time `json:"saved"`   // when the sessions were last known to be open
+	Current  time.Time `json:"current"` // when the routes were last known to be right
+	Length   int64     `json:"length"`
+	Checksum uint32    `json:"checksum"` // CRC-32 of the entries, and then of the two times
+}
+
+const headerSize = 256
+
+type entry struct {
+	Removed  []key     `json:"removed,omitempty"`
+	Routes   []routed  `json:"routes,omitempty"`
+	Sessions []session `json:"sessions,omitempty"`
+}
+
+type key struct {
+	TCP  bool       `json:"tcp,omitempty"`
+	Addr netip.Addr `json:"addr,omitzero"`
+	Port uint16     `json:"port"`
+}
+
+type routed struct {
+	key
+	Name           string           `json:"name"`
+	Owner          string           `json:"owner"`
+	Backends       []netip.AddrPort `json:"backends"`
+	Closed         bool             `json:"closed,omitempty"`
+	IdleTimeout    time.Duration    `json:"idleTimeout,omitempty"`
+	ConnectTimeout time.Duration    `json:"connectTimeout,omitempty"`
+	Policy         string           `json:"policy,omitempty"`
+	Tenant         string           `json:"tenant,omitempty"`
+}
+
+// session has ended if it has no Source.
+type session struct {
+	key
+	Player   netip.AddrPort `json:"player"`
+	Local    netip.Addr     `json:"local"`
+	Owner    string         `json:"owner,omitempty"`
+	Backend  netip.AddrPort `json:"backend,omitzero"`
+	Source   uint16         `json:"source,omitempty"`
+	Answered bool           `json:"answered,omitempty"`
+	Socket   uint16         `json:"socket,omitempty"`
+	Sockets  uint16         `json:"sockets,omitempty"`
+	Worker   uint16         `json:"worker,omitempty"`
+}
+
+func encodeKey(k route.Key) key { return key{k.Protocol == route.TCP, k.Addr, k.Port} }
+
+func (k key) decode() route.Key {
+	if k.TCP {
+		return route.Key{Protocol: route.TCP, Addr: k.Addr, Port: k.Port}
+	}
+	return route.Key{Protocol: route.UDP, Addr: k.Addr, Port: k.Port}
+}
+
+func encodeChange(c route.Change) (e entry) {
+	for _, k := range c.Remove {
+		e.Removed = append(e.Removed, encodeKey(k))
+	}
+	for _, r := range c.Set {
+		e.Routes = append(e.Routes, routed{
+			encodeKey(r.Key), r.Name, r.Owner, r.Backends, r.Closed, r.IdleTimeout, r.ConnectTimeout, r.Policy.String(), r.Tenant,
+		})
+	}
+	return e
+}
+
+func (r *routed) decode() (route.Route, error) {
+	policy, err := route.ParsePolicy(r.Policy)
+	return route.Route{
+		Key: r.key.decode(), Name: r.Name, Owner: r.Owner, Backends: r.Backends, Closed: r.Closed,
+		IdleTimeout: r.IdleTimeout, ConnectTimeout: r.ConnectTimeout, Policy: policy, Tenant: r.Tenant,
+	}, err
+}
+
+func encodeSessions(sessions []route.Session) (e entry) {
+	for _, s := range sessions {
+		e.Sessions = append(e.Sessions, session{
+			encodeKey(s.Key), s.Player, s.Local, s.Owner, s.Backend, s.Source, s.Answered, uint16(s.Socket), uint16(s.Sockets), uint16(s.Worker),
+		})
+	}
+	return e
+}
+
+func (s *session) decode() (route.Session, error) {
+	if s.Source != 0 && (s.TCP || s.Socket >= s.Sockets || !s.Player.IsValid() || !s.Backend.IsValid()) {
+		return route.Session{}, fmt.Errorf("a session on port %d makes no sense", s.Port)
+	}
+	return route.Session{
+		Flow:  route.Flow{Key: s.key.decode(), Player: s.Player, Local: s.Local},
+		Owner: s.Owner, Backend: s.Backend, Source: s.Source, Answered: s.Answered,
+		Socket: int(s.Socket), Sockets: int(s.Sockets), Worker: int(s.Worker),
+	}, nil
+}

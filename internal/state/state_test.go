@@ -1,0 +1,138 @@
+package state
+
+import (
+	"bytes"
+	"context"
+	"log/slog"
+	"maps"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
+
+	"gameserver.relay/relay/internal/route"
+)
+
+type table route.Table
+
+func (t table) Apply(c route.Change) { route.Table(t).Apply(c) }
+func (table) Err(route.Key) error    { return nil }
+
+func none(route.Key) bool { return false }
+
+func open(dir string) (*Store, []route.Session) {
+	return Open(Options{Dir: dir, Source: "test", MaxAge: time.Minute, IdleTimeout: time.Minute, Log: slog.New(slog.DiscardHandler)})
+}
+
+// What testdata/v1.jsonl comes to.
+var (
+	backend = netip.MustParseAddrPort("10.0.0.5:7777")
+	arena   = route.Route{
+		Key: route.Key{Protocol: route.UDP, Port: 20000}, Name: "games/arena", Owner: "uid", Backends: []netip.AddrPort{backend},
+		IdleTimeout: time.Minute, Policy: route.Policy{PacketRate: 100, Sidecar: route.DefaultSidecar}, Tenant: "games",
+	}
+	lobby = route.Route{Key: route.Key{Protocol: route.TCP, Addr: netip.IPv6Loopback(), Port: 20001}, Closed: true, ConnectTimeout: time.Second}
+	alice = route.Session{
+		Flow:  route.Flow{Key: arena.Key, Player: netip.MustParseAddrPort("192.0.2.1:5000"), Local: netip.MustParseAddr("10.0.0.1")},
+		Owner: "uid", Backend: backend, Source: 40000, Answered: true, Socket: 1, Sockets: 2, Worker: 1,
+	}
+)
+
+func sample(t require.TestingT) []byte {
+	data, err := os.ReadFile("testdata/v1.jsonl")
+	require.NoError(t, err)
+	return data
+}
+
+func TestVersion1Opens(t *testing.T) {
+	c, err := read(bytes.NewReader(sample(t)))
+	require.NoError(t, err)
+	assert.Equal(t, route.Table{arena.Key: arena, lobby.Key: lobby}, c.routes)
+	assert.Equal(t, map[route.Flow]route.Session{alice.Flow: alice}, c.sessions)
+}
+
+func TestDamageIsNeverMisread(t *testing.T) {
+	whole, err := read(bytes.NewReader(sample(t)))
+	require.NoError(t, err)
+	rapid.Check(t, func(t *rapid.T) {
+		data := sample(t)
+		at := rapid.IntRange(0, len(data)-1).Draw(t, "at")
+		_, err := read(bytes.NewReader(data[:at]))
+		require.Error(t, err)
+
+		data[at] ^= rapid.ByteMin(1).Draw(t, "bits")
+		if c, err := read(bytes.NewReader(data)); err == nil {
+			require.Less(t, at, headerSize)
+			require.Equal(t, whole.routes, c.routes)
+			require.Equal(t, whole.Current.UnixMilli(), c.Current.UnixMilli())
+		}
+	})
+}
+
+func TestAWriteThatWasCutOffIsLeftOut(t *testing.T) {
+	c, err := read(bytes.NewReader(append(sample(t), `{"removed":[{"po`...)))
+	require.NoError(t, err)
+	assert.Len(t, c.routes, 2)
+}
+
+func TestChurnDoesNotGrowTheFile(t *testing.T) {
+	dir := t.TempDir()
+	store, _ := open(dir)
+	sink, _ := store.Restore(table{}, none)
+	ctx, stop := context.WithCancel(t.Context())
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		store.Run(ctx, Edge{Sessions: func(each func([]route.Session)) { each([]route.Session{alice}) }, Current: func() bool { return true }})
+	}()
+	for i := range 50_000 {
+		visitor := alice
+		visitor.Player = netip.AddrPortFrom(backend.Addr(), uint16(i))
+		store.Record(visitor)
+		store.Forget(visitor.Flow)
+		if i%100 == 0 {
+			sink.Apply(route.Change{Remove: []route.Key{lobby.Key}})
+			sink.Apply(route.Change{Set: []route.Route{arena, lobby}})
+		}
+	}
+	stop()
+	<-done
+	info, err := os.Stat(filepath.Join(dir, fileName))
+	require.NoError(t, err)
+	assert.Less(t, info.Size(), int64(2*minGrowth))
+
+	store, sessions := open(dir)
+	defer store.close()
+	restored := table{}
+	sink, _ = store.Restore(restored, none)
+	assert.Equal(t, []route.Session{alice}, sessions)
+	assert.Equal(t, table{arena.Key: arena, lobby.Key: lobby}, restored)
+
+	sink.Apply(route.Change{Set: []route.Route{arena}})
+	sink.Confirm()
+	assert.Equal(t, []route.Key{arena.Key}, slices.Collect(maps.Keys(restored)))
+}
+
+func FuzzRead(f *testing.F) {
+	f.Add(sample(f)[headerSize:])
+	f.Add([]byte(`{"sessions":[{"port":1,"source":1}]}`))
+	path := filepath.Join(f.TempDir(), fileName)
+	f.Fuzz(func(t *testing.T, entries []byte) {
+		w := create(path, "")
+		defer w.close()
+		w.write(entries) // under a true checksum, so that they are parsed
+		w.commit(time.Now())
+		require.NoError(t, w.err)
+		if c, err := readFile(path); err == nil {
+			for _, s := range c.sessions {
+				require.Less(t, s.Socket, s.Sockets)
+			}
+		}
+	})
+}

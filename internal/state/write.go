@@ -1,0 +1,57 @@
+package state
+
+import (
+	"encoding/json"
+	"fmt"
+	"hash/crc32"
+	"os"
+	"time"
+)
+
+// writer appends to one file. After an error it does nothing, and err says why.
+//
+// It never syncs. What the kernel has taken outlives a process, and no session
+// outlives its host.
+type writer struct {
+	file *os.File
+	header
+	sum uint32 // of the entries
+	err error
+}
+
+func create(path, source string) *writer {
+	w := &writer{header: header{Format: formatName, Version: formatVersion, Source: source}}
+	_ = os.Remove(path) // with O_EXCL, so that no link is followed
+	w.file, w.err = os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	return w
+}
+
+func (w *writer) append(e entry) {
+	if w.err != nil || len(e.Removed)+len(e.Routes)+len(e.Sessions) == 0 {
+		return
+	}
+	var line []byte
+	if line, w.err = json.Marshal(e); w.err == nil {
+		w.write(append(line, '\n'))
+	}
+}
+
+func (w *writer) write(b []byte) {
+	_, w.err = w.file.WriteAt(b, headerSize+w.Length)
+	w.Length, w.sum = w.Length+int64(len(b)), crc32.Update(w.sum, crc32.IEEETable, b)
+}
+
+// commit makes what has been appended part of the file.
+func (w *writer) commit(current time.Time) {
+	if w.err != nil {
+		return
+	}
+	w.Saved, w.Current = time.Now().UTC().Truncate(time.Millisecond), current.UTC().Truncate(time.Millisecond)
+	w.Checksum = w.checksum(w.sum)
+	var line []byte
+	if line, w.err = json.Marshal(w.header); w.err == nil {
+		_, w.err = w.file.WriteAt(fmt.Appendf(nil, "%-*s\n", headerSize-1, line), 0)
+	}
+}
+
+func (w *writer) close() { _ = w.file.Close() }
