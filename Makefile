@@ -4,7 +4,7 @@ GOLANGCI_LINT := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 export CGO_ENABLED ?= 0
 export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 
-.PHONY: build image demo test e2e lint fuzz bench bench-fleet
+.PHONY: build image demo test e2e soak lint fuzz bench bench-fleet
 
 build:
 	go build -o bin/relay ./cmd/relay
@@ -31,13 +31,18 @@ test:
 e2e:
 	scripts/e2e $(ARGS)
 
+SOAK_TIME ?= 30m
+soak:
+	@scripts/need ip=iproute2
+	SOAK_TIME=$(SOAK_TIME) go test -tags=soak -count=1 -v -timeout=0 -run='^TestSoak$$' ./test/blackbox
+
 lint:
 	@scripts/need shellcheck=shellcheck
 	shellcheck --external-sources .ci/run scripts/* $$(grep -lE '^#!|shell=bash' -r test/e2e/node)
 	scripts/bpf --check
-	go vet -tags=e2e ./...
+	go vet -tags=e2e,soak ./...
 	GOARCH=arm64 go vet ./internal/forward/...
-	scripts/go-tool $(GOLANGCI_LINT) run --build-tags=e2e
+	scripts/go-tool $(GOLANGCI_LINT) run --build-tags=e2e,soak
 
 FUZZTIME ?= 10s
 fuzz:

@@ -49,6 +49,9 @@ func (s *settings) measure() (err error) {
 	if b.entries, err = contestant.Pick(s.contestants, s.relay); err != nil {
 		return err
 	}
+	if err := os.Setenv("RELAY_DRAIN_TIMEOUT", "0s"); err != nil { // which a build without that flag ignores
+		return err
+	}
 	if b.lab, err = lab.New(); err != nil {
 		return err
 	}

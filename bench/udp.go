@@ -110,6 +110,9 @@ func (t turn) play(g load.Generator, rate int, duration time.Duration) (report.R
 	if offloaded := c.metrics["relay_offload_packets_total"]; t.inKernel && c.metrics["relay_packets_total"] > 0 {
 		f[report.Offloaded] = 100 * offloaded / c.metrics["relay_packets_total"]
 	}
+	if t.plan.Flood {
+		f[report.Joined] = 100 * float64(o.Welcomed) / float64(o.Visits)
+	}
 	if t.plan.Churn {
 		f[report.Expiries] = (c.metrics["relay_sessions_opened_total"] - c.metrics["relay_sessions"]) / c.elapsed.Seconds()
 		f[report.Reroutes] = c.metrics["relay_config_reloads_total"] * contestant.RoutesPerReload / c.elapsed.Seconds()

@@ -38,6 +38,9 @@ var workloads = []struct {
 	{report.TCPBulk, (*bench).tcpBulk},
 	{"tcp-connect", (*bench).tcpConnect},
 	{"beside-bulk", (*bench).besideBulk},
+	{report.Crash, (*bench).crash},
+	{report.Flood, (*bench).floods},
+	{report.Sidecar, (*bench).sidecar},
 	{report.Scale, (*bench).scale},
 }
 

@@ -15,7 +15,7 @@ import (
 )
 
 // Everyone is the names that Pick knows.
-const Everyone = "direct,dnat,relay,relay-busy-poll,relay-offload,nginx,haproxy,envoy,gnet,quilkin"
+const Everyone = "direct,dnat,relay,relay-busy-poll,relay-offload,relay-sidecar,nginx,haproxy,envoy,gnet,quilkin"
 
 // socketBuffer is what the relay asks for on its UDP sockets, so the peers get it too.
 const socketBuffer = 4 << 20
@@ -24,7 +24,8 @@ const socketBuffer = 4 << 20
 type Contestant struct {
 	Name, Version string
 	Missing       error // why it can't run here
-	InKernel      bool  // it forwards in the sender's softirq, on the generator's CPU
+	Relay         bool
+	InKernel      bool // it forwards in the sender's softirq, on the generator's CPU
 
 	Can   func(Plan) bool
 	Start func(*lab.Lab, Plan) (*Running, error)
@@ -37,6 +38,9 @@ type Plan struct {
 	Bulk     bool // TCP is tuned for throughput
 	Scale    bool // it takes all the sessions that it can
 	Churn    bool // sessions expire quickly, and routes change
+	State    bool // it keeps what it can for a restart
+	Flood    bool // it has whatever defence its manual gives
+	Sidecar  bool // there is one server, which may have a sidecar
 }
 
 func (p Plan) idleSeconds() int {
@@ -56,6 +60,7 @@ func Pick(list, relayBinary string) (picked []Contestant, err error) {
 		relay("relay", relayBinary),
 		relay("relay-busy-poll", relayBinary, "--busy-poll"),
 		relay("relay-offload", relayBinary, "--offload", "on"),
+		withSidecar("relay-sidecar", relayBinary),
 	}
 	for entry := range strings.SplitSeq(list, ",") {
 		name, command, _ := strings.Cut(entry, "=")

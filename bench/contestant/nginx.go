@@ -28,7 +28,7 @@ func nginxConfig(p Plan) string {
 		fmt.Fprintf(&b, "load_module %s;\n", nginxStream)
 	}
 	connections := 8192 // each takes memory from the start
-	if p.Scale {
+	if p.Scale || p.Flood {
 		connections = int(lab.Descriptors())
 	}
 	// Without a master process it needn't change user, which a user namespace forbids.
@@ -41,6 +41,9 @@ stream {
   access_log off;
   proxy_timeout %ds;
 `, connections, p.idleSeconds())
+	if p.Flood { // or the one port would take every connection
+		fmt.Fprintf(&b, "  limit_conn_zone $server_port zone=ports:1m;\n  limit_conn ports %d;\n", connections/4)
+	}
 	buffer := "16k" // its default
 	if p.Bulk {
 		buffer = "256k"

@@ -27,6 +27,7 @@ type Running struct {
 	Stop      func()
 
 	process *os.Process // nil if the kernel does it all
+	helper  *os.Process // may be nil
 	relay   bool
 }
 
@@ -38,8 +39,17 @@ func (r *Running) Usage() (proc.Usage, error) {
 	if ended(r.process) {
 		return proc.Usage{}, errors.New("it exited during the run")
 	}
-	return proc.Read(r.process.Pid)
+	usage, err := proc.Read(r.process.Pid)
+	if err != nil || r.helper == nil {
+		return usage, err
+	}
+	helper, err := proc.Read(r.helper.Pid)
+	usage.CPU, usage.PeakMemory = usage.CPU+helper.CPU, usage.PeakMemory+helper.PeakMemory
+	return usage, err
 }
+
+// Kill ends the process as a crash would.
+func (r *Running) Kill() { _ = r.process.Kill() }
 
 // configFile ends in .yaml because Envoy goes by that. The others don't mind.
 func configFile(l *lab.Lab) string { return filepath.Join(l.Dir, "config.yaml") }

@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -28,10 +30,13 @@ func relay(name, binary string, flags ...string) Contestant {
 	}
 	return Contestant{
 		Name: name, Version: strings.TrimSpace(revision(path) + " " + options), Missing: err,
-		InKernel: offload,
-		Can:      func(Plan) bool { return true },
+		Relay: true, InKernel: offload,
+		Can: func(Plan) bool { return true },
 		Start: func(l *lab.Lab, p Plan) (*Running, error) {
 			args := slices.Concat(command[1:], []string{"serve", "--config", configFile(l), "--admin", adminAddr}, flags)
+			if p.State {
+				args = append(args, "--state-dir", stateDir(l))
+			}
 			r, err := launch(l, p, relayConfig(p), command[0], args...)
 			if err == nil {
 				r.relay = true
@@ -40,6 +45,11 @@ func relay(name, binary string, flags ...string) Contestant {
 		},
 	}
 }
+
+func stateDir(l *lab.Lab) string { return filepath.Join(l.Dir, "state") }
+
+// ForgetState keeps one turn's sessions from the next.
+func ForgetState(l *lab.Lab) { _ = os.RemoveAll(stateDir(l)) }
 
 func relayConfig(p Plan) string {
 	protocols := ""

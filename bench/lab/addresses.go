@@ -5,6 +5,7 @@ import "net/netip"
 const (
 	playerNet = "198.18.128.0/17"
 	serverNet = "198.19.0.0/16"
+	forgedNet = "100.64.0.0/10" // nobody's, so what is sent there ends at the players' host
 
 	firstPublicPort = 20000
 
@@ -18,6 +19,11 @@ const (
 // PlayerAddr is the address of a player.
 func PlayerAddr(i int) netip.Addr {
 	return netip.AddrFrom4([4]byte{198, 18, byte(128 + i/250), byte(i%250 + 1)})
+}
+
+// ForgedAddr is the i-th source of a flood.
+func ForgedAddr(i int) netip.Addr {
+	return netip.AddrFrom4([4]byte{100, byte(64 + i>>16), byte(i >> 8), byte(i)})
 }
 
 // ServerAddr gives each server an address of its own, as a Pod has.

@@ -66,7 +66,8 @@ func New() (l *Lab, err error) {
 	noTimeWait := func() error { return netns.Sysctl("ipv4/tcp_max_tw_buckets", "0") }
 	return l, errors.Join(
 		netns.IP("link set lo up", "route add "+playerNet+" via 198.18.0.2", "route add "+serverNet+" via 198.18.1.2"),
-		l.Players.IP("route add local "+playerNet+" dev lo"),
+		netns.IP("route add "+forgedNet+" via 198.18.0.2"),
+		l.Players.IP("route add local "+playerNet+" dev lo", "route add blackhole "+forgedNet),
 		l.Servers.IP("route add local "+serverNet+" dev lo"),
 		netns.Sysctl("ipv4/ip_forward", "1"),
 		noTimeWait(), l.Players.Do(noTimeWait), l.Servers.Do(noTimeWait),

@@ -93,7 +93,10 @@ func (f *Field) exchange(since time.Duration, done func(h header, now time.Durat
 		now := clock()
 		for i := range packets {
 			p := &packets[i]
-			if p.kind == 0 || p.due < since {
+			if p.kind == bait {
+				side.queue(p.header, lab.ServerAddr(int(p.server)).Addr(), p.peer)
+			}
+			if p.kind == 0 || p.kind >= junk || p.due < since {
 				continue
 			}
 			arrived++

@@ -21,6 +21,8 @@ const (
 	snapshot                 // from a server; timed
 	input                    // from a player, and not answered
 	visit                    // an echo from a new address; not timed
+	junk                     // from a forged source
+	bait                     // the same, and answered
 )
 
 // Game is a pattern of UDP traffic.

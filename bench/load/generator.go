@@ -36,6 +36,7 @@ type Generator struct {
 // Outcome is what a generator saw. An echo is one journey, and two packets.
 type Outcome struct {
 	Journeys, Finished, Late int
+	Visits, Welcomed         int           // among those, of new players
 	Packets                  int           // that reached either side
 	Sending                  time.Duration // in the generator's send calls
 	Times                    *Times
@@ -66,6 +67,9 @@ func (g Generator) Play(rate int, duration time.Duration) Outcome {
 		if now-h.due > Deadline {
 			o.Late++
 		}
+		if h.kind == visit {
+			o.Welcomed++
+		}
 		if h.kind == echo || h.kind == snapshot {
 			o.Times.record(int(h.player), now-h.due)
 		}
@@ -87,7 +91,9 @@ func (g Generator) Play(rate int, duration time.Duration) Outcome {
 		for limit := o.Journeys + sendBurst; !over && due <= now && o.Journeys < limit; e, due = next() {
 			g.send(g.header(e, due, random))
 			o.Lags.record(now - due)
-			o.Journeys++
+			if o.Journeys++; e.kind == visit {
+				o.Visits++
+			}
 		}
 		if n := g.exchange(start, done); n > 0 {
 			o.Packets, lastHeard = o.Packets+n, clock()

@@ -53,6 +53,13 @@ const (
 	TCPDescriptors Figure = "tcpAddedDescriptors"
 )
 
+// The figures of a crash and of a flood.
+const (
+	Gap    Figure = "gapMilliseconds"
+	Moved  Figure = "sourceAddressesChanged"
+	Joined Figure = "newPlayersAnswered"
+)
+
 // AtLeast is 1 in a run where the generator gave out before f was reached.
 func (f Figure) AtLeast() Figure { return f + "IsLowerBound" }
 
@@ -66,6 +73,10 @@ const (
 	TCPEcho         = "tcp-echo"
 	TCPBulk         = "tcp-bulk"
 	Scale           = "scale"
+	Crash           = "crash"
+	Flood           = "flood"
+	AnsweredFlood   = "flood-answered"
+	Sidecar         = "sidecar"
 )
 
 // Match names the trial of the match workload at a rate.

@@ -50,6 +50,13 @@ func (r *Report) targets() []target {
 			r.ratio(TCPEcho, P99, "relay", "haproxy").atMost(1),
 		}},
 		{"No loss", []check{r.own(high, Lost, 3).inEveryRound().atMost(0)}},
+		{"After a crash", []check{r.own(Crash, Gap, 0).inEveryRound().atMost(500), r.own(Crash, Moved, 0).inEveryRound().atMost(0)}},
+		{"Beside a flood", []check{
+			r.own(Flood, Lost, 3).inEveryRound().atMost(0.1),
+			r.own(Flood, Joined, 1).atLeast(99.9),
+			r.own(AnsweredFlood, Lost, 3).inEveryRound().atMost(0.1),
+			r.own(AnsweredFlood, Joined, 1).atLeast(99.9),
+		}},
 		{"Scale", []check{
 			r.own(Scale, Sessions, 0).atLeast(100_000),
 			r.own(Scale, Memory, 0).atMost(100),

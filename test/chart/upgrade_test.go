@@ -44,3 +44,26 @@ func TestPoolGrowsIntoReservedPortsUnderRunningEdges(t *testing.T) {
 	assert.Contains(t, before.args(t, "edge"), "--reserved-ports=32768-39999")
 	assert.Equal(t, before.pod(t, "edge"), render(t, reserved, `pools: {default: {ports: 20000-39999}}`).pod(t, "edge"))
 }
+
+func TestGracePeriodOutlastsTheDrain(t *testing.T) {
+	for values, want := range map[string]struct {
+		drain string
+		grace int64
+	}{"": {"30m", 1815}, `edge: {drainTimeout: 1h30m}`: {"1h30m", 5415}, hostNetwork: {"0s", 15}} {
+		m := render(t, values)
+		assert.Contains(t, m.args(t, "edge"), "--drain-timeout="+want.drain)
+		assert.Equal(t, &want.grace, m.pod(t, "edge").Spec.TerminationGracePeriodSeconds)
+	}
+}
+
+func TestStateOutlivesThePodOnlyOnTheHostNetwork(t *testing.T) {
+	assert.NotNil(t, render(t).pod(t, "edge").Spec.Volumes[0].EmptyDir)
+	for values, user := range map[string]string{"": "65532", `edge: {offload: auto}`: "0", `edge: {podSecurityContext: {runAsUser: 1000000}}`: "1000000"} {
+		pod := render(t, hostNetwork, values).pod(t, "edge").Spec
+		assert.Equal(t, "/run/relay/edge/relay", pod.Volumes[0].HostPath.Path)
+		assert.Contains(t, pod.InitContainers[0].Args, "--user="+user)
+	}
+	pod := render(t, hostNetwork, `edge: {state: {enabled: false}}`).pod(t, "edge").Spec
+	assert.Empty(t, pod.InitContainers)
+	assert.Len(t, pod.Volumes, 1)
+}

@@ -22,7 +22,8 @@ func TestHostNetwork(t *testing.T) {
 		"pools."+pool+".ports=22000-22009", "pools."+pool+".publicAddresses={"+node+"}")
 
 	s := r.startServer(t, "direct")
-	s.play(t, 1).requireNoLoss(t)
+	match := s.play(t, 2)
+	match.requireNoLoss(t)
 	assert.Contains(t, s.endpoints(t)["udp"], node+":2200")
 	assert.Empty(t, r.services(t))
 
@@ -30,6 +31,13 @@ func TestHostNetwork(t *testing.T) {
 	require.NoError(t, rig.Must(net.Dial("tcp", "127.0.0.1:8000"))(t).Close())
 	_, err := dial("tcp", net.JoinHostPort(node, "8000"))
 	assert.ErrorIs(t, err, syscall.ECONNREFUSED)
+
+	// The next edge has the old one's state, and so its source ports.
+	old := r.pods(t, "edge")[0]
+	r.upgrade(t, "edge.podLabels.upgraded=yes")
+	r.waitGone(t, old)
+	match.udp().recover(t)
+	match.udp().requireNoLoss(t)
 
 	r.requireCleanUninstall(t, s)
 }

@@ -56,6 +56,7 @@ func TestLoadBalancer(t *testing.T) {
 		{"controller is deleted and made again", s.recreateController},
 		{"upgrade grows the pool", s.growPool},
 		{"API server is down", s.stopAPIServer},
+		{"upgrade replaces every edge", func(t *testing.T) { s.replaceEdges(t, s.passing) }},
 	} {
 		ok := t.Run(step.name, func(t *testing.T) {
 			step.run(t)
@@ -141,8 +142,8 @@ func (s *story) stopAPIServer(t *testing.T) {
 	late.play(t, 1).requireNoLoss(t)
 }
 
-func (s *story) waitServices(t *testing.T, n int) {
-	eventually(t, "the pool's Services", func(t *assert.CollectT) { require.Len(t, s.services(t), n) })
+func (r *release) waitServices(t *testing.T, n int) {
+	eventually(t, "the pool's Services", func(t *assert.CollectT) { require.Len(t, r.services(t), n) })
 }
 
 func (s *story) certificates(t *testing.T) (certificates []string) {

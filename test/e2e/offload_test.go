@@ -15,15 +15,14 @@ func TestOffload(t *testing.T) {
 	r := newRelease(t, "privileged")
 	r.upgrade(t, "edge.offload=on", "edge.replicas=1", "pools."+pool+".ports=23000-23009")
 	s := r.startServer(t, "offloaded")
-	eventually(t, "the Service", func(t *assert.CollectT) { require.Len(t, r.services(t), 1) })
+	r.waitServices(t, 1)
 	r.provision(t)
 	match := s.play(t, 2)
 
 	eventually(t, "the kernel to forward both UDP players", func(t *assert.CollectT) {
-		metrics, err := r.CoreV1().Pods(r.namespace).ProxyGet("http", r.pods(t, "edge")[0].Name, "8000", "metrics", nil).DoRaw(ctx)
-		require.NoError(t, err)
-		require.Contains(t, string(metrics), "\nrelay_offload_sessions 2\n")
-		counts := regexp.MustCompile(`(?m)^relay_offload_packets_total\S+ (\d+)$`).FindAllStringSubmatch(string(metrics), -1)
+		metrics := r.metrics(r.pods(t, "edge")[0])
+		require.Contains(t, metrics, "\nrelay_offload_sessions 2\n")
+		counts := regexp.MustCompile(`(?m)^relay_offload_packets_total\S+ (\d+)$`).FindAllStringSubmatch(metrics, -1)
 		require.Len(t, counts, 2)
 		for _, count := range counts {
 			n, _ := strconv.Atoi(count[1])

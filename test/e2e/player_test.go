@@ -6,16 +6,21 @@ import (
 	"bufio"
 	"errors"
 	"fmt"
+	"maps"
 	"net"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/net/websocket"
+
+	"gameserver.relay/relay/test/standin"
 )
 
 const (
@@ -27,11 +32,11 @@ const (
 var transports = []string{"udp", "tcp", "websocket"}
 
 // join opens a session, and checks that the right server answers.
-func join(transport, address, server string) (conn net.Conn, err error) {
-	network := strings.Replace(transport, "websocket", "tcp", 1)
+func (p *player) join(address, server string) (err error) {
+	network := strings.Replace(p.transport, "websocket", "tcp", 1)
 	socket, err := dial(network, address)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer func() {
 		if err != nil {
@@ -39,43 +44,43 @@ func join(transport, address, server string) (conn net.Conn, err error) {
 		}
 	}()
 	_ = socket.SetDeadline(time.Now().Add(2 * time.Second))
-	if conn = socket; transport == "websocket" {
+	if p.conn, p.address = socket, socket.LocalAddr().String(); p.transport == "websocket" {
 		config, err := websocket.NewConfig("ws://"+address, "http://"+address)
 		if err != nil {
-			return nil, err
+			return err
 		}
-		if conn, err = websocket.NewClient(config, socket); err != nil {
-			return nil, err
+		if p.conn, err = websocket.NewClient(config, socket); err != nil {
+			return err
 		}
 	}
-	if _, err := fmt.Fprintln(conn, "hello"); err != nil {
-		return nil, err
+	if _, err := fmt.Fprintln(p.conn, "hello"); err != nil {
+		return err
 	}
-	if reply, err := bufio.NewReader(conn).ReadString('\n'); reply != server+":hello\n" {
-		return nil, errors.Join(fmt.Errorf("the reply was %q", reply), err)
+	if reply, err := bufio.NewReader(p.conn).ReadString('\n'); reply != server+":hello\n" {
+		return errors.Join(fmt.Errorf("the reply was %q", reply), err)
 	}
-	return conn, socket.SetDeadline(time.Time{})
+	return socket.SetDeadline(time.Time{})
 }
 
 // player sends a numbered packet every tick, in one session that it never reopens.
 type player struct {
-	name string
-	conn net.Conn
+	name, transport string
+	conn            net.Conn
+	address         string // its own
 
 	mu         sync.Mutex
 	sent       int
 	unanswered map[int]bool
+	seenAs     []string // by the server, in turn
 	err        error
 }
 
 func newPlayer(t *testing.T, transport, address, server string) *player {
 	t.Helper()
-	p := &player{name: transport + " player of " + server, unanswered: map[int]bool{}}
+	p := &player{name: transport + " player of " + server, transport: transport, unanswered: map[int]bool{}}
 	// A load balancer, or kube-proxy, may follow the Service's status by a while.
 	eventually(t, "the "+p.name+" to join at "+address, func(t *assert.CollectT) {
-		var err error
-		p.conn, err = join(transport, address, server)
-		require.NoError(t, err)
+		require.NoError(t, p.join(address, server))
 	})
 	var group sync.WaitGroup
 	group.Go(func() { p.fail(p.send()) })
@@ -89,7 +94,7 @@ func (p *player) send() error {
 		p.mu.Lock()
 		p.unanswered[n], p.sent = true, n+1
 		p.mu.Unlock()
-		if _, err := fmt.Fprintln(p.conn, n); err != nil {
+		if _, err := fmt.Fprintln(p.conn, n, standin.From); p.ends(err) {
 			return err
 		}
 		time.Sleep(tick)
@@ -100,18 +105,27 @@ func (p *player) send() error {
 func (p *player) receive(server string) error {
 	for replies := bufio.NewReader(p.conn); ; {
 		reply, err := replies.ReadString('\n')
-		if err != nil {
+		if p.ends(err) {
 			return err
+		} else if err != nil {
+			continue
 		}
-		from, number, _ := strings.Cut(strings.TrimSpace(reply), ":")
+		from, rest, _ := strings.Cut(strings.TrimSpace(reply), ":")
+		number, seenAs, _ := strings.Cut(rest, " ")
 		n, err := strconv.Atoi(number)
 		if err != nil || from != server {
 			return fmt.Errorf("the reply was %q", reply)
 		}
 		p.mu.Lock()
 		delete(p.unanswered, n)
+		p.seenAs = slices.Compact(append(p.seenAs, seenAs))
 		p.mu.Unlock()
 	}
+}
+
+// ends reports whether an error is the end of the session. A game's UDP client ignores a closed port.
+func (p *player) ends(err error) bool {
+	return err != nil && (p.transport != "udp" || !errors.Is(err, syscall.ECONNREFUSED))
 }
 
 func (p *player) fail(err error) {
@@ -132,6 +146,12 @@ func (p *player) tally(below int) (sent int, lost []int, err error) {
 	return p.sent, lost, p.err
 }
 
+func (p *player) addresses() []string {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return slices.Clone(p.seenAs)
+}
+
 // match is the players of one server.
 type match []*player
 
@@ -147,20 +167,54 @@ func (s server) play(t *testing.T, n int) (m match) {
 	return m
 }
 
-// requireNoLoss checks that every packet so far, and the next few, gets its answer.
+// udp returns those who play over UDP.
+func (m match) udp() match {
+	return slices.DeleteFunc(slices.Clone(m), func(p *player) bool { return p.transport != "udp" })
+}
+
+func (m match) leave() {
+	for _, p := range m {
+		_ = p.conn.Close()
+	}
+}
+
+// recover waits until every player is answered again, and forgives what was lost before.
+func (m match) recover(t *testing.T) {
+	t.Helper()
+	for _, p := range m {
+		eventually(t, "the "+p.name+" to be answered again", func(t *assert.CollectT) {
+			first, _, _ := p.tally(0)
+			time.Sleep(time.Second)
+			p.mu.Lock()
+			defer p.mu.Unlock()
+			require.NoError(t, p.err)
+			for n := first; n < first+25; n++ {
+				require.False(t, p.unanswered[n])
+			}
+			maps.DeleteFunc(p.unanswered, func(n int, _ bool) bool { return n < first })
+		})
+	}
+}
+
+// requireNoLoss checks that every packet so far, and the next few, gets its
+// answer, and that the server has known each player by one address throughout.
 func (m match) requireNoLoss(t *testing.T) {
 	t.Helper()
-	total := 0
+	total, deadline := 0, time.Now().Add(20*time.Second)
 	for _, p := range m {
 		goal, _, _ := p.tally(0)
 		goal += 3
-		require.EventuallyWithT(t, func(t *assert.CollectT) {
+		assert.EventuallyWithT(t, func(t *assert.CollectT) {
 			sent, lost, err := p.tally(goal)
 			require.NoError(t, err)
 			require.GreaterOrEqual(t, sent, goal)
 			require.Empty(t, lost, "lost %d of %d packets", len(lost), goal)
-		}, 20*time.Second, tick, p.name)
+		}, max(time.Until(deadline), time.Second), tick, p.name)
+		assert.Len(t, p.addresses(), 1, p.name)
 		total += goal
+	}
+	if t.Failed() {
+		t.FailNow()
 	}
 	t.Logf("%d players have sent %d packets, and lost none", len(m), total)
 }

@@ -5,6 +5,8 @@ package e2e
 import (
 	"os"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -87,9 +89,14 @@ func (r *release) set(values ...string) {
 func (r *release) upgrade(t *testing.T, values ...string) {
 	t.Helper()
 	r.set(values...)
+	r.helmUpgrade(t, "--wait", "--timeout", patience.String())
+}
+
+func (r *release) helmUpgrade(t *testing.T, flags ...string) {
+	t.Helper()
 	r.installed = true
-	args := []string{"upgrade", "--install", "relay", rig.Path("deploy/helm/relay"), "--namespace", r.namespace, "--wait", "--timeout", patience.String()}
-	run(t, r.command("helm", append(args, r.flags...)...))
+	args := []string{"upgrade", "--install", "relay", rig.Path("deploy/helm/relay"), "--namespace", r.namespace}
+	run(t, r.command("helm", slices.Concat(args, flags, r.flags)...))
 }
 
 func (r *release) uninstall(t *testing.T) {
@@ -111,14 +118,18 @@ func (r *release) pods(t require.TestingT, component string) []corev1.Pod {
 	return list.Items
 }
 
+func (r *release) metrics(pod corev1.Pod) string {
+	page, _ := r.CoreV1().Pods(r.namespace).ProxyGet("http", pod.Name, "8000", "metrics", nil).DoRaw(ctx)
+	return string(page)
+}
+
 // leader waits until exactly one controller says that it leads.
 func (r *release) leader(t *testing.T) (leader corev1.Pod) {
 	t.Helper()
 	eventually(t, "one leader", func(t *assert.CollectT) {
 		var leaders []corev1.Pod
 		for _, pod := range r.pods(t, "controller") {
-			metrics, _ := r.CoreV1().Pods(r.namespace).ProxyGet("http", pod.Name, "8000", "metrics", nil).DoRaw(ctx)
-			if pod.DeletionTimestamp == nil && strings.Contains(string(metrics), "\nrelay_leader 1\n") {
+			if pod.DeletionTimestamp == nil && strings.Contains(r.metrics(pod), "\nrelay_leader 1\n") {
 				leaders = append(leaders, pod)
 			}
 		}
@@ -130,6 +141,9 @@ func (r *release) leader(t *testing.T) (leader corev1.Pod) {
 
 // describe logs what someone would look at first after a failure.
 func (r *release) describe(t *testing.T) {
+	for _, pod := range r.pods(t, "edge") {
+		t.Log(pod.Name, regexp.MustCompile(`(?m)^relay_(drops|sessions)\S+ [1-9].*`).FindAllString(r.metrics(pod), -1))
+	}
 	for _, args := range [][]string{
 		{"--namespace", r.namespace, "get", "pods,relayports,leases,events"},
 		{"--namespace", r.games, "get", "pods,gameservers,events", "--show-labels"},

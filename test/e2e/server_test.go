@@ -14,6 +14,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 
 	"gameserver.relay/relay/test/kube"
 	"gameserver.relay/relay/test/rig"
@@ -28,7 +29,7 @@ type server struct {
 }
 
 // startServer creates a GameServer. Without Agones, it also makes the Pod.
-func (r *release) startServer(t *testing.T, name string) server {
+func (r *release) startServer(t *testing.T, name string, edits ...func(*unstructured.Unstructured)) server {
 	image := variable(t, "E2E_GAME_IMAGE")
 	gs := &unstructured.Unstructured{Object: kube.Object{
 		"apiVersion": "agones.dev/v1",
@@ -48,10 +49,14 @@ func (r *release) startServer(t *testing.T, name string) server {
 	if !r.hasAgones {
 		gs.Object["status"] = kube.Object{"state": "Ready"}
 	}
+	for _, edit := range edits {
+		edit(gs)
+	}
 	gs = rig.Must(r.Dynamic.Resource(kube.GameServers).Namespace(r.games).Create(ctx, gs, metav1.CreateOptions{}))(t)
 	if !r.hasAgones {
 		pod := kube.PodFor(gs)
-		pod.Spec.Containers[0].Image = image
+		spec, _, _ := unstructured.NestedMap(gs.Object, "spec", "template", "spec")
+		require.NoError(t, runtime.DefaultUnstructuredConverter.FromUnstructured(spec, &pod.Spec))
 		rig.Must(r.CoreV1().Pods(r.games).Create(ctx, pod, metav1.CreateOptions{}))(t)
 	}
 	return server{r, name}

@@ -31,6 +31,12 @@ func WriteFile(t *testing.T, path, content string) {
 	require.NoError(t, os.Rename(path+".new", path))
 }
 
+// ReadFile returns a file's content.
+func ReadFile(t *testing.T, path string) string {
+	t.Helper()
+	return string(Must(os.ReadFile(path))(t))
+}
+
 // TempFile returns the path of a new file.
 func TempFile(t *testing.T, content string) string {
 	t.Helper()

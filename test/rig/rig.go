@@ -3,6 +3,7 @@
 package rig
 
 import (
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
@@ -109,7 +110,7 @@ func Isolate(t *testing.T) bool {
 		return true
 	}
 	t.Parallel()
-	cmd := netns.Self("-test.v", "-test.timeout=5m", "-test.run=^"+strings.ReplaceAll(regexp.QuoteMeta(t.Name()), "/", "$/^")+"$")
+	cmd := netns.Self("-test.v", "-test.timeout="+flag.Lookup("test.timeout").Value.String(), "-test.run=^"+strings.ReplaceAll(regexp.QuoteMeta(t.Name()), "/", "$/^")+"$")
 	out, err := cmd.CombinedOutput()
 	switch {
 	case cmd.Process == nil:
@@ -118,6 +119,8 @@ func Isolate(t *testing.T) bool {
 		t.Skip(string(out))
 	case err != nil || !strings.Contains(string(out), "--- PASS: "+t.Name()+" "):
 		t.Fatalf("%v\n%s", err, out)
+	case testing.Verbose():
+		t.Log(string(out))
 	}
 	return false
 }

@@ -1,5 +1,6 @@
 // Package standin is a game server for tests, on gnet. It answers each datagram
-// and each line with its own name, a colon, and what it was sent.
+// and each line with its own name, a colon, and what it was sent. In that, it
+// replaces From with the sender's address.
 package standin
 
 import (
@@ -9,6 +10,9 @@ import (
 
 	"github.com/panjf2000/gnet/v2"
 )
+
+// From stands for the address that the server sees.
+const From = "{from}"
 
 // Server is a running stand-in.
 type Server struct {
@@ -47,17 +51,21 @@ func (s *Server) OnBoot(engine gnet.Engine) gnet.Action {
 func (s *Server) OnTraffic(c gnet.Conn) gnet.Action {
 	data, _ := c.Peek(-1)
 	if c.LocalAddr().Network() == "udp" {
-		_, _ = c.Write(append(bytes.Clone(s.prefix), data...))
+		_, _ = c.Write(s.answer(c, data))
 		return gnet.None
 	}
 	whole := data[:bytes.LastIndexByte(data, '\n')+1]
 	for line := range bytes.Lines(whole) {
-		_, _ = c.Write(append(bytes.Clone(s.prefix), line...))
+		_, _ = c.Write(s.answer(c, line))
 	}
 	if len(whole) > 0 { // to gnet, zero means everything
 		_, _ = c.Discard(len(whole))
 	}
 	return gnet.None
+}
+
+func (s *Server) answer(c gnet.Conn, message []byte) []byte {
+	return append(bytes.Clone(s.prefix), bytes.Replace(message, []byte(From), []byte(c.RemoteAddr().String()), 1)...)
 }
 
 type quiet struct{}

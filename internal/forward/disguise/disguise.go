@@ -122,7 +122,7 @@ func (d *Desk) post(task func()) {
 
 func (d *Desk) run() {
 	defer close(d.closed)
-	defer d.rules.close()
+	defer d.rules.flush()
 	for open := true; open; {
 		var due <-chan time.Time
 		if len(d.lingering) > 0 {

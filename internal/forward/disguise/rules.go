@@ -7,6 +7,7 @@ import (
 	"net/netip"
 
 	"github.com/vishvananda/netlink"
+	"github.com/vishvananda/netlink/nl"
 	"golang.org/x/sys/unix"
 
 	"gameserver.relay/relay/internal/forward/sock"
@@ -24,21 +25,15 @@ const loopbackIndex = 1
 
 // rules send the game's packets for some flows to a table in which every address is local.
 type rules struct {
-	link   *netlink.Handle
 	users  map[Flow]int       // a connection's rule may still linger when its player comes back
 	tables map[netip.Addr]int // by the game's address
 }
 
 func newRules() (*rules, error) {
-	link, err := netlink.NewHandle(unix.NETLINK_ROUTE)
-	if err != nil {
-		return nil, fmt.Errorf("open netlink: %w", err)
-	}
-	r := &rules{link: link, users: map[Flow]int{}, tables: map[netip.Addr]int{}}
+	r := &rules{users: map[Flow]int{}, tables: map[netip.Addr]int{}}
 	r.flush()
 	probe := Flow{Player: netip.MustParseAddrPort("240.0.0.0:1"), Game: netip.MustParseAddrPort("127.0.0.1:1")}
 	if err := r.add(probe); err != nil {
-		link.Close()
 		return nil, err
 	}
 	r.remove(probe)
@@ -50,7 +45,7 @@ func (r *rules) add(f Flow) error {
 		if err := r.makeTable(f.Game.Addr()); err != nil {
 			return fmt.Errorf("add a local route: %w", err)
 		}
-		if err := r.link.RuleAdd(r.rule(f)); err != nil {
+		if err := r.change(unix.RTM_NEWRULE, unix.NLM_F_CREATE, f); err != nil {
 			return fmt.Errorf("add a routing rule: %w", err)
 		}
 	}
@@ -61,21 +56,34 @@ func (r *rules) add(f Flow) error {
 func (r *rules) remove(f Flow) {
 	if r.users[f]--; r.users[f] == 0 {
 		delete(r.users, f)
-		_ = r.link.RuleDel(r.rule(f)) // fails only if someone else has removed it
+		_ = r.change(unix.RTM_DELRULE, 0, f) // fails only if someone else has removed it
 	}
 }
 
-func (r *rules) rule(f Flow) *netlink.Rule {
-	rule := netlink.NewRule()
-	rule.Priority, rule.Table, rule.Family = priority, r.tables[f.Game.Addr()], sock.Family(f.Game.Addr())
-	rule.IifName = "lo" // which is how a rule says "sent from here"
-	rule.Dst = network(f.Player.Addr(), f.Player.Addr().BitLen())
-	rule.Sport = netlink.NewRulePortRange(f.Game.Port(), f.Game.Port())
-	rule.Dport = netlink.NewRulePortRange(f.Player.Port(), f.Player.Port())
-	if rule.IPProto = unix.IPPROTO_UDP; f.Protocol == route.TCP {
-		rule.IPProto = unix.IPPROTO_TCP
+// change makes its own request. netlink.Rule sends the protocol in four bytes,
+// and the kernel would log a complaint for every player.
+func (r *rules) change(operation, flags int, f Flow) error {
+	only := func(port uint16) []byte { return append(nl.Uint16Attr(port), nl.Uint16Attr(port)...) }
+	protocol := byte(unix.IPPROTO_UDP)
+	if f.Protocol == route.TCP {
+		protocol = unix.IPPROTO_TCP
 	}
-	return rule
+	player := f.Player.Addr()
+	request := nl.NewNetlinkRequest(operation, flags|unix.NLM_F_ACK)
+	request.AddData(&nl.RtMsg{RtMsg: unix.RtMsg{Family: uint8(sock.Family(player)), Dst_len: uint8(player.BitLen()), Type: unix.FR_ACT_TO_TBL}})
+	for attribute, value := range map[int][]byte{
+		unix.FRA_PRIORITY:    nl.Uint32Attr(priority),
+		unix.FRA_TABLE:       nl.Uint32Attr(uint32(r.tables[f.Game.Addr()])),
+		unix.FRA_IIFNAME:     nl.ZeroTerminated("lo"), // which is how a rule says "sent from here"
+		unix.FRA_IP_PROTO:    {protocol},
+		unix.FRA_SPORT_RANGE: only(f.Game.Port()),
+		unix.FRA_DST:         player.AsSlice(),
+		unix.FRA_DPORT_RANGE: only(f.Player.Port()),
+	} {
+		request.AddData(nl.NewRtAttr(attribute, value))
+	}
+	_, err := request.Execute(unix.NETLINK_ROUTE, 0)
+	return err
 }
 
 // makeTable gives each address of the game a table that prefers it as a source.
@@ -88,9 +96,10 @@ func (r *rules) makeTable(game netip.Addr) error {
 		return errors.New("the pod is reached on too many addresses")
 	}
 	table := firstTable + len(r.tables)
-	err := r.link.RouteReplace(&netlink.Route{
+	family := sock.Family(game)
+	err := netlink.RouteReplace(&netlink.Route{
 		Table: table, Type: unix.RTN_LOCAL, Scope: unix.RT_SCOPE_HOST, LinkIndex: loopbackIndex,
-		Dst: network(sock.Wildcard(sock.Family(game)), 0), Src: game.AsSlice(),
+		Dst: &net.IPNet{IP: sock.Wildcard(family).AsSlice(), Mask: net.CIDRMask(0, game.BitLen())}, Src: game.AsSlice(),
 	})
 	if err == nil {
 		r.tables[game] = table
@@ -102,16 +111,7 @@ func (r *rules) flush() {
 	for _, family := range []int{unix.AF_INET, unix.AF_INET6} {
 		rule := netlink.NewRule()
 		rule.Priority, rule.Family = priority, family
-		for r.link.RuleDel(rule) == nil { //nolint:revive // each call removes one
+		for netlink.RuleDel(rule) == nil { //nolint:revive // each call removes one
 		}
 	}
-}
-
-func (r *rules) close() {
-	r.flush()
-	r.link.Close()
-}
-
-func network(addr netip.Addr, bits int) *net.IPNet {
-	return &net.IPNet{IP: addr.AsSlice(), Mask: net.CIDRMask(bits, addr.BitLen())}
 }

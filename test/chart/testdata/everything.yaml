@@ -5,7 +5,17 @@ pools:
     ports: 20000-20099
     protocols: udp
     quarantine: 2m
-    options: {forward-when: allocated, ip-family: IPv4, ports: game}
+    options:
+      forward-when: allocated
+      ip-family: IPv4
+      ports: game
+      allow: [192.0.2.0/24, "2001:db8::/32"]
+      deny: 192.0.2.1,192.0.2.2
+      max-server-sessions: 2000000
+      session-rate: 0
+      packet-rate: 200
+      proxy-protocol: off
+      sidecar: true
     namespaces: {team-a: 10, team-b: 0}
     maxPortsPerNamespace: 50
     service:
@@ -32,6 +42,10 @@ controller:
 edge:
   reservedPorts: 32768-33999
   maxSessions: 2000000
+  maxSourceSessions: 0
+  drainTimeout: 1h30m
+  acceptProxyFrom: [10.0.0.0/8, "fd00::"]
+  sidecarKeySecret: relay-sidecar
   offload: auto
   busyPoll: 200us
   autoscaling: {enabled: true}

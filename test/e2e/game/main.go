@@ -6,6 +6,7 @@ import (
 	"log"
 	"net/http"
 	"os"
+	"strings"
 
 	"golang.org/x/net/websocket"
 
@@ -23,7 +24,7 @@ func main() {
 	log.Fatal(http.ListenAndServe(":8080", websocket.Handler(func(conn *websocket.Conn) {
 		for {
 			var message string
-			if websocket.Message.Receive(conn, &message) != nil || websocket.Message.Send(conn, name+":"+message) != nil {
+			if websocket.Message.Receive(conn, &message) != nil || websocket.Message.Send(conn, name+":"+strings.Replace(message, standin.From, conn.Request().RemoteAddr, 1)) != nil {
 				return
 			}
 		}

@@ -1,0 +1,47 @@
+package load
+
+import (
+	"net/netip"
+	"time"
+
+	"gameserver.relay/relay/bench/lab"
+)
+
+// floodBurst is small, so that the flood never keeps the generator from its players for long.
+const floodBurst = 16
+
+// Flood is datagrams to one server, each from a new source.
+type Flood struct {
+	Server, Sources, Rate int
+	Answered              bool // whether the server answers them
+}
+
+// Duration is how long the flood takes.
+func (fl Flood) Duration() time.Duration {
+	return time.Duration(fl.Sources) * time.Second / time.Duration(fl.Rate)
+}
+
+// Flood returns what sends the part of fl that is due, and counts it in sent.
+func (f *Field) Flood(fl Flood, sent *int) func() {
+	h, start := header{size: minSize, server: uint16(fl.Server), kind: junk}, clock()
+	if fl.Answered {
+		h.kind = bait
+	}
+	to := rawAddr(f.endpoints(fl.Server))
+	return func() {
+		due := min(int((clock()-start).Seconds()*float64(fl.Rate)), fl.Sources)
+		for end := min(due, *sent+floodBurst); *sent < end; *sent++ {
+			f.players.queue(h, lab.ForgedAddr(*sent), to)
+		}
+	}
+}
+
+// Sources returns the address that each of so many players' server last saw.
+func (f *Field) Sources(players int) []netip.AddrPort {
+	sources := make([]netip.AddrPort, players)
+	for i := range sources {
+		raw := &f.returnAddrs[i]
+		sources[i] = netip.AddrPortFrom(netip.AddrFrom4(raw.Addr), raw.Port)
+	}
+	return sources
+}

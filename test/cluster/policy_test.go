@@ -1,0 +1,82 @@
+package cluster
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"gameserver.relay/relay/test/rig"
+)
+
+func TestNetworksOfThePoolAndOfTheServer(t *testing.T) {
+	w := newWorld(t)
+	pool := func(deny string) string {
+		return fmt.Sprintf("pools: {default: {ports: %s, public-addresses: %s, options: {deny: [%s]}}}", w.ports(0, 10), publicIP, deny)
+	}
+	c, edge := w.control(pool("127.0.0.2, 127.0.0.3")), w.edge()
+	strict, other := w.launch("strict", annotated("allow", "127.0.0.0/24, "+publicIP)), w.launch("other")
+	player, bystander := strict.join(), other.join()
+	for _, from := range []string{"127.0.0.2:0", "127.0.1.1:0"} {
+		rig.ListenUDP(t, from).Send(rig.Addr(strict.endpoint()), "hello")
+	}
+	edge.WaitMetric(2, "relay_drops_total", "denied")
+
+	strict.annotate("deny", "not a network")
+	assert.Contains(t, w.waitEvent(strict, "InvalidOption"), `annotation gameserver.relay/deny: "not" is not an address`)
+	player.playOn()
+	strict.annotate("deny", "0.0.0.0/0")
+	player.expectCutOff()
+	bystander.play()
+
+	c.Stop()
+	writes := len(w.writes())
+	w.control(pool("127.0.0.1, " + publicIP))
+	bystander.expectCutOff()
+	assert.Len(t, w.writes(), writes, "a pool's networks are in no stored object")
+}
+
+func TestServerAsksForAHeader(t *testing.T) {
+	w := newWorld(t)
+	w.control(w.fixedPool(10))
+	w.edge()
+	g := w.create("arena", annotated("proxy-protocol", "v1"))
+	server := rig.ListenTCP(t, g.ip+":7777")
+	_, far := server.Connect(g.schedule().endpoint())
+	far.Expect("PROXY TCP4 " + publicIP)
+
+	keyless := w.launch("keyless", annotated("sidecar", "true"))
+	assert.Contains(t, w.waitEvent(keyless, "PortUnavailable"), "no --sidecar-key-file")
+	keyless.requireUnpublished()
+}
+
+func TestOneProcessInstallResumesWithoutTheAPIServer(t *testing.T) {
+	w := newWorld(t)
+	state := []string{"--state-dir", t.TempDir(), "--kubeconfig", rig.TempFile(t, rig.ReadFile(t, w.Kubeconfig))}
+	relay := w.serve(10, state...)
+	kept, ended := w.launch("kept"), w.launch("ended")
+	player, endpoint := rig.Player(t), rig.Addr(kept.endpoint())
+	ended.endpoint()
+	whoAmI := func() string {
+		player.Send(endpoint, "{from}")
+		reply, _, ok := player.Receive(rig.Patience)
+		require.True(t, ok)
+		return reply
+	}
+	before := whoAmI()
+	relay.Stop()
+	ended.deleteServer()
+	ended.deletePod()
+
+	rig.WriteFile(t, state[3], strings.Replace(rig.ReadFile(t, w.Kubeconfig), "https://127.0.0.1:", "https://127.0.0.9:", 1))
+	relay = w.serve(10, state...)
+	assert.Equal(t, before, whoAmI())
+	assert.Len(t, relay.Routes(), 4)
+	relay.Stop()
+
+	rig.WriteFile(t, state[3], rig.ReadFile(t, w.Kubeconfig))
+	w.serve(10, state...).WaitMetric(2, "relay_routes", "open")
+	assert.Equal(t, before, whoAmI())
+}

@@ -1,0 +1,69 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/yaml"
+
+	"gameserver.relay/relay/test/kube"
+	"gameserver.relay/relay/test/rig"
+)
+
+func TestSidecar(t *testing.T) {
+	needNode(t) // elsewhere a player's own address may be translated
+	r := newRelease(t, "restricted")
+	r.kubectl(t, "label", "--overwrite", "namespace", r.games, "pod-security.kubernetes.io/enforce=privileged")
+
+	// These are the manual's steps.
+	derive := exec.Command("sh", "-c", `printf %s "$0" | openssl dgst -sha256 -hmac "$1" -r | cut -d' ' -f1`, r.games, rig.Key)
+	for namespace, key := range map[string]string{r.namespace: rig.Key, r.games: string(rig.Must(derive.Output())(t))} {
+		r.kubectl(t, "--namespace", namespace, "create", "secret", "generic", "relay-sidecar", "--from-literal=key="+key)
+	}
+	r.upgrade(t, "edge.sidecarKeySecret=relay-sidecar", "controller.replicas=1", "pools."+pool+".ports=25000-25009")
+	s := r.startServer(t, "knowing", exampleSidecar(t))
+	r.waitServices(t, 1)
+	r.provision(t)
+	requireRealAddresses := func(m match) {
+		m.requireNoLoss(t)
+		for _, p := range m {
+			assert.Equal(t, []string{p.address}, p.addresses(), p.name)
+		}
+	}
+	match := s.play(t, 3)
+	requireRealAddresses(match)
+
+	edges := r.pods(t, "edge")
+	busy := edges[slices.IndexFunc(edges, func(pod corev1.Pod) bool {
+		return !strings.Contains(r.metrics(pod), "\nrelay_sessions{protocol=\"udp\"} 0\n")
+	})]
+	_, container, _ := strings.Cut(busy.Status.ContainerStatuses[0].ContainerID, "://")
+	r.kubectl(t, "--namespace", r.namespace, "delete", "pod", busy.Name, "--force", "--grace-period=0")
+	_ = exec.Command(variable(t, "E2E_NODECTL"), "kill-container", container).Run() // the kubelet may have been quicker
+	match.udp().recover(t)
+	requireRealAddresses(match.udp())
+	requireRealAddresses(s.play(t, 1))
+}
+
+// exampleSidecar gives a server what the example Fleet has for its sidecar.
+func exampleSidecar(t *testing.T) func(*unstructured.Unstructured) {
+	text := string(rig.Must(os.ReadFile(rig.Path("deploy/examples/sidecar.yaml")))(t))
+	var fleet kube.Object
+	require.NoError(t, yaml.Unmarshal([]byte(strings.Replace(text, "your-registry/relay:0.1.0", variable(t, "E2E_IMAGE"), 1)), &fleet))
+	return func(gs *unstructured.Unstructured) {
+		for _, path := range []string{"metadata.annotations", "spec.template.spec.initContainers", "spec.template.spec.volumes"} {
+			value, found, _ := unstructured.NestedFieldCopy(fleet, strings.Split("spec.template."+path, ".")...)
+			require.True(t, found, path)
+			require.NoError(t, unstructured.SetNestedField(gs.Object, value, strings.Split(path, ".")...))
+		}
+	}
+}
