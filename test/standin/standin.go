@@ -26,7 +26,10 @@ type Server struct {
 // Start listens on addresses such as "udp://192.0.2.1:7777" and "tcp://[::1]:7777".
 func Start(name string, addresses ...string) (*Server, error) {
 	s := &Server{prefix: []byte(name + ":"), started: make(chan struct{}), done: make(chan error, 1)}
-	go func() { s.done <- gnet.Rotate(s, addresses, gnet.WithReuseAddr(true), gnet.WithLogger(quiet{})) }()
+	go func() {
+		// The default buffer holds a second of a match, and a busy machine can keep a process waiting for longer.
+		s.done <- gnet.Rotate(s, addresses, gnet.WithReuseAddr(true), gnet.WithSocketRecvBuffer(4<<20), gnet.WithLogger(quiet{}))
+	}()
 	select {
 	case <-s.started:
 		return s, nil
