@@ -20,6 +20,7 @@ var (
 	sessionsDesc      = describe("relay_sessions", "UDP sessions and TCP connections that are open.", "protocol")
 	openedDesc        = describe("relay_sessions_opened_total", "UDP sessions and TCP connections opened.", "protocol")
 	evictedDesc       = describe("relay_sessions_evicted_total", "Sessions ended because they are now denied, or to make room.", "protocol", "reason")
+	ejectionsDesc     = describe("relay_backend_ejections_total", "Times that a shared port's backend was passed over for failing.", "protocol")
 	workerSessionDesc = describe("relay_worker_sessions", "Open sessions on each worker.", "worker")
 	routesDesc        = describe("relay_routes", "Routes, one for each port and protocol.", "state")
 
@@ -88,6 +89,7 @@ func (c dataPath) Collect(out chan<- prometheus.Metric) {
 		for _, r := range meter.Evictions {
 			counter(evictedDesc, t.Evicted[r], p.String(), r.String())
 		}
+		counter(ejectionsDesc, t.Ejections, p.String())
 		counter(openedDesc, t.Opened, p.String())
 		gauge(sessionsDesc, t.Opened-t.Ended, p.String())
 	}

@@ -19,6 +19,7 @@ type Route struct {
 	Address  netip.Addr       `json:"address,omitzero"` // absent for every address
 	Port     uint16           `json:"port"`
 	Backends []netip.AddrPort `json:"backends"`
+	Draining []netip.AddrPort `json:"draining,omitempty"`
 	Options  string           `json:"options,omitempty"`
 	State    forward.State    `json:"state"`
 	Error    string           `json:"error,omitempty"`
@@ -35,6 +36,7 @@ func routes(f *forward.Forwarder) http.HandlerFunc {
 				Address:  s.Addr,
 				Port:     s.Port,
 				Backends: append([]netip.AddrPort{}, s.Backends...),
+				Draining: s.Draining,
 				Options:  s.Policy.String(),
 				State:    s.State,
 				Sessions: s.Sessions,

@@ -159,7 +159,7 @@ func (d document) rule(n *yaml.Node) (r Rule, err error) {
 	maps.Copy(known, fields{
 		"protocol": d.text(r.setProtocol),
 		"listen":   d.text(r.setListen),
-		"to":       d.text(r.setTarget),
+		"to":       d.value("to", &value{list: true, set: r.addTargets}),
 		"name": d.text(func(name string) error {
 			if r.Name = name; len(name) > maxNameLength {
 				return fmt.Errorf("the name is longer than %d bytes", maxNameLength)
@@ -176,6 +176,6 @@ func (d document) rule(n *yaml.Node) (r Rule, err error) {
 		return fmt.Errorf("the route has no %q", key)
 	}
 	return r, cmp.Or(err, d.wrap(n, cmp.Or(
-		require("protocol", r.Protocols != nil), require("listen", r.Ports.Len() > 0), require("to", r.Host != ""),
+		require("protocol", r.Protocols != nil), require("listen", r.Ports.Len() > 0), require("to", r.Targets != nil),
 		r.checkRanges())))
 }

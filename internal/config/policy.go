@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -54,11 +55,13 @@ func (s *Settings) policyFlags(flags *pflag.FlagSet) {
 	define("session-rate", "N", fmt.Sprint(builtInPolicy.SessionRate), "new sessions a second on each port of a server; 0 for no limit")
 	define("packet-rate", "N", "", "datagrams a second from each player (default no limit)")
 	define("proxy-protocol", "v1|v2|v2-every", "", "tell servers the player's address in a PROXY header")
+	define("balance", "round-robin|least-sessions|hash", "round-robin", "how a static route with several targets picks one")
+	define("max-connection-age", "DURATION", "", "close TCP connections to shared ports after this long, so that they are balanced again")
 }
 
-// defaults returns the policy that every route's own is laid over. Unlike other
-// settings, it follows the file.
-func (s *Settings) defaults(f file) route.Policy {
+// settlePolicies decides which rules are balanced, and returns the policy that
+// every route's own is laid over. Unlike other settings, that follows the file.
+func (s *Settings) settlePolicies(f file, rules []Rule) (route.Policy, error) {
 	merged := options{}
 	for name, setting := range f.settings {
 		if isOption(name) {
@@ -68,7 +71,19 @@ func (s *Settings) defaults(f file) route.Policy {
 	for name, values := range s.options {
 		merged[name] = values
 	}
-	return merged.policy().Over(builtInPolicy)
+	defaults := merged.policy().Over(builtInPolicy)
+	balance := cmp.Or(defaults.Balance, route.RoundRobin)
+	defaults.Balance = 0 // or one server's two addresses would be balanced
+	for i := range rules {
+		r := &rules[i]
+		if len(r.Targets) > 1 {
+			r.Policy.Balance = cmp.Or(r.Policy.Balance, balance)
+		}
+		if err := s.checkPolicy(r, defaults); err != nil {
+			return defaults, err
+		}
+	}
+	return defaults, nil
 }
 
 func isOption(name string) bool { return slices.Contains(route.OptionNames, name) }
@@ -78,6 +93,8 @@ func (s *Settings) checkPolicy(r *Rule, defaults route.Policy) error {
 	switch p := r.Policy; {
 	case p.Sidecar.On() && s.SidecarKeyFile == "":
 		return fmt.Errorf("%s: a route with a sidecar needs --sidecar-key-file", r.Place)
+	case p.MaxAge > 0 && p.Balance == 0:
+		return fmt.Errorf("%s: max-connection-age is for a route with several targets, or with balance", r.Place)
 	case p.Sidecar.On() && p.Header > route.NoHeader:
 		return fmt.Errorf("%s: a route can have proxy-protocol or a sidecar, and not both", r.Place)
 	case !p.Sidecar.On() && !slices.Contains(r.Protocols, route.TCP) && (p.Header == route.V1 || p.Header == 0 && defaults.Header == route.V1):

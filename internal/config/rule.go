@@ -13,7 +13,7 @@ import (
 )
 
 // RuleSyntax is the form that ParseRule reads.
-const RuleSyntax = "PROTO/[ADDR:]PORT[-PORT]=HOST:PORT[-PORT]"
+const RuleSyntax = "PROTO/[ADDR:]PORT[-PORT]=HOST:PORT[-PORT][+HOST:PORT...]"
 
 // Rule is a static route as a user writes it. It stands for one route.Route for
 // each of its protocols and ports.
@@ -22,11 +22,16 @@ type Rule struct {
 	Protocols []route.Protocol
 	Addr      netip.Addr // zero for every address
 	Ports     route.PortRange
-	Host      string // an IP address or a name
-	HostPorts route.PortRange
+	Targets   []Target // with several, it is balanced
 	Policy    route.Policy
 
 	Place string // where it was written, for messages
+}
+
+// Target is where a rule leads.
+type Target struct {
+	Host  string // an IP address or a name
+	Ports route.PortRange
 }
 
 // ParseRule reads a rule in the form of RuleSyntax.
@@ -37,7 +42,7 @@ func ParseRule(s string) (Rule, error) {
 		return Rule{}, errors.New("want " + RuleSyntax + ", such as udp/7777=game.internal:7777")
 	}
 	var r Rule
-	err := cmp.Or(r.setProtocol(protocol), r.setListen(listen), r.setTarget(to), r.checkRanges())
+	err := cmp.Or(r.setProtocol(protocol), r.setListen(listen), r.addTargets(to), r.checkRanges())
 	return r, err
 }
 
@@ -51,7 +56,11 @@ func (r *Rule) String() string {
 	if r.Addr.IsValid() {
 		listen = net.JoinHostPort(r.Addr.String(), listen)
 	}
-	return protocol.String() + "/" + listen + "=" + net.JoinHostPort(r.Host, r.HostPorts.String())
+	var targets []string
+	for _, t := range r.Targets {
+		targets = append(targets, net.JoinHostPort(t.Host, t.Ports.String()))
+	}
+	return protocol.String() + "/" + listen + "=" + strings.Join(targets, "+")
 }
 
 func (r *Rule) setProtocol(s string) (err error) {
@@ -76,22 +85,31 @@ func (r *Rule) setListen(s string) (err error) {
 	return err
 }
 
-func (r *Rule) setTarget(s string) error {
-	host, ports, err := net.SplitHostPort(strings.TrimSpace(s))
-	if err != nil {
-		return fmt.Errorf("target %.60q is not HOST:PORT, with an IPv6 address in brackets", s)
+func (r *Rule) addTargets(list string) error {
+	for s := range strings.SplitSeq(list, "+") {
+		var t Target
+		host, ports, err := net.SplitHostPort(strings.TrimSpace(s))
+		if err != nil {
+			return fmt.Errorf("target %.60q is not HOST:PORT, with an IPv6 address in brackets", s)
+		}
+		if t.Host, err = parseHost(host); err != nil {
+			return fmt.Errorf("target: %w", err)
+		}
+		if t.Ports, err = route.ParsePortRange(ports); err != nil {
+			return err
+		}
+		if r.Targets = append(r.Targets, t); len(r.Targets) > route.MaxBackends {
+			return fmt.Errorf("more than %d targets", route.MaxBackends)
+		}
 	}
-	if r.Host, err = parseHost(host); err != nil {
-		return fmt.Errorf("target: %w", err)
-	}
-	r.HostPorts, err = route.ParsePortRange(ports)
-	return err
+	return nil
 }
 
 func (r *Rule) checkRanges() error {
-	if r.Ports.Len() != r.HostPorts.Len() {
-		return fmt.Errorf("port ranges are unequal: %s has %d, and %s has %d",
-			r.Ports, r.Ports.Len(), r.HostPorts, r.HostPorts.Len())
+	for _, t := range r.Targets {
+		if r.Ports.Len() != t.Ports.Len() {
+			return fmt.Errorf("port ranges are unequal: %s has %d, and %s has %d", r.Ports, r.Ports.Len(), t.Ports, t.Ports.Len())
+		}
 	}
 	return nil
 }

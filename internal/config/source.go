@@ -98,26 +98,26 @@ func (s *Source) load(ctx context.Context, f file) error {
 	if s.settings.XDS != "" && len(rules) > 0 {
 		return fmt.Errorf("%s: static routes can't be combined with %s", rules[0].Place, s.settings.Place("xds"))
 	}
+	defaults, err := s.settings.settlePolicies(f, rules)
+	if err != nil {
+		return err
+	}
 	ls, err := index(rules, s.settings.PublicPorts())
 	if err != nil {
 		return err
 	}
-	defaults := s.settings.defaults(f)
-	for i := range rules {
-		if err := s.settings.checkPolicy(&rules[i], defaults); err != nil {
-			return err
-		}
-	}
 	hosts, awaited := addresses{}, map[string]bool{}
 	for _, r := range rules {
-		addrs, known := s.hosts[r.Host]
-		if addr, err := netip.ParseAddr(r.Host); err == nil {
-			addrs = []netip.Addr{addr}
-		} else if !known {
-			awaited[r.Host] = true
-			s.resolver.ask(ctx, r.Host)
+		for _, t := range r.Targets {
+			addrs, known := s.hosts[t.Host]
+			if addr, err := netip.ParseAddr(t.Host); err == nil {
+				addrs = []netip.Addr{addr}
+			} else if !known {
+				awaited[t.Host] = true
+				s.resolver.ask(ctx, t.Host)
+			}
+			hosts[t.Host] = addrs
 		}
-		hosts[r.Host] = addrs
 	}
 	var answers []answer
 	for timeout := time.After(firstLookupWait); len(awaited) > 0; {

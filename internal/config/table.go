@@ -33,7 +33,7 @@ type listeners map[route.Key]*Rule
 
 // index checks that the rules keep clear of each other and of the pools' ports.
 func index(rules []Rule, pools []route.PortRange) (listeners, error) {
-	ls := listeners{}
+	ls, size := listeners{}, 0
 	// Keys that cover others go first, so that looking up what covers a key finds every overlap.
 	breadth := func(r Rule) int { return len(covering(r.Addr)) }
 	rules = slices.Clone(rules)
@@ -47,8 +47,8 @@ func index(rules []Rule, pools []route.PortRange) (listeners, error) {
 			if other := ls.find(key); other != nil {
 				return nil, fmt.Errorf("%s: %s overlaps the route at %s", r.Place, key, other.Place)
 			}
-			if ls[key] = r; len(ls) > maxRoutes {
-				return nil, fmt.Errorf("%s: more than %d routes, counting each port and protocol", r.Place, maxRoutes)
+			if ls[key], size = r, size+len(r.Targets); size > maxRoutes {
+				return nil, fmt.Errorf("%s: more than %d routes, counting each port, protocol and target", r.Place, maxRoutes)
 			}
 		}
 	}
@@ -83,16 +83,23 @@ func covering(addr netip.Addr) []netip.Addr {
 func (ls listeners) table(hosts addresses, local func(netip.Addr) bool) (route.Table, error) {
 	t := make(route.Table, len(ls))
 	for key, r := range ls {
-		port := r.HostPorts.At(int(key.Port - r.Ports.First))
-		target := net.JoinHostPort(r.Host, fmt.Sprint(port))
-		rt := route.Route{Key: key, Name: cmp.Or(r.Name, target), Owner: target, Policy: r.Policy}
-		for _, addr := range hosts[r.Host] {
-			backend := netip.AddrPortFrom(addr, port)
-			other := ls.find(route.Key{Protocol: key.Protocol, Addr: addr, Port: r.Policy.Dial(backend).Port()})
-			if other != nil && (other.Addr == addr || local(addr)) {
-				return nil, fmt.Errorf("%s: the route points at the relay itself, which listens on %s for %s", r.Place, r.Policy.Dial(backend), other.Place)
+		rt := route.Route{Key: key, Policy: r.Policy}
+		for _, target := range r.Targets {
+			port := target.Ports.At(int(key.Port - r.Ports.First))
+			rt.Owner = net.JoinHostPort(target.Host, fmt.Sprint(port))
+			rt.Name = cmp.Or(rt.Name, r.Name, rt.Owner)
+			for _, addr := range hosts[target.Host] {
+				backend := netip.AddrPortFrom(addr, port)
+				dialled := r.Policy.Dial(backend)
+				other := ls.find(route.Key{Protocol: key.Protocol, Addr: addr, Port: dialled.Port()})
+				if other != nil && (other.Addr == addr || local(addr)) {
+					return nil, fmt.Errorf("%s: the route points at the relay itself, which listens on %s for %s", r.Place, dialled, other.Place)
+				}
+				rt.Backends = append(rt.Backends, backend)
 			}
-			rt.Backends = append(rt.Backends, backend)
+		}
+		if r.Policy.Balance != 0 {
+			rt.Owner = "balanced" // targets come and go, and the others' sessions stay
 		}
 		t[key] = rt
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 )
 
 // maxLimit is far above any real cap or rate.
@@ -19,11 +20,13 @@ type option interface {
 }
 
 // OptionNames lists what Set accepts.
-var OptionNames = []string{"allow", "deny", "max-server-sessions", "session-rate", "packet-rate", "proxy-protocol", "sidecar"}
+var OptionNames = []string{
+	"allow", "deny", "max-server-sessions", "session-rate", "packet-rate", "proxy-protocol", "sidecar", "balance", "max-connection-age",
+}
 
 // options are in the order of OptionNames.
 func (p *Policy) options() []option {
-	return []option{&p.Allow, &p.Deny, &p.MaxSessions, &p.SessionRate, &p.PacketRate, &p.Header, &p.Sidecar}
+	return []option{&p.Allow, &p.Deny, &p.MaxSessions, &p.SessionRate, &p.PacketRate, &p.Header, &p.Sidecar, &p.Balance, &p.MaxAge}
 }
 
 // Set sets an option. Networks are added to those that it has already.
@@ -132,4 +135,39 @@ func (s *Sidecar) text() string {
 		return "false"
 	}
 	return strconv.Itoa(int(*s))
+}
+
+var balanceNames = []string{RoundRobin: "round-robin", LeastSessions: "least-sessions", Hash: "hash"}
+
+func (b *Balance) set(text string) error {
+	i := slices.Index(balanceNames, text)
+	if i < int(RoundRobin) {
+		return errors.New("want one of " + strings.Join(balanceNames[RoundRobin:], ", "))
+	}
+	*b = Balance(i)
+	return nil
+}
+
+func (b *Balance) text() string { return balanceNames[*b] }
+
+func (a *Age) set(text string) error {
+	switch d, err := time.ParseDuration(text); {
+	case text == "off" || text == "false" || err == nil && d == 0:
+		*a = Ageless
+	case err != nil || d < time.Second || d > 30*24*time.Hour:
+		return errors.New("want a duration with its unit, from 1s to 720h, or off")
+	default:
+		*a = Age(d)
+	}
+	return nil
+}
+
+func (a *Age) text() string {
+	switch *a {
+	case 0:
+		return ""
+	case Ageless:
+		return "off"
+	}
+	return time.Duration(*a).String()
 }

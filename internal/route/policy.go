@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math"
 	"net/netip"
+	"time"
 )
 
 // Policy is whom a route admits, and what it tells its server of them. A zero
@@ -18,7 +19,31 @@ type Policy struct {
 
 	Header  Header
 	Sidecar Sidecar // if on, it takes the place of Header
+
+	// A route with a Balance spreads sessions over its backends. Without one, they
+	// are the addresses of one server, and MaxAge has no effect.
+	Balance Balance
+	MaxAge  Age // of a TCP connection
 }
+
+// MaxBackends is the most addresses that a balanced route has.
+const MaxBackends = 1000
+
+// Balance is a way to pick a backend.
+type Balance uint8
+
+// The ways.
+const (
+	RoundRobin Balance = iota + 1
+	LeastSessions
+	Hash // of the player's IP address
+)
+
+// Age is a length of time, or Ageless.
+type Age time.Duration
+
+// Ageless is an Age that has been turned off.
+const Ageless Age = -1
 
 // Limit is a cap or a rate.
 type Limit int32
@@ -63,6 +88,8 @@ func (p Policy) Over(defaults Policy) Policy {
 		PacketRate:  cmp.Or(p.PacketRate, defaults.PacketRate),
 		Header:      cmp.Or(p.Header, defaults.Header),
 		Sidecar:     cmp.Or(p.Sidecar, defaults.Sidecar),
+		Balance:     cmp.Or(p.Balance, defaults.Balance),
+		MaxAge:      cmp.Or(p.MaxAge, defaults.MaxAge),
 	}
 	if !p.Allow.Empty() && !defaults.Allow.Empty() {
 		if merged.Allow = p.Allow.intersection(defaults.Allow); merged.Allow.Empty() {
@@ -75,7 +102,7 @@ func (p Policy) Over(defaults Policy) Policy {
 // Binding reports whether a proxy that ignored the policy would do wrong.
 func (p *Policy) Binding() bool {
 	return !p.Allow.Empty() || !p.Deny.Empty() || p.MaxSessions.Limited() || p.SessionRate.Limited() || p.PacketRate.Limited() ||
-		p.Header > NoHeader || p.Sidecar.On()
+		p.Header > NoHeader || p.Sidecar.On() || p.Balance == Hash || p.Balance != 0 && p.MaxAge > 0
 }
 
 // Admits reports whether a player's address passes Allow and Deny.

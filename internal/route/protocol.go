@@ -8,18 +8,14 @@ import (
 // Protocol is a transport protocol.
 type Protocol uint8
 
-// The protocols that can be forwarded.
+// The protocols. A server may declare SCTP, but no route has it.
 const (
 	UDP Protocol = iota
 	TCP
+	SCTP
 )
 
-func (p Protocol) String() string {
-	if p == TCP {
-		return "tcp"
-	}
-	return "udp"
-}
+func (p Protocol) String() string { return [...]string{"udp", "tcp", "sctp"}[p] }
 
 // Upper is the protocol's name as Kubernetes spells it.
 func (p Protocol) Upper() string { return strings.ToUpper(p.String()) }

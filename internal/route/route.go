@@ -58,6 +58,12 @@ type Route struct {
 	// new sessions are refused.
 	Backends []netip.AddrPort
 
+	// Draining are backends that keep their sessions, and get no new ones.
+	Draining []netip.AddrPort
+
+	// Exhaustive says that a backend in neither list is gone, and ends its sessions at once.
+	Exhaustive bool
+
 	// Closed holds the port but admits nobody. Closing ends the route's sessions.
 	Closed bool
 
@@ -74,15 +80,20 @@ type Route struct {
 // Equal reports whether the two routes are the same in every field.
 func (r Route) Equal(o Route) bool {
 	return r.Key == o.Key && r.Kind == o.Kind && r.Name == o.Name && r.Owner == o.Owner && r.Closed == o.Closed &&
-		r.Policy == o.Policy && r.Tenant == o.Tenant &&
+		r.Policy == o.Policy && r.Tenant == o.Tenant && r.Exhaustive == o.Exhaustive && slices.Equal(r.Draining, o.Draining) &&
 		r.IdleTimeout == o.IdleTimeout && r.ConnectTimeout == o.ConnectTimeout && slices.Equal(r.Backends, o.Backends)
 }
 
 // Continues reports whether sessions opened under old may live on under r.
 func (r Route) Continues(old Route) bool { return r.Owner == old.Owner && !r.Closed }
 
-// BackendFor returns the index of the backend that a player should get: the
-// first of the player's own IP family, or else the first.
+// Lists reports whether a backend is one of the route's, draining or not.
+func (r Route) Lists(backend netip.AddrPort) bool {
+	return slices.Contains(r.Backends, backend) || slices.Contains(r.Draining, backend)
+}
+
+// BackendFor returns the index of the backend that a player should get on a route
+// that isn't balanced: the first of the player's own IP family, or else the first.
 func (r Route) BackendFor(player netip.Addr) int {
 	return max(0, slices.IndexFunc(r.Backends, func(b netip.AddrPort) bool {
 		return b.Addr().Is4() == player.Is4()

@@ -52,6 +52,8 @@ type routed struct {
 	ConnectTimeout time.Duration    `json:"connectTimeout,omitempty"`
 	Policy         string           `json:"policy,omitempty"`
 	Tenant         string           `json:"tenant,omitempty"`
+	Draining       []netip.AddrPort `json:"draining,omitempty"`
+	Exhaustive     bool             `json:"exhaustive,omitempty"`
 }
 
 // session has ended if it has no Source.
@@ -84,6 +86,7 @@ func encodeChange(c route.Change) (e entry) {
 	for _, r := range c.Set {
 		e.Routes = append(e.Routes, routed{
 			encodeKey(r.Key), r.Name, r.Owner, r.Backends, r.Closed, r.IdleTimeout, r.ConnectTimeout, r.Policy.String(), r.Tenant,
+			r.Draining, r.Exhaustive,
 		})
 	}
 	return e
@@ -94,6 +97,7 @@ func (r *routed) decode() (route.Route, error) {
 	return route.Route{
 		Key: r.key.decode(), Name: r.Name, Owner: r.Owner, Backends: r.Backends, Closed: r.Closed,
 		IdleTimeout: r.IdleTimeout, ConnectTimeout: r.ConnectTimeout, Policy: policy, Tenant: r.Tenant,
+		Draining: r.Draining, Exhaustive: r.Exhaustive,
 	}, err
 }
 

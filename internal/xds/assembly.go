@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net/netip"
 	"slices"
 
 	discoveryv3 "github.com/envoyproxy/go-control-plane/envoy/service/discovery/v3"
@@ -21,7 +20,7 @@ type assembly struct {
 
 	listeners   map[string]route.Route
 	clusters    map[string]cluster
-	assignments map[string][]netip.AddrPort
+	assignments map[string]endpoints
 	versions    map[string]map[string]string // by type and name
 
 	owners    map[route.Key]string // the listener that has each key
@@ -47,7 +46,7 @@ func (x index) remove(to, from string) {
 func newAssembly(sink route.Sink) *assembly {
 	return &assembly{
 		sink:      sink,
-		listeners: map[string]route.Route{}, clusters: map[string]cluster{}, assignments: map[string][]netip.AddrPort{},
+		listeners: map[string]route.Route{}, clusters: map[string]cluster{}, assignments: map[string]endpoints{},
 		versions: map[string]map[string]string{resource.ListenerType: {}, resource.ClusterType: {}, resource.EndpointType: {}},
 		owners:   map[route.Key]string{}, users: index{}, followers: index{},
 	}
@@ -119,10 +118,10 @@ func (a *assembly) apply(o *outcome) {
 		}
 		r := a.listeners[name]
 		c := a.clusters[r.Owner]
-		if r.Backends, r.ConnectTimeout = c.backends, c.connectTimeout; c.assignment != "" {
-			r.Backends = a.assignments[c.assignment]
+		if c.assignment != "" {
+			c.endpoints = a.assignments[c.assignment]
 		}
-		change.Set = append(change.Set, r)
+		change.Set = append(change.Set, c.complete(r))
 	}
 	if !change.Empty() {
 		a.sink.Apply(change)
@@ -186,16 +185,16 @@ func (a *assembly) setCluster(o *outcome, name string, packed *anypb.Any) (err e
 }
 
 func (a *assembly) setAssignment(o *outcome, name string, packed *anypb.Any) (err error) {
-	var backends []netip.AddrPort
+	var e endpoints
 	if packed != nil {
-		if backends, err = decodeAssignment(packed); err != nil {
-			backends = a.assignments[name] // it has been heard of, all the same
+		if e, err = decodeAssignment(packed); err != nil {
+			e = a.assignments[name] // it has been heard of, all the same
 		}
 	}
 	if a.followers[name] == nil { // it crossed our unsubscription
 		return nil
 	}
-	a.assignments[name] = backends
+	a.assignments[name] = e
 	for _, cluster := range a.followers[name] {
 		a.touchUsers(o, cluster)
 	}

@@ -1,14 +1,9 @@
 package xds
 
 import (
-	"cmp"
 	"net/netip"
-	"slices"
-	"time"
 
-	clusterv3 "github.com/envoyproxy/go-control-plane/envoy/config/cluster/v3"
 	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
-	endpointv3 "github.com/envoyproxy/go-control-plane/envoy/config/endpoint/v3"
 	listenerv3 "github.com/envoyproxy/go-control-plane/envoy/config/listener/v3"
 	tcpproxy "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/network/tcp_proxy/v3"
 	udpproxy "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/udp/udp_proxy/v3"
@@ -96,69 +91,4 @@ func (c *checker) udpListener(l *listenerv3.Listener, r *route.Route) {
 		c.unpack(matcher.GetOnNoMatch().GetAction().GetTypedConfig(), &target, "cluster")
 		r.Owner = target.GetCluster()
 	}
-}
-
-// cluster is what a Cluster adds to a route.
-type cluster struct {
-	backends       []netip.AddrPort
-	assignment     string // if set, the name to ask EDS for the backends by
-	connectTimeout time.Duration
-}
-
-func decodeCluster(packed *anypb.Any) (cluster, error) {
-	var (
-		c checker
-		m clusterv3.Cluster
-	)
-	c.unpack(packed, &m, "name", "type", "load_assignment", "eds_cluster_config", "connect_timeout",
-		"metadata", "alt_stat_name", "lb_policy", "dns_lookup_family") // moot, with one server and no names
-	out := cluster{connectTimeout: c.timeout(m.GetConnectTimeout(), "connect_timeout")}
-	switch m.GetType() {
-	case clusterv3.Cluster_EDS:
-		if source := m.GetEdsClusterConfig().GetEdsConfig(); source.GetAds() == nil && source.GetSelf() == nil {
-			c.refuse("its endpoints must come over ADS")
-		}
-		out.assignment = cmp.Or(m.GetEdsClusterConfig().GetServiceName(), m.GetName())
-	case clusterv3.Cluster_STATIC, clusterv3.Cluster_STRICT_DNS, clusterv3.Cluster_LOGICAL_DNS:
-		out.backends = c.backends(m.GetLoadAssignment())
-	default:
-		c.refuse("cluster type %s is not supported", m.GetType())
-	}
-	return out, c.err
-}
-
-func decodeAssignment(packed *anypb.Any) ([]netip.AddrPort, error) {
-	var (
-		c checker
-		m endpointv3.ClusterLoadAssignment
-	)
-	c.unpack(packed, &m, "cluster_name", "endpoints")
-	backends := c.backends(&m)
-	return backends, c.err
-}
-
-// backends returns the usable endpoints, in order of priority.
-func (c *checker) backends(assignment *endpointv3.ClusterLoadAssignment) (backends []netip.AddrPort) {
-	c.only(assignment, "cluster_name", "endpoints")
-	localities := slices.SortedStableFunc(slices.Values(assignment.GetEndpoints()), func(a, b *endpointv3.LocalityLbEndpoints) int {
-		return cmp.Compare(a.GetPriority(), b.GetPriority())
-	})
-	for _, locality := range localities {
-		c.only(locality, "locality", "priority", "lb_endpoints", "load_balancing_weight")
-		for _, e := range locality.GetLbEndpoints() {
-			c.only(e, "endpoint", "health_status", "metadata", "load_balancing_weight")
-			c.only(e.GetEndpoint(), "address", "hostname")
-			backend := c.address(e.GetEndpoint().GetAddress())
-			switch health := e.GetHealthStatus(); {
-			case health == corev3.HealthStatus_UNHEALTHY || health == corev3.HealthStatus_DRAINING || health == corev3.HealthStatus_TIMEOUT:
-			case backend.Addr().IsUnspecified() || backend.Addr().IsMulticast():
-				c.refuse("%s is not the address of a host", backend.Addr())
-			case slices.ContainsFunc(backends, func(b netip.AddrPort) bool { return b.Addr().Is4() == backend.Addr().Is4() }):
-				c.refuse("balancing is not supported: a cluster can have one healthy endpoint of each IP family")
-			default:
-				backends = append(backends, backend)
-			}
-		}
-	}
-	return backends
 }

@@ -9,6 +9,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"net/netip"
+	"slices"
 
 	xdscore "github.com/cncf/xds/go/xds/core/v3"
 	xdsmatcher "github.com/cncf/xds/go/xds/type/matcher/v3"
@@ -26,13 +27,15 @@ import (
 	"gameserver.relay/relay/internal/route"
 )
 
-// What Envoy's API has no field for is in a listener's metadata, under metadataKey.
+// What Envoy's API has no field for is in metadata, under metadataKey.
 const (
 	metadataKey    = "gameserver.relay"
 	metadataName   = "name"
 	metadataClosed = "closed"
 	metadataPolicy = "policy"
 	metadataTenant = "tenant"
+
+	metadataExhaustive = "exhaustive" // a cluster's
 )
 
 // needsRelay reports whether a route has policy that another proxy would ignore.
@@ -96,9 +99,9 @@ func encodeListener(r route.Route) *listenerv3.Listener {
 	return l
 }
 
-// encodeCluster puts the endpoints in the cluster. A route has one server, so
-// they change only with it, and EDS would add nothing but a round trip. Each
-// address has its own priority, so that Envoy doesn't balance over them.
+// encodeCluster puts the endpoints in the cluster. Most routes have one server,
+// so EDS would add nothing but a round trip. Unless a route is balanced, each
+// address has its own priority, so that Envoy doesn't balance over them either.
 func encodeCluster(r route.Route) *clusterv3.Cluster {
 	c := &clusterv3.Cluster{
 		Name:                 clusterName(r),
@@ -108,12 +111,26 @@ func encodeCluster(r route.Route) *clusterv3.Cluster {
 	if r.ConnectTimeout != 0 {
 		c.ConnectTimeout = durationpb.New(r.ConnectTimeout)
 	}
-	for i, backend := range r.Backends {
+	if r.Policy.Balance == route.LeastSessions {
+		c.LbPolicy = clusterv3.Cluster_LEAST_REQUEST
+	}
+	if r.Exhaustive {
+		c.Metadata = &corev3.Metadata{FilterMetadata: map[string]*structpb.Struct{
+			metadataKey: {Fields: map[string]*structpb.Value{metadataExhaustive: structpb.NewBoolValue(true)}},
+		}}
+	}
+	groups := &c.LoadAssignment.Endpoints
+	for i, backend := range slices.Concat(r.Backends, r.Draining) {
 		address := &corev3.Address{Address: &corev3.Address_SocketAddress{SocketAddress: socketAddress(backend)}}
-		c.LoadAssignment.Endpoints = append(c.LoadAssignment.Endpoints, &endpointv3.LocalityLbEndpoints{
-			Priority:    uint32(i),
-			LbEndpoints: []*endpointv3.LbEndpoint{{HostIdentifier: &endpointv3.LbEndpoint_Endpoint{Endpoint: &endpointv3.Endpoint{Address: address}}}},
-		})
+		e := &endpointv3.LbEndpoint{HostIdentifier: &endpointv3.LbEndpoint_Endpoint{Endpoint: &endpointv3.Endpoint{Address: address}}}
+		if i >= len(r.Backends) {
+			e.HealthStatus = corev3.HealthStatus_DRAINING
+		}
+		if i == 0 || r.Policy.Balance == 0 {
+			*groups = append(*groups, &endpointv3.LocalityLbEndpoints{Priority: uint32(i)})
+		}
+		last := (*groups)[len(*groups)-1]
+		last.LbEndpoints = append(last.LbEndpoints, e)
 	}
 	return c
 }

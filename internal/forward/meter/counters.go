@@ -80,6 +80,8 @@ type Counters struct {
 	Evicted [Reasons]uint64    // sessions, for the reasons in Evictions
 	Opened  uint64             // sessions
 	Ended   uint64
+
+	Ejections uint64 // of backends
 }
 
 // Add adds o's counts to c.
@@ -94,4 +96,5 @@ func (c *Counters) Add(o *Counters) {
 	}
 	c.Opened += o.Opened
 	c.Ended += o.Ended
+	c.Ejections += o.Ejections
 }

@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"gameserver.relay/relay/internal/forward/balance"
 	"gameserver.relay/relay/internal/route"
 )
 
@@ -22,6 +23,7 @@ func (r *Relay) Owes(strangers, workers int) bool { return r.owes(r.MaxSessions,
 // Server is what the gates of one route share.
 type Server struct {
 	Census
+	Balancer balance.Balancer
 	openings atomic.Int64 // a Pace
 }
 
@@ -135,6 +137,13 @@ func (g *Gate) Answered(player netip.Addr) Reason {
 		return SourceLimit
 	}
 	return None
+}
+
+// Failed records that a backend which the balancer picked didn't answer.
+func (g *Gate) Failed(backend netip.AddrPort, now time.Duration) {
+	if g.Server.Balancer.Failed(backend, now) {
+		g.Counters.Ejections++
+	}
 }
 
 // Ended records the end of a session, and gives back its place.

@@ -29,11 +29,14 @@ type conn struct {
 	player, server side
 	streams        [meter.Directions]stream
 
-	address   netip.Addr     // the player's
-	dialling  *dialling      // nil once connected
-	lent      *disguise.Flow // in a sidecar, the server's socket
-	lingerEnd time.Duration  // set once a side has failed
-	timer     loop.Timer
+	address    netip.Addr     // the player's
+	game       netip.AddrPort // that it has reached, or is trying
+	balanced   bool           // the balancer counts it on game
+	dialling   *dialling      // nil once connected
+	retirement *retirement
+	lent       *disguise.Flow // in a sidecar, the server's socket
+	lingerEnd  time.Duration  // set once a side has failed
+	timer      loop.Timer
 }
 
 // side is one socket, and what is known of it.
@@ -120,6 +123,9 @@ func (c *conn) end(closeSocket func(fd int)) {
 	}
 	if c.lent != nil {
 		l.sidecar.desk.Return(*c.lent)
+	}
+	if c.balanced {
+		l.gate.Server.Balancer.Leave(c.game)
 	}
 	delete(l.conns, c)
 	l.gate.Ended(c.address, true)

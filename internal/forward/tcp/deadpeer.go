@@ -13,13 +13,21 @@ import (
 
 func (c *conn) scheduleCheck() {
 	w := c.listener.worker
-	w.loop.Schedule(&c.timer, w.loop.Now()+w.options.Keepalive, (*peerCheck)(c))
+	when := w.loop.Now() + w.options.Keepalive
+	if c.retirement != nil {
+		when = min(when, c.retirement.due)
+	}
+	w.loop.Schedule(&c.timer, when, (*peerCheck)(c))
 }
 
 type peerCheck conn
 
-func (t *peerCheck) Expire(time.Duration) {
+func (t *peerCheck) Expire(now time.Duration) {
 	c := (*conn)(t)
+	if c.retires(now) {
+		c.end(c.listener.worker.loop.Close)
+		return
+	}
 	c.scheduleCheck()
 	for _, s := range []*side{&c.player, &c.server} {
 		if unanswered(s.fd) >= 3*c.listener.worker.options.Keepalive {

@@ -16,6 +16,9 @@ import (
 	"gameserver.relay/relay/internal/route"
 )
 
+// maxTries bounds how long a player of a shared port waits, when many of its backends hang.
+const maxTries = 8
+
 // caller is an accepted socket, and whose it is.
 type caller struct {
 	fd      int
@@ -26,8 +29,8 @@ type caller struct {
 // dialling is what a connection needs only until it has reached a backend.
 type dialling struct {
 	caller
-	untried []netip.AddrPort
-	header  []byte // for the backend that is being tried
+	tried  []netip.AddrPort
+	header []byte // for the backend that is being tried
 }
 
 // open starts a connection for a caller, or turns it away.
@@ -51,12 +54,34 @@ func (l *Listener) open(from caller) {
 
 	if l.sidecar != nil {
 		c.dialAsPlayer()
-		return
+	} else {
+		c.dial(nil)
 	}
-	r := &l.gate.Route
-	first := r.BackendFor(c.address)
-	c.dialling.untried = slices.Concat(r.Backends[first:], r.Backends[:first])
-	c.dial(nil)
+}
+
+// choose gives up the connection's backend, if any, for the next to try. It reports whether there is one.
+func (c *conn) choose() bool {
+	d, gate, now := c.dialling, &c.listener.gate, c.listener.worker.loop.Now()
+	if c.balanced {
+		gate.Server.Balancer.Leave(c.game)
+	}
+	switch r := gate.Route; {
+	case r.Policy.Balance == 0:
+		c.balanced = false
+		if r.Backends = slices.DeleteFunc(slices.Clone(r.Backends), func(b netip.AddrPort) bool { return slices.Contains(d.tried, b) }); len(r.Backends) == 0 {
+			return false
+		}
+		c.game = r.Backends[r.BackendFor(c.address)]
+	case len(d.tried) == maxTries:
+		c.balanced = false
+		return false
+	default:
+		if c.game, c.balanced = gate.Server.Balancer.Pick(&r, c.address, d.tried, now); !c.balanced {
+			return false
+		}
+	}
+	d.tried = append(d.tried, c.game)
+	return true
 }
 
 // dial gives up the attempt that failed with err, if any, and starts on the next
@@ -68,15 +93,18 @@ func (c *conn) dial(err error) {
 			w.loop.Close(c.server.fd)
 			c.server.fd = -1
 		}
-		if len(d.untried) == 0 {
-			w.Counters.Drops[meter.ReasonFor(err)]++
+		reason := meter.ReasonFor(err)
+		if c.balanced && (reason == meter.ConnectRefused || reason == meter.ConnectTimeout || reason == meter.Unreachable) {
+			c.listener.gate.Failed(c.game, w.loop.Now())
+		}
+		if !c.choose() {
+			w.Counters.Drops[reason]++
 			c.abort()
 			return
 		}
-		game := d.untried[0]
-		d.untried, d.header = d.untried[1:], c.headerFor(game)
-		if c.server.fd, err = sock.Open(sock.Family(game.Addr()), unix.SOCK_STREAM); err == nil {
-			err = c.connect(c.listener.gate.Route.Policy.Dial(game))
+		d.header = c.headerFor(c.game)
+		if c.server.fd, err = sock.Open(sock.Family(c.game.Addr()), unix.SOCK_STREAM); err == nil {
+			err = c.connect(c.listener.gate.Route.Policy.Dial(c.game))
 		}
 		if err == nil {
 			return
@@ -122,8 +150,12 @@ func (c *conn) dialed() bool {
 			c.server.fail(cmp.Or(errno, unix.ENOBUFS))
 		}
 	}
+	l := c.listener
+	if c.balanced {
+		l.gate.Server.Balancer.Answered(c.game)
+	}
+	c.dialling, c.retirement = nil, retirementFor(&l.gate.Route.Policy, l.worker.loop.Now())
 	c.scheduleCheck()
-	c.dialling = nil
 	return true
 }
 

@@ -107,6 +107,8 @@ func (l *Listener) Update(r route.Route) {
 		if !r.Policy.Admits(c.address) {
 			l.worker.Counters.Evicted[meter.Denied]++
 			c.abort()
+		} else if r.Exhaustive && c.dialling == nil && !r.Lists(c.game) {
+			c.abort()
 		}
 	}
 }

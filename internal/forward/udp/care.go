@@ -70,6 +70,9 @@ func (s *session) settle() meter.Reason {
 		return refusal
 	}
 	l.removeStranger(s)
+	if s.balanced {
+		l.gate.Server.Balancer.Answered(s.game())
+	}
 	if c.header != nil && !c.header.lasting() {
 		c.header = nil
 	}

@@ -81,13 +81,20 @@ func (l *Listener) open(f flow) (*session, meter.Reason) {
 	if refusal := l.gate.Admit(player, w.loop.Now()); refusal != meter.None {
 		return nil, refusal
 	}
-	game := r.Backends[r.BackendFor(player.Addr())]
+	game, balanced := r.Backends[r.BackendFor(player.Addr())], false
+	if r.Policy.Balance != 0 {
+		game, balanced = l.gate.Server.Balancer.Pick(r, player.Addr(), nil, w.loop.Now())
+	}
 	backend := endpointOf(r.Policy.Dial(game))
 	u, err := w.poolFor(&backend).acquire(backend)
 	if err != nil {
+		if balanced {
+			l.gate.Server.Balancer.Leave(game)
+		}
 		return nil, meter.ReasonFor(err)
 	}
 	s := l.add(f, u, backend, game.Port())
+	s.balanced = balanced
 	s.record()
 	return s, meter.None
 }
@@ -99,14 +106,17 @@ func (l *Listener) Update(r route.Route) {
 		l.endSessions()
 	}
 	l.gate.Route, l.sealer = r, nil
-	if r.Policy == old.Policy && slices.Equal(r.Backends, old.Backends) {
+	if r.Policy == old.Policy && slices.Equal(r.Backends, old.Backends) && slices.Equal(r.Draining, old.Draining) {
 		return
 	}
 	for _, s := range l.sessions {
-		if r.Policy.Admits(s.flow.player.ip.addr()) {
-			s.follow(&r)
-		} else {
+		switch {
+		case !r.Policy.Admits(s.flow.player.ip.addr()):
 			s.evict(meter.Denied)
+		case r.Exhaustive && !r.Lists(s.game()):
+			s.end()
+		default:
+			s.follow(&r)
 		}
 	}
 }

@@ -54,7 +54,7 @@ func (s *session) forget() {
 func (l *Listener) Resume(old route.Session) bool {
 	r := &l.gate.Route
 	f, backend := flow{endpointOf(old.Player), old.Local.As16()}, endpointOf(r.Policy.Dial(old.Backend))
-	if old.Owner != r.Owner || l.sessions[f] != nil || l.gate.Readmit(old.Player.Addr()) != meter.None {
+	if old.Owner != r.Owner || r.Exhaustive && !r.Lists(old.Backend) || l.sessions[f] != nil || l.gate.Readmit(old.Player.Addr()) != meter.None {
 		return false
 	}
 	u := l.worker.reopen(source{sock.Family(old.Backend.Addr()), old.Source})
@@ -62,6 +62,9 @@ func (l *Listener) Resume(old route.Session) bool {
 		return false
 	}
 	s := l.add(f, u, backend, old.Backend.Port())
+	if s.balanced = r.Policy.Balance != 0; s.balanced {
+		l.gate.Server.Balancer.Join(old.Backend)
+	}
 	if old.Answered && s.settle() != meter.None {
 		return false
 	}

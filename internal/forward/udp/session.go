@@ -3,7 +3,6 @@ package udp
 import (
 	"cmp"
 	"net/netip"
-	"slices"
 	"time"
 
 	"gameserver.relay/relay/internal/forward/loop"
@@ -30,6 +29,7 @@ type session struct {
 	timer       loop.Timer
 	gamePort    uint16
 	withdrawn   bool
+	balanced    bool // the balancer counts it
 }
 
 // add makes a session of a flow that has been admitted. It starts as a stranger.
@@ -72,7 +72,7 @@ func (s *session) follow(r *route.Route) {
 		s.leaveKernel()
 		s.care = cmp.Or(s.care, &care{})
 	}
-	withdrawn := !slices.Contains(r.Backends, s.game())
+	withdrawn := !r.Lists(s.game())
 	if withdrawn && !s.withdrawn {
 		s.serverHeard = s.listener.worker.loop.Now() // its silence counts from now
 	}
@@ -83,11 +83,20 @@ func (s *session) follow(r *route.Route) {
 // Expire ends the session, unless it has been used since its timer was set.
 func (s *session) Expire(now time.Duration) {
 	s.catchUp()
-	if s.deadline() > now {
+	switch {
+	case s.jilted():
+		s.listener.gate.Failed(s.game(), now)
+		s.end() // so the player's next datagram gets another backend
+	case s.deadline() > now:
 		s.schedule()
-		return
+	default:
+		s.end()
 	}
-	s.end()
+}
+
+// jilted reports whether a player keeps calling a backend that doesn't answer, where others do.
+func (s *session) jilted() bool {
+	return s.balanced && !s.answered() && s.playerHeard > s.serverHeard+firstRepeat && s.listener.gate.Server.Balancer.Answers()
 }
 
 func (s *session) evict(reason meter.Reason) {
@@ -105,6 +114,9 @@ func (s *session) end() {
 	l.gate.Ended(s.flow.player.ip.addr(), s.answered())
 	if !s.answered() {
 		l.removeStranger(s)
+	}
+	if s.balanced {
+		l.gate.Server.Balancer.Leave(s.game())
 	}
 	s.forget()
 }
