@@ -7,11 +7,8 @@ import (
 	"strings"
 	"time"
 
-	apivalidation "k8s.io/apimachinery/pkg/api/validation"
-	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/client-go/dynamic"
 	coordination "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
@@ -38,6 +35,7 @@ func controllerOptions(s *config.Settings, log *slog.Logger) (o controller.Optio
 		o.Pools, o.ManageServices = append(o.Pools, pool), o.ManageServices || p.Addresses == nil
 	}
 	o.AllowHostNetwork, o.StatusAddress, o.Namespaces = s.AllowHostNetwork, s.StatusAddress, s.WatchNamespaces
+	o.Agones, o.Kruise, o.Pods = s.Agones, s.Kruise, s.Pods
 	if strings.TrimSpace(s.Selector) != "" {
 		if o.Selector, err = labels.Parse(s.Selector); err != nil {
 			return o, about(s, "selector", err)
@@ -50,20 +48,21 @@ func controllerOptions(s *config.Settings, log *slog.Logger) (o controller.Optio
 func controllerPool(p config.Pool) (controller.Pool, error) {
 	pool := controller.Pool{
 		Name: p.Name, Ports: p.Ports, Protocols: p.Protocols, Quarantine: *p.Quarantine,
-		Namespaces: p.Namespaces, NamespaceCap: p.NamespaceCap,
+		Namespaces: p.Namespaces, NamespaceCap: p.NamespaceCap, Requestable: p.Requestable, AddressGrace: *p.AddressGrace,
 		Addresses: p.Addresses, Service: controller.ServiceSettings(p.Service),
 	}
 	for _, option := range p.Options {
-		if err := pool.Defaults.Set(strings.TrimPrefix(option.Name, discovery.Prefix), option.Value); err != nil {
+		if err := pool.Defaults.SetDefault(strings.TrimPrefix(option.Name, discovery.Prefix), option.Value); err != nil {
 			return pool, fmt.Errorf("%s %.60q: %w", option.Place, option.Name+"="+option.Value, err)
 		}
 	}
-	path := field.NewPath("service")
-	if faults := append(
-		metavalidation.ValidateLabels(p.Service.Labels, path.Child("labels")),
-		apivalidation.ValidateAnnotations(p.Service.Annotations, path.Child("annotations"))...,
-	); len(faults) > 0 {
-		return pool, fmt.Errorf("%s: pool %q: %w", p.Place, p.Name, faults[0])
+	if d := p.Dedicated; d != nil {
+		pool.Dedicated = &controller.Dedicated{
+			Service: controller.ServiceSettings(d.Service), Classes: d.Classes, Labels: d.Labels, Annotations: d.Annotations, AllowDelete: d.AllowDelete,
+		}
+	}
+	if err := pool.Check(); err != nil {
+		return pool, fmt.Errorf("%s: pool %q: %w", p.Place, p.Name, err)
 	}
 	return pool, nil
 }

@@ -83,11 +83,14 @@ func (s *Settings) checkCombination() error {
 		if !s.given("ports") && len(s.file.pools) == 0 {
 			return errors.New("there are no public ports to hand out: give --ports, such as 20000-20999, or pools in the config file")
 		}
+		if !s.Agones && !s.Kruise && !s.Pods {
+			return fmt.Errorf("%s leaves no kind of server to serve: turn on --agones, --kruise or --pods", s.Place("agones"))
+		}
 	}
 	if s.Command != Serve {
 		return nil
 	}
-	for _, flag := range []string{"ports", "pools", "public-address", "selector", "option", "watch-namespace"} {
+	for _, flag := range []string{"ports", "pools", "public-address", "selector", "option", "watch-namespace", "requestable-ports", "address-grace", "agones", "kruise", "pods"} {
 		if s.given(flag) && !s.Kubernetes {
 			return fmt.Errorf("%s has no effect without --kubernetes", s.Place(flag))
 		}

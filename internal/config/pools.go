@@ -28,6 +28,9 @@ const (
 
 	// defaultIdleTimeout stands in for the edges', which a controller doesn't know.
 	defaultIdleTimeout = time.Minute
+
+	// defaultAddressGrace outlasts a provider's controller that is restarting.
+	defaultAddressGrace = 30 * time.Second
 )
 
 // Pool is a range of public ports, and its settings.
@@ -37,10 +40,13 @@ type Pool struct {
 	Protocols    []route.Protocol
 	Addresses    []string
 	Quarantine   *time.Duration // set, once the settings are loaded
+	AddressGrace *time.Duration // the same
+	Requestable  route.PortRange
 	Options      []Option
 	Namespaces   map[string]int
 	NamespaceCap int
 	Service      Service
+	Dedicated    *Dedicated // nil unless they are allowed
 
 	Place      string `json:"-"`
 	hasService bool
@@ -65,6 +71,13 @@ type Service struct {
 	MaxServices   int
 }
 
+// Dedicated is the terms on which a pool's servers can have Services of their own.
+type Dedicated struct {
+	Service                      Service
+	Classes, Labels, Annotations []string
+	AllowDelete                  bool
+}
+
 func newPool(name, place string) Pool {
 	return Pool{
 		Name: name, Place: place, Protocols: []route.Protocol{route.TCP, route.UDP},
@@ -84,7 +97,7 @@ func parseOptions(text string) (options []Option, err error) {
 	return options, nil
 }
 
-func quarantine(p **time.Duration) pflag.Value {
+func optionalDuration(p **time.Duration) pflag.Value {
 	return one(p, "DURATION", "", func(text string) (*time.Duration, error) {
 		d := new(time.Duration)
 		return d, Duration(d, "", 0, 30*day).Set(text)
@@ -105,6 +118,13 @@ func (s *Settings) settlePools() error {
 	if s.Selector != "" && !slices.ContainsFunc(s.Pools, isDefault) {
 		return fmt.Errorf("%s puts servers in the pool %q, and there is none", s.Place("selector"), defaultPool)
 	}
+	if s.given("requestable-ports") {
+		i := slices.IndexFunc(s.Pools, isDefault)
+		if i < 0 {
+			return fmt.Errorf("%s is for the pool %q, and there is none", s.Place("requestable-ports"), defaultPool)
+		}
+		s.Pools[i].Requestable = s.pool.Requestable
+	}
 	for i := range s.pool.Options {
 		s.pool.Options[i].Place = s.Place("option")
 	}
@@ -114,6 +134,7 @@ func (s *Settings) settlePools() error {
 			p.Addresses = s.pool.Addresses
 		}
 		p.Quarantine = cmp.Or(p.Quarantine, s.pool.Quarantine, new(cmp.Or(s.IdleTimeout, defaultIdleTimeout)))
+		p.AddressGrace = cmp.Or(p.AddressGrace, s.pool.AddressGrace, new(defaultAddressGrace))
 		p.Options = slices.Concat(s.pool.Options, p.Options)
 		if err := s.checkPool(p, s.Pools[:i]); err != nil {
 			return fmt.Errorf("%s: pool %q: %w", p.Place, p.Name, err)
@@ -130,6 +151,8 @@ func (s *Settings) checkPool(p *Pool, others []Pool) error {
 		return errors.New(`it has no "ports"`)
 	case i >= 0:
 		return fmt.Errorf("its ports, %s, overlap those of pool %q, %s", p.Ports, others[i].Name, others[i].Ports)
+	case p.Requestable.Intersect(p.Ports) != p.Requestable:
+		return fmt.Errorf("its requestable ports, %s, are not all among its ports, %s", p.Requestable, p.Ports)
 	case p.Ports.Contains(adminPort):
 		return fmt.Errorf("its ports, %s, include the admin port, %d", p.Ports, adminPort)
 	case p.Addresses != nil && p.hasService:

@@ -2,6 +2,7 @@ package config
 
 import (
 	"fmt"
+	"maps"
 	"net/netip"
 	"strings"
 
@@ -32,7 +33,9 @@ func (d document) poolFields(p *Pool) fields {
 		"ports":                   one(&p.Ports, "", "", route.ParsePortRange),
 		"protocols":               one(&p.Protocols, "", "", route.ParseProtocols),
 		"public-addresses":        many(&p.Addresses, "", separated(parseHost)),
-		"quarantine":              quarantine(&p.Quarantine),
+		"quarantine":              optionalDuration(&p.Quarantine),
+		"address-grace":           optionalDuration(&p.AddressGrace),
+		"requestable-ports":       one(&p.Requestable, "", "", route.ParsePortRange),
 		"max-ports-per-namespace": Count(&p.NamespaceCap, "", 0, 65535),
 	})
 	f["options"] = func(n *yaml.Node) error {
@@ -57,6 +60,23 @@ func (d document) poolFields(p *Pool) fields {
 		p.hasService = true
 		return d.mapping(n, d.serviceFields(&p.Service))
 	}
+	f["dedicated"] = func(n *yaml.Node) error {
+		p.Dedicated = &Dedicated{Service: Service{TrafficPolicy: "Local", NodePorts: true}} // which every provider can work with
+		return d.mapping(n, d.dedicatedFields(p.Dedicated))
+	}
+	return f
+}
+
+func (d document) dedicatedFields(s *Dedicated) fields {
+	f := d.serviceFields(&s.Service)
+	delete(f, "max-ports")
+	delete(f, "max-services")
+	maps.Copy(f, d.values(map[string]pflag.Value{
+		"allow-classes":     many(&s.Classes, "", separated(verbatim)),
+		"allow-labels":      many(&s.Labels, "", separated(verbatim)),
+		"allow-annotations": many(&s.Annotations, "", separated(verbatim)),
+		"allow-delete":      one(&s.AllowDelete, "", "", parseBool),
+	}))
 	return f
 }
 

@@ -58,11 +58,12 @@ type Settings struct {
 
 	// The controller, in a process of its own or in the edge's.
 	Cluster
-	WatchNamespaces  []string
-	Selector         string
-	AllowHostNetwork bool
-	StatusAddress    bool
-	Pools            []Pool
+	Agones, Kruise, Pods bool
+	WatchNamespaces      []string
+	Selector             string
+	AllowHostNetwork     bool
+	StatusAddress        bool
+	Pools                []Pool
 
 	// The controller in a process of its own.
 	LeaderElect            bool
@@ -121,12 +122,17 @@ func (s *Settings) Flags(flags *pflag.FlagSet) {
 
 func (s *Settings) controllerFlags(flags *pflag.FlagSet) {
 	s.Cluster.Flags(flags)
+	toggle(flags, &s.Agones, "agones", "true", "serve Agones's GameServers")
+	toggle(flags, &s.Kruise, "kruise", "true", "serve OpenKruiseGame's Pods whose network type is Relay")
+	toggle(flags, &s.Pods, "pods", "", "serve any other Pod that has the pool label")
 	flags.Var(many(&s.WatchNamespaces, "NAME", separated(parseLabel(63))), "watch-namespace", "serve only this namespace; repeatable (default all)")
 	flags.Var(one(&s.Selector, "LABELS", "", verbatim), "selector", "also expose GameServers with these labels, in the default pool")
 	flags.Var(one(&s.pool.Ports, "FIRST-LAST", "", route.ParsePortRange), "ports", "the public ports of the default pool")
+	flags.Var(one(&s.pool.Requestable, "FIRST-LAST", "", route.ParsePortRange), "requestable-ports", "those of them that a server can ask for by number")
 	flags.Var(many(&s.pool.Addresses, "ADDR", separated(parseHost)), "public-address", "publish this IP address or DNS name, and manage no Service; repeatable")
 	flags.Var(many(&s.pool.Options, "KEY=VALUE", parseOptions), "option", "the default for a server option, such as forward-when=allocated; repeatable")
-	flags.Var(quarantine(&s.pool.Quarantine), "quarantine", "how long a freed port rests (default the idle timeout, 60s)")
+	flags.Var(optionalDuration(&s.pool.Quarantine), "quarantine", "how long a freed port rests (default the idle timeout, 60s)")
+	flags.Var(optionalDuration(&s.pool.AddressGrace), "address-grace", "how long a load balancer may lack its address before its servers are withdrawn (default 30s)")
 	toggle(flags, &s.AllowHostNetwork, "allow-host-network", "", "forward to Pods on the host network, whose address is their node's")
 	toggle(flags, &s.StatusAddress, "status-address", "true", "add the public address to each GameServer's status.addresses")
 	flags.Var(one(&s.XDSTLSDir, "DIR", "", verbatim), "xds-tls-dir", "a folder with tls.crt, tls.key and ca.crt, for mutual TLS on xDS")

@@ -3,6 +3,7 @@ package controller
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 )
@@ -12,7 +13,8 @@ type request struct {
 	pool    *Pool
 	fronts  []front // all of a server's ports are on one, so that it has one address
 	owner   owner
-	targets []uint16 // ascending
+	targets []uint16          // ascending
+	wanted  map[uint16]uint16 // the public ports that it asks for by number, by target
 	now     time.Time
 
 	published []uint16 // the public ports that its annotations name, truly or not
@@ -20,7 +22,13 @@ type request struct {
 }
 
 // dialled reports whether players may be using one of the owner's claims.
-func (r *request) dialled(c *claim) bool { return !c.released && slices.Contains(r.published, c.port) }
+func (r *request) dialled(c *claim) bool {
+	return !c.released && (c.policy.Fixed || slices.Contains(r.published, c.port))
+}
+
+func (r *request) asksFor(port uint16) bool {
+	return r.wanted != nil && slices.Contains(slices.Collect(maps.Values(r.wanted)), port)
+}
 
 // reserve picks the public port of each target, all or none, and returns their
 // present records. No one else is offered those ports until unreserve.
@@ -33,7 +41,7 @@ func (l *ledger) reserve(r *request) ([]claim, *problem) {
 	if len(r.fronts) == 0 || len(own) > 0 && !own[0].released && addressesOf(r.fronts, own[0].port) == nil {
 		return nil, problemf(reasonNoAddress, "the load balancer of pool %q has no address", r.pool.Name)
 	}
-	settled := slices.ContainsFunc(own, r.dialled)
+	settled := r.wanted == nil && slices.ContainsFunc(own, r.dialled)
 
 	var best *placement
 	for _, f := range r.fronts {
@@ -53,7 +61,10 @@ func (l *ledger) reserve(r *request) ([]claim, *problem) {
 			break
 		}
 	}
-	if best == nil {
+	if best == nil && r.wanted != nil {
+		return nil, problemf(reasonPortTaken, "public ports %v of pool %q, or those that must follow them, are in use, resting or on different Services, and the server will get them when they are free",
+			slices.Sorted(maps.Values(r.wanted)), r.pool.Name)
+	} else if best == nil {
 		return nil, problemf(reasonPoolFull, "pool %q (%s) has no room for %s, and the server will be served when it does",
 			r.pool.Name, r.pool.Ports, describeRuns(r.targets))
 	}
@@ -82,7 +93,8 @@ func (l *ledger) own(r *request) []*claim {
 	var own []*claim
 	for _, port := range l.byServer[r.owner.Key] {
 		c := l.claims[port]
-		mine := c.owner == r.owner && c.pool == r.pool.Name && !slices.Contains(r.avoid, port)
+		heir := c.policy.Fixed && !c.released && c.owner.kind == r.owner.kind // whose Pod has the name now
+		mine := (c.owner == r.owner || heir) && c.pool == r.pool.Name && !slices.Contains(r.avoid, port)
 		if mine && (!c.released || r.pool.Ports.Contains(port) && l.reserved[port] == nil) {
 			own = append(own, c)
 		}
@@ -108,7 +120,7 @@ func (l *ledger) checkCap(r *request, ports []uint16) *problem {
 		return nil
 	}
 	counts := func(pool string, o owner) bool {
-		return pool == r.pool.Name && o.Namespace == r.owner.Namespace && o != r.owner
+		return pool == r.pool.Name && o.Namespace == r.owner.Namespace && o.Key != r.owner.Key
 	}
 	others := 0
 	for port, c := range &l.claims {

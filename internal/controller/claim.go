@@ -12,8 +12,9 @@ import (
 // claim is a public port's record: who has it and for what, or who had it last.
 type claim struct {
 	terms
+	retained bool // for the next server of its owner's name
 	released bool
-	since    time.Time // when it was taken or released
+	since    time.Time // when it was taken, retained or released
 
 	version string // of the RelayPort, when last seen
 	stored  bool   // whether that object exists

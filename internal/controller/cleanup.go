@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -67,21 +68,35 @@ func withdrawAll(ctx context.Context, o Options) error {
 			owners[c.owner] = true
 		}
 	}
+	o.Kruise = true // so that such a Pod's own status is withdrawn too
 	cluster, p := discovery.New(o.Options, nil), &publisher{client: o.Dynamic, statusAddress: true, log: o.Log}
 	var group errgroup.Group
 	group.SetLimit(reconcilers)
 	for owner := range owners {
 		group.Go(func() error {
 			return retry.RetryOnConflict(retry.DefaultRetry, func() error {
-				s, err := cluster.Fetch(ctx, owner.Key)
-				if s == nil || s.UID != owner.uid {
-					return err
+				servers, err := publishers(ctx, cluster, owner)
+				for i := 0; i < len(servers) && err == nil; i++ {
+					err = ignoreNotFound(p.withdraw(ctx, servers[i]))
 				}
-				return ignoreNotFound(p.withdraw(ctx, s))
+				return err
 			})
 		})
 	}
 	return group.Wait()
+}
+
+// publishers returns the servers that may publish an owner's ports.
+func publishers(ctx context.Context, cluster *discovery.Cluster, owner owner) ([]*discovery.Server, error) {
+	if isGroup(owner.Key) {
+		servers, err := cluster.FetchPublishedPods(ctx, owner.Namespace)
+		return slices.DeleteFunc(servers, func(s *discovery.Server) bool { group, _ := groupOf(s); return group != owner.Key }), err
+	}
+	s, err := cluster.Fetch(ctx, owner.kind, owner.Key)
+	if s == nil || s.UID != owner.uid {
+		return nil, err
+	}
+	return []*discovery.Server{s}, nil
 }
 
 func ignoreNotFound(err error) error {

@@ -65,6 +65,10 @@ type Controller struct {
 	problems  *problems
 	publisher *publisher
 	services  *services
+	dedicated *dedicatedServices
+	groups    *groups
+	losses    *losses
+	workloads workloads
 }
 
 // New returns a controller that will feed sink.
@@ -79,13 +83,15 @@ func New(o Options, sink route.Sink) *Controller {
 		publisher: &publisher{client: o.Dynamic, statusAddress: o.StatusAddress, log: o.Log},
 		ledger:    newLedger(),
 		routes:    newRoutes(sink),
+		groups:    newGroups(),
+		losses:    newLosses(),
 		problems:  newProblems(o.Core, o.Log),
 	}
 	for i := range o.Pools {
 		c.pools[o.Pools[i].Name] = &o.Pools[i]
 	}
-	c.cluster = discovery.New(o.Options, c.changed)
-	c.services = c.watchServices()
+	c.cluster = discovery.New(o.Options, c.serverChanged)
+	c.services, c.dedicated = c.watchServices(), c.watchDedicated()
 	c.claims = discovery.NewInformer(c.relayPorts, discovery.Watch[*unstructured.Unstructured, claim]{
 		Resource: relayPortKind.Resource.GroupResource().String(),
 		Missing:  "the RelayPort CRD isn't installed, and no server can be served until it is: apply deploy/helm/relay/files/crd.yaml",
@@ -110,7 +116,10 @@ func (c *Controller) Run(ctx context.Context, ready func()) {
 	if c.options.ManageServices {
 		running.Go(func() { c.services.informer.Run(ctx) })
 	}
-	if !cache.WaitForCacheSync(ctx.Done(), c.cluster.Synced, c.claims.Synced, c.services.synced) {
+	for _, informer := range c.dedicated.informers {
+		running.Go(func() { informer.Run(ctx) })
+	}
+	if !cache.WaitForCacheSync(ctx.Done(), c.cluster.Synced, c.claims.Synced, c.services.synced, c.dedicated.synced) {
 		return
 	}
 	c.reroute(c.ledger.servers()...)
@@ -145,8 +154,9 @@ func (c *Controller) Recheck(key route.Key) {
 // PortCounts reports how many ports each pool has in each state.
 func (c *Controller) PortCounts(report func(pool, state string, ports int)) {
 	for name, pool := range c.pools {
-		used, resting, free := c.ledger.usage(pool, time.Now())
+		used, retained, resting, free := c.ledger.usage(pool, time.Now())
 		report(name, "used", used)
+		report(name, "retained", retained)
 		report(name, "quarantined", resting)
 		report(name, "free", free)
 	}
@@ -167,6 +177,13 @@ func (c *Controller) next(ctx context.Context) bool {
 		c.queue.AddRateLimited(key)
 	}
 	return true
+}
+
+func (c *Controller) serverChanged(key discovery.Key) {
+	for _, group := range c.regroup(key) {
+		c.changed(group)
+	}
+	c.changed(key)
 }
 
 func (c *Controller) changed(key discovery.Key) {

@@ -12,30 +12,29 @@ import (
 
 const loadBalancerAddress = "LoadBalancer"
 
-// endpoint is an entry of the endpoints annotation.
-type endpoint struct {
-	Name     string `json:"name"`
-	Protocol string `json:"protocol"`
-	Address  string `json:"address"`
-	Port     uint16 `json:"port"`
-}
-
-// publication returns what a server that has its ports should say.
-func publication(s *discovery.Server, ports []discovery.Port, own []claim, addresses []string) discovery.Published {
-	var endpoints []endpoint
-	for _, p := range ports {
-		i := slices.IndexFunc(own, func(c claim) bool { return c.target == p.Number })
+// publication returns what a server that has its ports should say. One that is
+// isolated keeps its endpoints, and isn't ready.
+func publication(v view, o *offer) discovery.Published {
+	var endpoints []discovery.Endpoint
+	addresses, ready := o.doors[0].addresses, !o.options.policy.Isolated
+	for _, p := range o.ports {
+		d := o.doors[slices.IndexFunc(o.doors, func(d door) bool { return d.target == p.Number })]
 		for _, address := range addresses {
-			endpoints = append(endpoints, endpoint{p.Name, p.Protocol.Upper(), address, own[i].port})
+			endpoints = append(endpoints, discovery.Endpoint{Name: p.Name, Protocol: p.Protocol.Upper(), Address: address, Port: d.port, Target: p.Number})
 		}
 	}
 	list, _ := json.Marshal(endpoints) // strings and numbers can't fail
-	return discovery.Published{
+	published := discovery.Published{
 		Endpoint:  net.JoinHostPort(endpoints[0].Address, strconv.Itoa(int(endpoints[0].Port))),
 		Endpoints: string(list),
-		Ready:     "true",
-		Addresses: statusAddresses(s, addresses),
+		Ready:     strconv.FormatBool(ready),
 	}
+	if kind := v.server.Kind; kind == discovery.GameServer {
+		published.Addresses = statusAddresses(v.server, addresses)
+	} else if kind.Status != nil {
+		published.Status = kind.Status(v.pod, endpoints, ready)
+	}
+	return published
 }
 
 // statusAddresses returns the server's status.addresses with an entry for each
@@ -44,7 +43,7 @@ func statusAddresses(s *discovery.Server, addresses []string) []discovery.Addres
 	published := publishedEndpoints(s)
 	list := slices.DeleteFunc(slices.Clone(s.Published.Addresses), func(a discovery.Address) bool {
 		return a.Type == loadBalancerAddress && !slices.Contains(addresses, a.Address) &&
-			slices.ContainsFunc(published, func(e endpoint) bool { return e.Address == a.Address })
+			slices.ContainsFunc(published, func(e discovery.Endpoint) bool { return e.Address == a.Address })
 	})
 	for _, address := range addresses {
 		if a := (discovery.Address{Type: loadBalancerAddress, Address: address}); !slices.Contains(list, a) {
@@ -56,8 +55,8 @@ func statusAddresses(s *discovery.Server, addresses []string) []discovery.Addres
 
 // publishedEndpoints reads the annotation back. It proves nothing: it only
 // tells which of the ports that a server does own its players may know.
-func publishedEndpoints(s *discovery.Server) []endpoint {
-	var endpoints []endpoint
+func publishedEndpoints(s *discovery.Server) []discovery.Endpoint {
+	var endpoints []discovery.Endpoint
 	if json.Unmarshal([]byte(s.Published.Endpoints), &endpoints) != nil {
 		return nil
 	}
@@ -73,11 +72,11 @@ func publishedPorts(s *discovery.Server) []uint16 {
 }
 
 // truthful reports whether every endpoint that a server publishes leads to it.
-func truthful(s *discovery.Server, own []claim, fronts []front) bool {
+func truthful(s *discovery.Server, doors []door) bool {
 	host, number, _ := net.SplitHostPort(s.Published.Endpoint)
 	port, _ := route.ParsePort(number)
-	for _, e := range append(publishedEndpoints(s), endpoint{Address: host, Port: port}) {
-		if !slices.ContainsFunc(own, func(c claim) bool { return c.port == e.Port }) || !slices.Contains(addressesOf(fronts, e.Port), e.Address) {
+	for _, e := range append(publishedEndpoints(s), discovery.Endpoint{Address: host, Port: port}) {
+		if !slices.ContainsFunc(doors, func(d door) bool { return d.port == e.Port && slices.Contains(d.addresses, e.Address) }) {
 			return false
 		}
 	}

@@ -102,13 +102,15 @@ func (l *ledger) inUse(pool string, ports, except route.PortRange) bool {
 }
 
 // usage counts a pool's ports. Those in use may lie outside a range that has shrunk.
-func (l *ledger) usage(pool *Pool, now time.Time) (used, resting, free int) {
+func (l *ledger) usage(pool *Pool, now time.Time) (used, retained, resting, free int) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for port, c := range &l.claims {
 		switch inPool := pool.Ports.Contains(uint16(port)); {
 		case c != nil && !c.released:
-			if c.pool == pool.Name {
+			if c.pool == pool.Name && c.retained {
+				retained++
+			} else if c.pool == pool.Name {
 				used++
 			}
 		case inPool && c != nil && now.Before(c.since.Add(pool.Quarantine)):
@@ -117,7 +119,7 @@ func (l *ledger) usage(pool *Pool, now time.Time) (used, resting, free int) {
 			free++
 		}
 	}
-	return used, resting, free
+	return used, retained, resting, free
 }
 
 // older reports whether resourceVersion a is known to come before b.

@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -21,6 +22,12 @@ type placement struct {
 
 func (p *placement) placeAll() bool {
 	for _, run := range runs(p.request.targets) {
+		if slices.ContainsFunc(run, func(target uint16) bool { return p.request.wanted[target] != 0 }) {
+			if !p.grant(run) {
+				return false
+			}
+			continue
+		}
 		if p.keep(run) {
 			continue
 		}
@@ -36,6 +43,24 @@ func (p *placement) placeAll() bool {
 				return false
 			}
 		}
+	}
+	return true
+}
+
+// grant places a run on the ports that are asked for, and the rest of it beside the first of those.
+func (p *placement) grant(run []uint16) bool {
+	r := p.request
+	anchor := run[slices.IndexFunc(run, func(target uint16) bool { return r.wanted[target] != 0 })]
+	for _, target := range run {
+		number := cmp.Or(int(r.wanted[target]), int(r.wanted[anchor])+int(target)-int(anchor))
+		port := uint16(number)
+		// No quarantine keeps a port from the name that last had it.
+		c := p.ledger.claims[port]
+		mine := slices.Contains(p.own, c) || c != nil && c.released && c.owner.Key == r.owner.Key
+		if number != int(port) || !p.within.Contains(port) || !p.open(port) || !mine && !p.rested(port) {
+			return false
+		}
+		p.ports = append(p.ports, port)
 	}
 	return true
 }
@@ -62,7 +87,7 @@ func (p *placement) keep(run []uint16) bool {
 			pin := p.pinned(run[i])
 			_, free := p.freeSince(port)
 			mine := slices.ContainsFunc(p.own, func(c *claim) bool { return c.port == port && c.target == run[i] })
-			fits = fits && (pin == nil || pin.port == port) && (free || mine && !slices.Contains(p.ports, port))
+			fits = fits && (pin == nil || pin.port == port) && (free || mine && !slices.Contains(p.ports, port)) && !p.request.asksFor(port)
 		}
 		if fits {
 			p.ports = append(p.ports, ports...)
@@ -103,11 +128,21 @@ candidates:
 // used is free since the zero time.
 func (p *placement) freeSince(port uint16) (since time.Time, free bool) {
 	if c := p.ledger.claims[port]; c != nil {
-		if since = c.since; !c.released || p.request.now.Sub(since) < p.request.pool.Quarantine {
-			return since, false
-		}
+		since = c.since
 	}
-	return since, p.within.Contains(port) && p.ledger.reserved[port] == nil && !slices.Contains(p.ports, port)
+	pool := p.request.pool
+	setAside := pool.Requestable.Contains(port) && pool.Requestable != pool.Ports || p.request.asksFor(port)
+	return since, p.rested(port) && p.within.Contains(port) && p.open(port) && !setAside
+}
+
+func (p *placement) rested(port uint16) bool {
+	c := p.ledger.claims[port]
+	return c == nil || c.released && p.request.now.Sub(c.since) >= p.request.pool.Quarantine
+}
+
+// open reports whether no placement, this one included, is about to take a port.
+func (p *placement) open(port uint16) bool {
+	return p.ledger.reserved[port] == nil && !slices.Contains(p.ports, port)
 }
 
 // runs cuts ascending numbers wherever they skip one.

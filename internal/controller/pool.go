@@ -1,9 +1,15 @@
 package controller
 
 import (
+	"cmp"
+	"errors"
 	"net/netip"
 	"slices"
 	"time"
+
+	apivalidation "k8s.io/apimachinery/pkg/api/validation"
+	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"gameserver.relay/relay/internal/route"
 )
@@ -15,6 +21,13 @@ type Pool struct {
 	Protocols  []route.Protocol
 	Quarantine time.Duration
 	Defaults   ServerOptions
+
+	// Requestable are the ports that a server can ask for by number. Unless they
+	// are the whole pool, no server is given one otherwise.
+	Requestable route.PortRange
+
+	AddressGrace time.Duration // how long a load balancer may lack its address
+	Dedicated    *Dedicated    // nil if servers can't have Services of their own
 
 	// Namespaces, unless empty, are the only ones that may use the pool. Each
 	// may hold that many ports, or if zero, NamespaceCap. A cap of zero is none.
@@ -38,6 +51,29 @@ type ServiceSettings struct {
 	NodePorts     bool
 	MaxPorts      int // in each
 	MaxServices   int
+}
+
+// Check refuses a pool whose settings Kubernetes would, or that contradict each other.
+func (p *Pool) Check() error {
+	switch d := p.Dedicated; {
+	case d == nil && (p.Defaults.dedicated || p.Defaults.onAddressLoss != repopulate):
+		return errors.New(`its options are for dedicated Services, and it has no "dedicated"`)
+	case d == nil:
+		return p.Service.check("service")
+	case p.Defaults.onAddressLoss == deleteServer && !d.AllowDelete:
+		return errors.New("on-address-loss: delete needs dedicated.allow-delete")
+	default:
+		return cmp.Or(p.Service.check("service"), d.Service.check("dedicated"))
+	}
+}
+
+func (s *ServiceSettings) check(name string) error {
+	path := field.NewPath(name)
+	faults := append(metavalidation.ValidateLabels(s.Labels, path.Child("labels")), apivalidation.ValidateAnnotations(s.Annotations, path.Child("annotations"))...)
+	if len(faults) > 0 {
+		return faults[0]
+	}
+	return nil
 }
 
 // front is a stretch of ports that players reach at the same addresses.

@@ -42,7 +42,9 @@ func parsePortChoices(text string) ([]portChoice, error) {
 		default:
 			err = fmt.Errorf("%.40q is not a port's name or number, as in \"game,27015/udp\"", item)
 		}
-		if err == nil && hasProtocol {
+		if strings.EqualFold(protocol, route.SCTP.String()) { // which Agones's schema has no place for
+			c.protocols = []route.Protocol{route.SCTP}
+		} else if err == nil && hasProtocol {
 			c.protocols, err = route.ParseProtocols(protocol)
 		}
 		if err != nil {
@@ -73,11 +75,50 @@ func exposed(declared []discovery.Port, choices []portChoice) ([]discovery.Port,
 	}
 	switch n := len(targets(ports)); {
 	case n == 0:
-		return nil, errors.New("the server declares no TCP or UDP port with a number: set containerPort, or the annotation " + discovery.Prefix + "ports")
+		return nil, errors.New("the server declares no port with a number: set containerPort, or the annotation " + discovery.Prefix + "ports")
 	case n > maxServerPorts:
 		return nil, fmt.Errorf("the server has %d ports, and the limit is %d", n, maxServerPorts)
 	}
 	return ports, nil
+}
+
+// carried returns those of a server's ports that its pool can forward.
+func carried(ports []discovery.Port, pool *Pool, o *ServerOptions) ([]discovery.Port, error) {
+	ports = slices.DeleteFunc(ports, func(p discovery.Port) bool { return !slices.Contains(pool.Protocols, p.Protocol) })
+	switch {
+	case len(ports) == 0 && len(pool.Protocols) > 1,
+		slices.ContainsFunc(o.ports, func(c portChoice) bool { return slices.Contains(c.protocols, route.SCTP) }):
+		return nil, errors.New("SCTP needs a dedicated Service")
+	case len(ports) == 0:
+		return nil, fmt.Errorf("pool %q carries only %s, and the server has no such port", pool.Name, pool.Protocols[0].Upper())
+	case o.route.Header == route.V1 && !slices.ContainsFunc(ports, func(p discovery.Port) bool { return p.Protocol == route.TCP }):
+		return nil, fmt.Errorf("option %sproxy-protocol: v1 is for TCP only, and the server has no such port: use v2", discovery.Prefix)
+	}
+	return ports, nil
+}
+
+// wanted pairs the public ports that a server asks for with its own, in the order that they are published.
+func wanted(ports []discovery.Port, public []uint16, pool *Pool) (byTarget map[uint16]uint16, err error) {
+	if public == nil {
+		return nil, nil
+	}
+	byTarget = map[uint16]uint16{}
+	for _, p := range ports {
+		if byTarget[p.Number] == 0 && len(byTarget) < len(public) {
+			byTarget[p.Number] = public[len(byTarget)]
+		}
+	}
+	switch i := slices.IndexFunc(public, func(port uint16) bool { return !pool.Requestable.Contains(port) }); {
+	case len(byTarget) < len(public):
+		err = fmt.Errorf("it names %d ports, and the server has %d", len(public), len(byTarget))
+	case pool.Requestable.Len() == 0:
+		err = fmt.Errorf("pool %q has no requestable ports", pool.Name)
+	case i >= 0:
+		err = fmt.Errorf("%d is not among the requestable ports of pool %q, %s", public[i], pool.Name, pool.Requestable)
+	default:
+		return byTarget, nil
+	}
+	return nil, fmt.Errorf("option %spublic-port: %w", discovery.Prefix, err)
 }
 
 // among returns the ports that c stands for. A name also matches the two halves

@@ -42,7 +42,7 @@ func manyPorts(n int) string {
 
 func choose(value string) ([]discovery.Port, error) {
 	var o ServerOptions
-	if err := o.Set("ports", value); err != nil {
+	if err := o.set("ports", value); err != nil {
 		return nil, err
 	}
 	return exposed(declared, o.ports)

@@ -17,6 +17,12 @@ import (
 
 // The reasons of the Events on a server.
 const (
+	reasonAddressAssigned  = "AddressAssigned"
+	reasonAddressLost      = "AddressLost"
+	reasonDeallocated      = "Deallocated"
+	reasonDeleted          = "Deleted"
+	reasonIgnored          = "OptionIgnored"
+	reasonPortTaken        = "PortTaken"
 	reasonBadOption        = "InvalidOption"
 	reasonHostNetwork      = "HostNetworkRefused"
 	reasonNamespaceFull    = "NamespaceFull"
@@ -80,11 +86,9 @@ func newProblems(client coreclient.EventsGetter, log *slog.Logger) *problems {
 }
 
 func (ps *problems) report(v view, p *problem) {
-	var object *corev1.ObjectReference
 	r := reported{reason: p.reason, identity: p.Error(), first: time.Now(), last: time.Now()}
-	if s := v.server; s != nil {
-		object = &corev1.ObjectReference{APIVersion: s.Kind.APIVersion(), Kind: s.Kind.Name, Namespace: s.Namespace, Name: s.Name, UID: s.UID}
-		r.identity += string(s.UID)
+	if v.server != nil {
+		r.identity += string(v.server.UID)
 	}
 	if before := ps.lastOf(v.key); before.reason == r.reason {
 		if r.first = before.first; before.identity == r.identity && time.Since(before.last) < repeatProblem {
@@ -93,9 +97,20 @@ func (ps *problems) report(v view, p *problem) {
 	}
 	ps.last.Store(v.key, r)
 	ps.log.Warn("server has a problem", "server", v.key.String(), "reason", p.reason, "error", p.error)
-	if object != nil {
-		ps.recorder.Event(object, corev1.EventTypeWarning, p.reason, p.Error())
+	if v.server != nil && !isGroup(v.key) { // a group's members each have it too
+		ps.event(v.server, corev1.EventTypeWarning, p.reason, p.Error())
 	}
+}
+
+// tell reports something that has happened, where report is for something that lasts.
+func (ps *problems) tell(s *discovery.Server, kind, reason, message string) {
+	ps.log.Info(message, "server", s.Key.String(), "reason", reason)
+	ps.event(s, kind, reason, message)
+}
+
+func (ps *problems) event(s *discovery.Server, kind, reason, message string) {
+	object := &corev1.ObjectReference{APIVersion: s.Kind.APIVersion(), Kind: s.Kind.Name, Namespace: s.Namespace, Name: s.Name, UID: s.UID}
+	ps.recorder.Event(object, kind, reason, message)
 }
 
 // age is how long a server has had a problem of the given reason, or zero.

@@ -74,8 +74,12 @@ func (p *publisher) announce(ctx context.Context, s *discovery.Server, want disc
 			return fmt.Errorf("add the status address: %w", err)
 		}
 	}
-	if have.Endpoint == want.Endpoint && have.Endpoints == want.Endpoints && have.Ready == want.Ready {
+	if have.Endpoint == want.Endpoint && have.Endpoints == want.Endpoints && have.Ready == want.Ready && have.Status == want.Status {
 		return nil
+	}
+	annotations := object{discovery.EndpointAnnotation: want.Endpoint, discovery.EndpointsAnnotation: want.Endpoints}
+	if want.Status != "" {
+		annotations[s.Kind.StatusAnnotation] = want.Status
 	}
 	// With the UID, this can't create the server or write to a later one of its name.
 	err := p.write(ctx, s, types.ApplyPatchType, object{
@@ -85,7 +89,7 @@ func (p *publisher) announce(ctx context.Context, s *discovery.Server, want disc
 			"name":        s.Name,
 			"uid":         s.UID,
 			"labels":      object{discovery.ReadyLabel: want.Ready},
-			"annotations": object{discovery.EndpointAnnotation: want.Endpoint, discovery.EndpointsAnnotation: want.Endpoints},
+			"annotations": annotations,
 		},
 	})
 	if err != nil {
@@ -101,10 +105,14 @@ func (p *publisher) withdraw(ctx context.Context, s *discovery.Server) error {
 	if have.Endpoint == "" && have.Endpoints == "" && have.Ready == "" {
 		return nil
 	}
+	annotations := object{discovery.EndpointAnnotation: nil, discovery.EndpointsAnnotation: nil}
+	if s.Kind.Status != nil {
+		annotations[s.Kind.StatusAnnotation] = s.Kind.Status(discovery.Pod{}, nil, false)
+	}
 	body := object{"metadata": object{
 		"resourceVersion": s.Version,
 		"labels":          object{discovery.ReadyLabel: nil},
-		"annotations":     object{discovery.EndpointAnnotation: nil, discovery.EndpointsAnnotation: nil},
+		"annotations":     annotations,
 	}}
 	if addresses := statusAddresses(s, nil); p.statusAddress && len(addresses) < len(have.Addresses) {
 		body["status"] = object{"addresses": addresses}

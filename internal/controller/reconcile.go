@@ -5,88 +5,81 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"gameserver.relay/relay/internal/discovery"
-	"gameserver.relay/relay/internal/route"
 )
-
-// bindGrace is how long a port may be unavailable before the server is withdrawn
-// or moved. A process that is on its way out holds a port for less.
-const bindGrace = 3 * time.Second
 
 var errCacheBehind = errors.New("the cache is behind the API server")
 
 // reconcile takes its steps in an order in which every state on the way is
 // safe: a port is claimed before it is routed and routed before it is
 // published, and it is released only when it is no longer published.
-func (c *Controller) reconcile(ctx context.Context, key discovery.Key) error {
+func (c *Controller) reconcile(ctx context.Context, key discovery.Key) (err error) {
+	var o offer
 	v := c.view(key)
 	claims := v.kept()
-	var (
-		ports        []discovery.Port // nil unless the server has all that it asks for
-		trouble, err error
-	)
-	if v.live() && v.pool != nil {
-		var own []claim
-		if ports, own, trouble = c.assign(ctx, v); ports != nil {
-			claims = append(slices.DeleteFunc(claims, v.owns), own...)
-		}
-	}
-	c.reroute(key)
-
 	if v.live() {
-		unrouted := c.routes.err(v.table(claims, nil))
-		if unrouted != nil && !errors.Is(unrouted, route.ErrPending) {
-			trouble = cmp.Or(trouble, unrouted)
-			c.queue.AddAfter(key, bindGrace)
+		if o, claims, err = c.offer(ctx, v); err != nil {
+			return err
 		}
-		err = c.publish(ctx, v, ports, claims, unrouted)
 	} else {
+		c.reroute(key)
 		c.publisher.forget(key)
+		c.losses.forget(key)
+	}
+
+	switch {
+	case isGroup(key):
+		for _, member := range c.groups.setOffer(key, offer{o.ports, o.doors, ServerOptions{}, o.unrouted, o.broken, o.trouble}) {
+			c.queue.Add(member)
+		}
+	case v.live():
+		err = c.publish(ctx, v, &o)
 	}
 	if err == nil {
-		err = c.tidy(ctx, v, claims)
+		err = c.tidy(ctx, v, &o, claims)
 	}
-	return c.conclude(v, cmp.Or(err, trouble))
+	if v.live() && v.pool != nil && v.server.Ignored != nil && o.trouble == nil {
+		o.trouble = &problem{reasonIgnored, v.server.Ignored}
+	}
+	return c.conclude(v, cmp.Or(err, o.trouble))
 }
 
 // publish makes a live server's object say where it is, or stop saying what isn't so.
-func (c *Controller) publish(ctx context.Context, v view, ports []discovery.Port, claims []claim, unrouted error) error {
+func (c *Controller) publish(ctx context.Context, v view, o *offer) error {
 	s := v.server
-	if v.pool == nil && !slices.ContainsFunc(v.held, v.owns) {
+	if v.pool == nil && !slices.ContainsFunc(v.held, v.owns) && !c.forsakes(v) {
 		return nil // another install's, or nobody's
 	}
 	if c.publisher.ahead(s) {
 		return errCacheBehind
 	}
-	own := slices.DeleteFunc(slices.Clone(claims), func(cl claim) bool { return !v.owns(cl) })
-	fronts := c.services.fronts(s.Pool)
-	if v.pool != nil {
-		fronts = c.fronts(v.pool)
+	if o.ports != nil && o.unrouted == nil && s.Phase != discovery.Starting && o.doors[0].addresses != nil {
+		c.losses.forget(v.key)
+		c.noteLostAddresses(v, o)
+		return c.publisher.announce(ctx, s, publication(v, o))
 	}
-	if ports != nil && unrouted == nil && s.Phase != discovery.Starting {
-		if addresses := addressesOf(fronts, own[0].port); addresses != nil {
-			return c.publisher.announce(ctx, s, publication(s, ports, own, addresses))
-		}
+	if v.pool != nil && c.hasLostAddress(v, o) {
+		return c.bearLoss(ctx, v, o)
 	}
 	// What is published stays if it still works, or may in a moment.
-	broken := unrouted != nil && !errors.Is(unrouted, route.ErrPending) && c.problems.age(v.key, reasonUnavailable) >= bindGrace
-	if !broken && v.pod.Runs(s.UID) && truthful(s, own, fronts) {
+	c.losses.forget(v.key)
+	closing := isolates(s) && o.ports == nil && s.Published.Ready == "true"
+	if !o.broken && !closing && v.pod.Runs(s.UID) && truthful(s, o.doors) && !c.forsakes(v) {
 		return nil
 	}
 	return c.publisher.withdraw(ctx, s)
 }
 
-// tidy releases the held claims that aren't kept, and stores again any kept one
-// whose RelayPort has been deleted.
-func (c *Controller) tidy(ctx context.Context, v view, kept []claim) error {
+// tidy lets go of what the server no longer has a use for, and stores again any
+// kept claim whose RelayPort has been deleted.
+func (c *Controller) tidy(ctx context.Context, v view, o *offer, kept []claim) error {
 	for _, cl := range v.held {
 		var err error
 		if i := slices.IndexFunc(kept, func(k claim) bool { return k.port == cl.port }); i < 0 {
-			err = c.release(ctx, v, cl)
+			err = c.letGo(ctx, v, o, cl)
 		} else if !kept[i].stored {
 			_, err = c.save(ctx, cl)
 		}
@@ -94,33 +87,21 @@ func (c *Controller) tidy(ctx context.Context, v view, kept []claim) error {
 			return err
 		}
 	}
-	return nil
-}
-
-// release frees a port. It can't be undone, so it first asks the API server
-// whether the cache has the truth about a live owner: another controller may
-// have served it on news that we have yet to hear.
-func (c *Controller) release(ctx context.Context, v view, cl claim) error {
-	if !v.owns(cl) || v.live() {
-		s, err := c.cluster.Fetch(ctx, v.key)
-		switch {
-		case apierrors.IsForbidden(err) && c.cluster.Knows(v.key):
-			err = nil // its namespace is being deleted, and our Role with it
-		case err != nil:
-		case s == nil || s.UID != cl.owner.uid || !s.Live():
-		case !c.cluster.Watches(v.key):
-			err = c.publisher.withdraw(ctx, s) // or it would send players to the port's next owner
-		case !v.owns(cl) || s.Version != v.server.Version:
-			err = errCacheBehind
+	if v.server == nil && c.forsakes(v) && (c.options.Pods || c.options.Kruise) {
+		// A Pod that opts out leaves the cache, and only the API server can tell that from its deletion.
+		s, err := c.cluster.Fetch(ctx, discovery.PlainPod.Name, v.key)
+		if s != nil && s.Live() && !c.cluster.Watches(s) {
+			err = c.publisher.withdraw(ctx, s)
 		}
-		if err != nil {
+		if err != nil && !apierrors.IsForbidden(err) {
 			return err
 		}
 	}
-	cl.released, cl.since = true, time.Now()
-	if _, err := c.save(ctx, cl); err != nil {
-		return err
-	}
-	c.options.Log.Info("port released", "server", v.key.String(), "port", cl.port)
-	return nil
+	c.groups.forget(v.key)
+	return c.tidyDedicated(ctx, v, o)
+}
+
+// forsakes reports whether a server that had no port of its own has opted out or gone.
+func (c *Controller) forsakes(v view) bool {
+	return (v.server == nil || v.server.Pool == "") && (c.groups.isFormer(v.key) || c.dedicated.get(v.key).name != "")
 }

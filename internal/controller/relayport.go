@@ -25,6 +25,7 @@ var relayPortKind = discovery.Kind{
 // The values of spec.state.
 const (
 	stateClaimed  = "Claimed"
+	stateRetained = "Retained"
 	stateReleased = "Released"
 )
 
@@ -61,6 +62,8 @@ func encodeClaim(c claim) *relayPort {
 	s.State, s.Since = stateClaimed, metav1.NewMicroTime(c.since)
 	if c.released {
 		s.State = stateReleased
+	} else if c.retained {
+		s.State = stateRetained
 	}
 	for _, key := range c.keys() {
 		s.Protocols = append(s.Protocols, key.Protocol.Upper())
@@ -82,6 +85,7 @@ func decodeClaim(u *unstructured.Unstructured) claim {
 			target: uint16(s.TargetPort),
 			policy: s.Policy,
 		},
+		retained: s.State == stateRetained,
 		released: s.State == stateReleased,
 		since:    s.Since.Time,
 		version:  u.GetResourceVersion(),

@@ -2,64 +2,13 @@ package controller
 
 import (
 	"errors"
-	"fmt"
 	"maps"
-	"net/netip"
 	"slices"
 	"sync"
 
 	"gameserver.relay/relay/internal/discovery"
 	"gameserver.relay/relay/internal/route"
 )
-
-// table returns the routes of claims. before is the table that it replaces.
-func (v view) table(claims []claim, before route.Table) route.Table {
-	t := route.Table{}
-	for _, c := range claims {
-		if !v.pod.Runs(c.owner.uid) {
-			continue
-		}
-		policy, unreadable := route.ParsePolicy(c.policy.Route)
-		if pool := v.pools[c.pool]; pool != nil {
-			policy = policy.Over(pool.Defaults.route)
-		}
-		for _, key := range c.keys() {
-			r := route.Route{
-				Key:      key,
-				Name:     v.key.String(),
-				Owner:    fmt.Sprintf("%s/%s/%s", c.owner.uid, v.pod.UID, netip.AddrPortFrom(v.pod.IPs[0], c.target)),
-				Backends: c.policy.backends(v.pod, c.target),
-				Policy:   policy,
-			}
-			if policy.Sidecar.On() {
-				r.Tenant = v.key.Namespace
-			}
-			switch {
-			case unreadable != nil: // a later release wrote it, and it may be a restriction
-				r.Backends = nil
-			case !c.policy.OnlyAllocated:
-			case v.owns(c) && v.server.Phase != discovery.Ended:
-				r.Closed = v.server.Phase != discovery.Allocated
-			default:
-				// An ended server no longer says whether it had a match, so it
-				// stays as it was. After a restart that is open, in case it did.
-				r.Closed = before[key].Closed
-			}
-			t[key] = r
-		}
-	}
-	return t
-}
-
-func (p policy) backends(pod discovery.Pod, port uint16) []netip.AddrPort {
-	var backends []netip.AddrPort
-	for _, ip := range pod.IPs {
-		if p.IPFamily == "" || ip.Is4() == (p.IPFamily == "IPv4") {
-			backends = append(backends, netip.AddrPortFrom(ip, port))
-		}
-	}
-	return backends
-}
 
 // routes is what the sink has been given, server by server.
 type routes struct {

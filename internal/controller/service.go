@@ -79,31 +79,38 @@ func reduceService(install string, s *corev1.Service) service {
 // interrupt traffic when the list changes.
 func wantService(o *Options, pool *Pool, name, class string, ports route.PortRange) *apply.ServiceApplyConfiguration {
 	settings := &pool.Service
-	spec := apply.ServiceSpec().
-		WithType(corev1.ServiceTypeLoadBalancer).
-		WithSelector(map[string]string{edgeLabel: o.Name}).
-		WithExternalTrafficPolicy(corev1.ServiceExternalTrafficPolicy(settings.TrafficPolicy)).
-		WithAllocateLoadBalancerNodePorts(settings.NodePorts)
-	if class != "" {
-		spec.WithLoadBalancerClass(class)
-	}
-	for _, prefix := range settings.SourceRanges {
-		spec.WithLoadBalancerSourceRanges(prefix.String())
-	}
-	for _, family := range settings.IPFamilies {
-		spec.WithIPFamilies(corev1.IPFamily(family)).WithIPFamilyPolicy(corev1.IPFamilyPolicySingleStack)
-	}
-	if len(settings.IPFamilies) > 1 {
-		spec.WithIPFamilyPolicy(corev1.IPFamilyPolicyRequireDualStack)
-	}
+	spec := settings.spec(class).WithSelector(map[string]string{edgeLabel: o.Name})
 	for i := range ports.Len() {
 		for _, p := range pool.Protocols {
-			port := int32(ports.At(i))
-			spec.WithPorts(apply.ServicePort().WithName(fmt.Sprintf("%s-%d", p, port)).
-				WithProtocol(corev1.Protocol(p.Upper())).WithPort(port).WithTargetPort(intstr.FromInt32(port)))
+			spec.WithPorts(servicePort(fmt.Sprintf("%s-%d", p, ports.At(i)), p, ports.At(i)))
 		}
 	}
 	return apply.Service(name, o.Namespace).WithSpec(spec).
 		WithLabels(settings.Labels).WithLabels(map[string]string{installLabel: o.Name, discovery.PoolLabel: pool.Name}).
 		WithAnnotations(settings.Annotations).WithAnnotations(map[string]string{portsAnnotation: ports.String()})
+}
+
+// spec has no selector or ports yet.
+func (s *ServiceSettings) spec(class string) *apply.ServiceSpecApplyConfiguration {
+	spec := apply.ServiceSpec().
+		WithType(corev1.ServiceTypeLoadBalancer).
+		WithExternalTrafficPolicy(corev1.ServiceExternalTrafficPolicy(s.TrafficPolicy)).
+		WithAllocateLoadBalancerNodePorts(s.NodePorts)
+	if class != "" {
+		spec.WithLoadBalancerClass(class)
+	}
+	for _, prefix := range s.SourceRanges {
+		spec.WithLoadBalancerSourceRanges(prefix.String())
+	}
+	for _, family := range s.IPFamilies {
+		spec.WithIPFamilies(corev1.IPFamily(family)).WithIPFamilyPolicy(corev1.IPFamilyPolicySingleStack)
+	}
+	if len(s.IPFamilies) > 1 {
+		spec.WithIPFamilyPolicy(corev1.IPFamilyPolicyRequireDualStack)
+	}
+	return spec
+}
+
+func servicePort(name string, p route.Protocol, port uint16) *apply.ServicePortApplyConfiguration {
+	return apply.ServicePort().WithName(name).WithProtocol(corev1.Protocol(p.Upper())).WithPort(int32(port)).WithTargetPort(intstr.FromInt32(int32(port)))
 }

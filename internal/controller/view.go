@@ -6,25 +6,38 @@ import (
 	"gameserver.relay/relay/internal/discovery"
 )
 
-// view is everything that is known under one server's name.
+// view is everything that is known under one server's name, or one group's.
 type view struct {
-	key    discovery.Key
-	server *discovery.Server // nil if there is none
-	pod    discovery.Pod
-	pool   *Pool // nil unless the server names one of ours
-	pools  map[string]*Pool
-	held   []claim
+	key     discovery.Key
+	server  *discovery.Server // nil if there is none
+	pod     discovery.Pod
+	members []member // of a group
+	pool    *Pool    // nil unless the server names one of ours
+	pools   map[string]*Pool
+	held    []claim
 }
 
 func (c *Controller) view(key discovery.Key) view {
 	v := view{key: key, pools: c.pools, held: c.ledger.held(key)}
-	if v.server, v.pod = c.cluster.Get(key); v.server != nil {
+	if isGroup(key) {
+		v.members = c.members(key)
+		v.server, v.pod = c.standFor(key, v.members)
+	} else {
+		v.server, v.pod = c.get(key)
+	}
+	if v.server != nil {
 		v.pool = c.pools[v.server.Pool]
 	}
-	if v.pod.HostNetwork && !c.options.AllowHostNetwork {
-		v.pod.IPs = nil
-	}
 	return v
+}
+
+// get hides an address that may not be forwarded to.
+func (c *Controller) get(key discovery.Key) (*discovery.Server, discovery.Pod) {
+	server, pod := c.cluster.Get(key)
+	if pod.HostNetwork && !c.options.AllowHostNetwork {
+		pod.IPs = nil
+	}
+	return server, pod
 }
 
 // live reports whether there is a server that new players could be sent to.
@@ -32,9 +45,9 @@ func (v view) live() bool { return v.server != nil && v.server.Live() }
 
 func (v view) owns(c claim) bool { return v.server != nil && v.server.UID == c.owner.uid }
 
-// kept returns the claims that stay if nothing new is asked for. A live server
-// keeps its own, and any other keeps them while its Pod runs. Opting out ends
-// that, but the removal of the server's pool doesn't.
+// kept returns the claims that stay in use if nothing new is asked for. A live
+// server keeps its own, and any other keeps them while its Pod runs. Opting out
+// ends that, but the removal of the server's pool doesn't.
 func (v view) kept() []claim {
 	return slices.DeleteFunc(slices.Clone(v.held), func(c claim) bool {
 		if v.owns(c) && v.pool == nil && v.server.Pool != c.pool {

@@ -2,23 +2,23 @@ package discovery
 
 import (
 	"cmp"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-
-	"gameserver.relay/relay/internal/route"
 )
 
 // GameServer is Agones's kind.
 var GameServer = &Kind{
 	Name:     "GameServer",
 	Resource: schema.GroupVersionResource{Group: "agones.dev", Version: "v1", Resource: "gameservers"},
+	PodLabel: "agones.dev/gameserver",
 }
 
-const agonesPods = "agones.dev/role=gameserver"
+const (
+	agonesPods    = "agones.dev/role=gameserver"
+	notAgonesPods = "agones.dev/role!=gameserver"
+)
 
 // gameServer is all that is read of a GameServer, besides its metadata.
 type gameServer struct {
@@ -40,46 +40,21 @@ type gameServerPort struct {
 	HostPort      int64  `json:"hostPort"`
 }
 
-func reduceGameServer(u *unstructured.Unstructured, selector labels.Selector) *Server {
+func (o *Options) reduceGameServer(u *unstructured.Unstructured) *Server {
 	var gs gameServer
 	// Agones's schema ensures these types. Without it, a server that doesn't
 	// fit them is left with no ports, and is told so.
 	_ = runtime.DefaultUnstructuredConverter.FromUnstructured(u.Object, &gs)
 
-	s := &Server{
-		Key:      Key{Namespace: u.GetNamespace(), Name: u.GetName()},
-		Kind:     GameServer,
-		UID:      u.GetUID(),
-		Version:  u.GetResourceVersion(),
-		Phase:    agonesPhase(gs.Status.State),
-		Deleting: u.GetDeletionTimestamp() != nil,
-	}
-	s.readMetadata(u.GetLabels(), u.GetAnnotations(), selector)
+	s := newServer(GameServer, u)
+	s.Phase = agonesPhase(gs.Status.State)
+	s.readMetadata(u.GetLabels(), u.GetAnnotations(), o.Selector)
 	s.Published.Addresses = gs.Status.Addresses
 	for _, p := range gs.Spec.Ports {
 		s.PortsPending = s.PortsPending || p.PortPolicy == "Passthrough" && len(gs.Status.Ports) == 0
 		s.Ports = append(s.Ports, p.ports()...)
 	}
 	return s
-}
-
-func (s *Server) readMetadata(set, annotations map[string]string, selector labels.Selector) {
-	if s.Pool = set[PoolLabel]; s.Pool == "" && selector != nil && selector.Matches(labels.Set(set)) {
-		s.Pool = DefaultPool
-	}
-	s.Published.Ready = set[ReadyLabel]
-	for key, value := range annotations {
-		switch option, ours := strings.CutPrefix(key, Prefix); {
-		case key == EndpointAnnotation:
-			s.Published.Endpoint = value
-		case key == EndpointsAnnotation:
-			s.Published.Endpoints = value
-		case ours && s.Options == nil:
-			s.Options = map[string]string{option: value}
-		case ours:
-			s.Options[option] = value
-		}
-	}
 }
 
 func agonesPhase(state string) Phase {
@@ -103,7 +78,7 @@ func (p gameServerPort) ports() []Port {
 	if number < 0 || number > 65535 {
 		number = 0
 	}
-	protocols, _ := route.ParseProtocols(cmp.Or(p.Protocol, "UDP")) // none for SCTP
+	protocols := protocolsOf(cmp.Or(p.Protocol, "UDP"))
 	var ports []Port
 	for _, protocol := range protocols {
 		port := Port{Name: p.Name, Protocol: protocol, Number: uint16(number)}

@@ -2,12 +2,11 @@ package discovery
 
 import (
 	"context"
-	"fmt"
 	"log/slog"
+	"slices"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
@@ -20,55 +19,95 @@ type Options struct {
 	Dynamic    dynamic.Interface
 	Core       coreclient.CoreV1Interface
 	Namespaces []string        // empty for all
-	Selector   labels.Selector // picks servers that have no pool label; nil for none
-	Log        *slog.Logger
+	Selector   labels.Selector // picks GameServers that have no pool label; nil for none
+
+	Agones, Kruise, Pods bool // which kinds
+
+	Log *slog.Logger
+}
+
+// Scopes returns the namespaces to watch, or the one name that stands for all.
+func (o *Options) Scopes() []string {
+	if len(o.Namespaces) == 0 {
+		return []string{metav1.NamespaceAll}
+	}
+	return o.Namespaces
 }
 
 // Cluster is the game servers of a cluster, opted in or not, and their Pods.
 type Cluster struct {
 	options Options
-	scopes  map[string]scope // by namespace
+	scopes  map[string]*scope // by namespace
 }
 
 type scope struct {
-	servers *Informer[*Server]
-	pods    *Informer[Pod]
+	gameServers *Informer[*Server] // nil without Agones
+	agonesPods  *Informer[Pod]
+	podServers  []*Informer[podServer]
+
+	pods []runner // all that watch Pods
+}
+
+type runner interface {
+	Run(context.Context)
+	Synced() bool
+	Forbidden() bool
 }
 
 // New returns a Cluster that, once it runs, tells changed of every change to a
 // server or its Pod.
 func New(o Options, changed func(Key)) *Cluster {
-	c := &Cluster{options: o, scopes: map[string]scope{}}
-	if len(o.Namespaces) == 0 {
-		o.Namespaces = []string{metav1.NamespaceAll}
-	}
-	for _, namespace := range o.Namespaces {
-		c.scopes[namespace] = scope{
-			servers: NewInformer(o.Dynamic.Resource(GameServer.Resource).Namespace(namespace), Watch[*unstructured.Unstructured, *Server]{
+	c := &Cluster{options: o, scopes: map[string]*scope{}}
+	for _, namespace := range o.Scopes() {
+		s := &scope{}
+		c.scopes[namespace] = s
+		if o.Agones {
+			s.gameServers = NewInformer(o.Dynamic.Resource(GameServer.Resource).Namespace(namespace), Watch[*unstructured.Unstructured, *Server]{
 				Resource: GameServer.Resource.GroupResource().String(),
 				Missing:  "Agones isn't installed: its GameServers will be served once it is",
-				Reduce:   func(u *unstructured.Unstructured) *Server { return reduceGameServer(u, o.Selector) },
+				Reduce:   o.reduceGameServer,
 				Changed:  func(key Key, _ *Server, _ bool) { changed(key) },
 				Log:      o.Log,
-			}),
-			pods: NewInformer(o.Core.Pods(namespace), Watch[*corev1.Pod, Pod]{
-				Resource: "pods",
-				Selector: agonesPods,
-				Reduce:   reducePod,
-				Changed:  func(key Key, _ Pod, _ bool) { changed(key) },
-				Log:      o.Log,
-			}),
+			})
+			s.agonesPods = watchPods(&o, namespace, agonesPods, reducePod, changed)
+			s.pods = append(s.pods, s.agonesPods)
+		}
+		for _, selector := range o.podSelectors() {
+			informer := watchPods(&o, namespace, selector, o.reducePodServer, changed)
+			s.podServers, s.pods = append(s.podServers, informer), append(s.pods, informer)
 		}
 	}
 	return c
+}
+
+// podSelectors never pick a Pod twice.
+func (o *Options) podSelectors() (selectors []string) {
+	plain := PoolLabel + "," + notAgonesPods
+	if o.Kruise {
+		selectors, plain = []string{kruiseSetLabel}, plain+",!"+kruiseSetLabel
+	}
+	if o.Pods {
+		selectors = append(selectors, plain)
+	}
+	return selectors
+}
+
+func watchPods[T any](o *Options, namespace, selector string, reduce func(*corev1.Pod) T, changed func(Key)) *Informer[T] {
+	return NewInformer(o.Core.Pods(namespace), Watch[*corev1.Pod, T]{
+		Resource: "pods", Selector: selector, Reduce: reduce, Changed: func(key Key, _ T, _ bool) { changed(key) }, Log: o.Log,
+	})
 }
 
 // Run follows the cluster until ctx ends.
 func (c *Cluster) Run(ctx context.Context) {
 	var running sync.WaitGroup
 	for _, s := range c.scopes {
-		running.Go(func() { s.servers.Run(ctx) })
-		running.Go(func() { s.pods.Run(ctx) })
+		if s.gameServers != nil {
+			running.Go(func() { s.gameServers.Run(ctx) })
+		}
+		for _, r := range s.pods {
+			running.Go(func() { r.Run(ctx) })
+		}
 	}
 	running.Wait()
 }
@@ -78,54 +117,51 @@ func (c *Cluster) Run(ctx context.Context) {
 // our Role, or that one would stop all the others.
 func (c *Cluster) Synced() bool {
 	for namespace, s := range c.scopes {
-		if !s.synced() && (namespace == metav1.NamespaceAll || !s.pods.Forbidden()) {
+		if !s.synced() && (namespace == metav1.NamespaceAll || !slices.ContainsFunc(s.pods, runner.Forbidden)) {
 			return false
 		}
 	}
 	return true
 }
 
-func (s scope) synced() bool { return s.pods.Synced() && (s.servers.Synced() || s.servers.Missing()) }
+func (s *scope) synced() bool {
+	return !slices.ContainsFunc(s.pods, func(r runner) bool { return !r.Synced() }) &&
+		(s.gameServers == nil || s.gameServers.Synced() || s.gameServers.Missing())
+}
 
 // Knows reports whether the cache has been filled for the namespace of key.
 func (c *Cluster) Knows(key Key) bool {
-	s, ok := c.scope(key)
-	return ok && s.synced()
+	s := c.scope(key)
+	return s != nil && s.synced()
 }
 
 // Get returns the server and the Pod of that name. Either can outlive the
 // other, and the Pod may be that of an earlier server.
 func (c *Cluster) Get(key Key) (*Server, Pod) {
-	s, ok := c.scope(key)
-	if !ok {
+	s := c.scope(key)
+	if s == nil {
 		return nil, Pod{}
 	}
-	return s.servers.Get(key), s.pods.Get(key)
-}
-
-// Fetch asks the API server, and not the cache, for a server in any namespace.
-// It returns nil if there is none.
-func (c *Cluster) Fetch(ctx context.Context, key Key) (*Server, error) {
-	u, err := c.options.Dynamic.Resource(GameServer.Resource).Namespace(key.Namespace).Get(ctx, key.Name, metav1.GetOptions{})
-	switch {
-	case apierrors.IsNotFound(err):
-		return nil, nil
-	case err != nil:
-		return nil, fmt.Errorf("get GameServer %s: %w", key, err)
+	// A GameServer can have no Pod while another has its name, so this hides none that runs.
+	for _, informer := range s.podServers {
+		if found := informer.Get(key); found.server != nil {
+			return found.server, found.pod
+		}
 	}
-	return reduceGameServer(u, c.options.Selector), nil
-}
-
-// Watches reports whether a server of that name is one to look for.
-func (c *Cluster) Watches(key Key) bool {
-	_, ok := c.scope(key)
-	return ok
-}
-
-func (c *Cluster) scope(key Key) (scope, bool) {
-	s, ok := c.scopes[metav1.NamespaceAll]
-	if !ok {
-		s, ok = c.scopes[key.Namespace]
+	if s.gameServers == nil {
+		return nil, Pod{}
 	}
-	return s, ok
+	return s.gameServers.Get(key), s.agonesPods.Get(key)
+}
+
+// Watches reports whether a server that has been fetched is one that the cache will have.
+func (c *Cluster) Watches(s *Server) bool {
+	return c.scope(s.Key) != nil && (s.Kind == GameServer && c.options.Agones || s.Kind != GameServer && s.Pool != "")
+}
+
+func (c *Cluster) scope(key Key) *scope {
+	if s := c.scopes[metav1.NamespaceAll]; s != nil {
+		return s
+	}
+	return c.scopes[key.Namespace]
 }

@@ -15,6 +15,7 @@ type Pod struct {
 	Owner       types.UID
 	IPs         []netip.Addr // the primary one first
 	HostNetwork bool
+	Ready       bool // and not being deleted
 	Finished    bool // its addresses may be another Pod's by now
 }
 
@@ -27,6 +28,9 @@ func reducePod(pod *corev1.Pod) Pod {
 		HostNetwork: pod.Spec.HostNetwork,
 		Finished:    pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed,
 	}
+	p.Ready = pod.DeletionTimestamp == nil && slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
+	})
 	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
 		p.Owner = owner.UID
 	} else if len(pod.OwnerReferences) > 0 {

@@ -17,6 +17,9 @@ const (
 	ReadyLabel          = Prefix + "ready"
 	EndpointAnnotation  = Prefix + "endpoint"
 	EndpointsAnnotation = Prefix + "endpoints"
+
+	// DeallocatedAnnotation is the time at which a server's match was ended for want of an address.
+	DeallocatedAnnotation = Prefix + "deallocated"
 )
 
 // DefaultPool serves the servers that a selector picks.
@@ -29,7 +32,15 @@ type Key = types.NamespacedName
 type Kind struct {
 	Name     string
 	Resource schema.GroupVersionResource
+	PodLabel string // has the server's name, on its Pod
+
+	// Its operator may want an annotation that says where a server is, in a format of its own.
+	StatusAnnotation string
+	Status           func(pod Pod, endpoints []Endpoint, ready bool) string
 }
+
+// Workload is what makes servers again under the same names. The zero value is none.
+type Workload struct{ Kind, Name string }
 
 // APIVersion is the kind's group and version.
 func (k Kind) APIVersion() string { return k.Resource.GroupVersion().String() }
@@ -52,8 +63,13 @@ type Server struct {
 	UID     types.UID
 	Version string // the resourceVersion
 
+	Created  int64 // in Unix seconds
 	Phase    Phase
 	Deleting bool
+
+	Recurs     bool // its name isn't random, so another server may have it after it
+	Unlabelled bool // its Pod lacks the kind's PodLabel
+	Workload   Workload
 
 	Pool    string            // empty unless it has opted in
 	Options map[string]string // without Prefix
@@ -61,6 +77,9 @@ type Server struct {
 
 	// PortsPending says that the ports' numbers aren't final.
 	PortsPending bool
+
+	// Fault is what is wrong with its operator's settings, and Ignored what of them has no effect.
+	Fault, Ignored error
 
 	// Published is what the object says now. Anyone may have written it.
 	Published Published
@@ -79,7 +98,17 @@ type Port struct {
 // Published is the part of a server's object that tells others where it is.
 type Published struct {
 	Endpoint, Endpoints, Ready string
+	Status                     string    // the kind's StatusAnnotation
 	Addresses                  []Address // all of status.addresses
+}
+
+// Endpoint is an entry of the endpoints annotation.
+type Endpoint struct {
+	Name     string `json:"name"`
+	Protocol string `json:"protocol"`
+	Address  string `json:"address"`
+	Port     uint16 `json:"port"`
+	Target   uint16 `json:"-"` // the port on the Pod
 }
 
 // Address is an entry in a server's status.addresses.

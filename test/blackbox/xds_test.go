@@ -130,10 +130,10 @@ func TestEdgeNACKsWhatItCannotHonour(t *testing.T) {
 	source := player.RoundTrip(endpoint, udp, "hello")
 
 	plane.set(
-		envoy.UDPListener("game", 20000, "cluster: game, use_original_src_ip: true"), envoy.StaticCluster("game", "127.0.0.1", 7000, 7001),
+		envoy.UDPListener("game", 20000, "cluster: game, use_original_src_ip: true"), envoy.StaticCluster("game", "0.0.0.0", 7000),
 		envoy.UDPListener("fine", 20001, "cluster: game"), envoy.UDPListener("held", 20002, "cluster: game"))
 	plane.waitNACK("game: UdpProxyConfig.use_original_src_ip is not supported")
-	plane.waitNACK("game: balancing is not supported")
+	plane.waitNACK("game: 0.0.0.0 is not the address of a host")
 	plane.waitNACK("held: can't listen: address already in use")
 	edge.WaitLog("resource refused")
 	assert.Equal(t, source, player.RoundTrip(endpoint, udp, "the last good version runs on"))

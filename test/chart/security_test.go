@@ -141,3 +141,21 @@ func TestMutualTLS(t *testing.T) {
 		assert.Contains(t, m.args(t, component), "--xds-tls-dir=/etc/relay/tls")
 	}
 }
+
+func TestPermissionsFollowTheFeatures(t *testing.T) {
+	const gameServers, pods, events = "gameservers:get,list,watch,patch", "pods:list,watch", "events:create,patch"
+	const podServers, services = pods + ",get,patch", "services:list,watch,create,patch,delete"
+	for values, want := range map[string][]string{
+		``:                                       {gameServers, pods, events},
+		`sources: {agones: false, kruise: true}`: {podServers, "gameserversets:get", events},
+		`sources: {pods: true}`:                  {gameServers, podServers, "statefulsets:get", events},
+		`pools: {default: {dedicated: {}}}`:      {gameServers, pods, services, events},
+		`pools: {default: {dedicated: {allowDelete: true}}}`: {gameServers + ",delete", pods, services, events},
+	} {
+		var got []string
+		for _, rule := range as[rbacv1.ClusterRole](t, render(t, values).find(t, "ClusterRole", "edge:relay-controller")).Rules {
+			got = append(got, rule.Resources[0]+":"+strings.Join(rule.Verbs, ","))
+		}
+		assert.Equal(t, want, got, values)
+	}
+}

@@ -12,6 +12,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/dynamic"
 
 	"gameserver.relay/relay/test/kube"
 	"gameserver.relay/relay/test/rig"
@@ -23,6 +26,7 @@ type game struct {
 	*unstructured.Unstructured // as created
 	w                          *world
 	ip                         string
+	resource                   schema.GroupVersionResource // of its object, which may be the Pod
 }
 
 type endpoint struct {
@@ -67,7 +71,7 @@ func (w *world) create(name string, options ...option) *game {
 
 func (w *world) adopt(gs *unstructured.Unstructured) *game {
 	w.pods++
-	return &game{Unstructured: gs, w: w, ip: fmt.Sprintf("198.18.%d.%d", w.id%250+1, w.pods)}
+	return &game{Unstructured: gs, w: w, resource: kube.GameServers, ip: fmt.Sprintf("198.18.%d.%d", w.id%250+1, w.pods)}
 }
 
 // launch makes a GameServer whose Pod answers on port 7777.
@@ -106,7 +110,15 @@ func (g *game) setPod(phase corev1.PodPhase, ips ...string) {
 }
 
 func (g *game) patch(patch kube.Object) {
-	require.NoError(g.w.t, g.w.PatchGameServer(g.w.t.Context(), g, patch))
+	rig.Must(g.client().Patch(g.w.t.Context(), g.GetName(), types.MergePatchType, rig.Must(json.Marshal(patch))(g.w.t), metav1.PatchOptions{}))(g.w.t)
+}
+
+func (g *game) client() dynamic.ResourceInterface {
+	return g.w.Dynamic.Resource(g.resource).Namespace(g.GetNamespace())
+}
+
+func (g *game) label(key string, value any) {
+	g.patch(kube.Object{"metadata": kube.Object{"labels": kube.Object{key: value}}})
 }
 
 func (g *game) setState(state string) { g.patch(kube.Object{"status": kube.Object{"state": state}}) }
@@ -116,7 +128,7 @@ func (g *game) annotate(key string, value any) {
 }
 
 func (g *game) deleteServer() {
-	require.NoError(g.w.t, g.w.Dynamic.Resource(kube.GameServers).Namespace(g.GetNamespace()).Delete(g.w.t.Context(), g.GetName(), metav1.DeleteOptions{}))
+	require.NoError(g.w.t, g.client().Delete(g.w.t.Context(), g.GetName(), metav1.DeleteOptions{}))
 }
 
 func (g *game) deletePod() {
@@ -132,7 +144,7 @@ func (g *game) end() {
 }
 
 func (g *game) get() *unstructured.Unstructured {
-	return rig.Must(g.w.Dynamic.Resource(kube.GameServers).Namespace(g.GetNamespace()).Get(g.w.t.Context(), g.GetName(), metav1.GetOptions{}))(g.w.t)
+	return rig.Must(g.client().Get(g.w.t.Context(), g.GetName(), metav1.GetOptions{}))(g.w.t)
 }
 
 func (g *game) ready() bool { return g.get().GetLabels()["gameserver.relay/ready"] == "true" }

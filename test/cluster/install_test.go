@@ -27,7 +27,7 @@ func (w *world) control(config string, args ...string) controller {
 	w.t.Helper()
 	path := filepath.Join(w.t.TempDir(), "relay.yaml")
 	rig.WriteFile(w.t, path, config)
-	r := rig.Start(w.t, slices.Concat([]string{"controller", "--config", path, "--xds-listen", w.xds()}, w.clusterFlags(), args)...).WaitReady()
+	r := rig.Start(w.t, slices.Concat([]string{"controller", "--config", path, "--xds-listen", w.xds(), "--address-grace", "1s"}, w.clusterFlags(), args)...).WaitReady()
 	return controller{r, regexp.MustCompile(`xds=(\S+)`).FindStringSubmatch(r.Log())[1]}
 }
 

@@ -42,7 +42,7 @@ func TestMain(m *testing.M) {
 			if err == nil {
 				defer shared.Stop()
 				ctx := context.Background()
-				err = errors.Join(shared.InstallAgones(ctx), shared.InstallCRD(ctx, rig.Path(relayPortCRD), kube.RelayPorts))
+				err = errors.Join(shared.InstallAgones(ctx), shared.InstallKruise(ctx), shared.InstallCRD(ctx, rig.Path(relayPortCRD), kube.RelayPorts))
 			}
 			if err != nil {
 				fmt.Println(err)

@@ -161,7 +161,7 @@ func TestBadOptionBecomesAnEvent(t *testing.T) {
 	w.serve(10)
 	for i, c := range []struct{ key, value, message string }{
 		{"ports", "voice", `declares no such port as "voice"`},
-		{"ports", "7777/sctp", `gameserver.relay/ports: unknown protocol "sctp"`},
+		{"ports", "7777/quic", `gameserver.relay/ports: unknown protocol "quic"`},
 		{"forward-when", "%s\nnever", `gameserver.relay/forward-when: "%s\nnever" is not one of allocated, always`},
 		{"forward_when", "allocated", "gameserver.relay/forward_when: unknown option"},
 		{"ip-family", "IPv6", "the Pod has no IPv6 address"},

@@ -102,10 +102,10 @@ func (w *world) writes() (list []string) {
 	return list
 }
 
-// waitEvent waits for a warning on an object, and returns its message.
+// waitEvent waits for an Event on an object, and returns its message.
 func (w *world) waitEvent(object metav1.Object, reason string) (message string) {
 	w.t.Helper()
-	selector := fmt.Sprintf("involvedObject.uid=%s,reason=%s,type=Warning", object.GetUID(), reason)
+	selector := fmt.Sprintf("involvedObject.uid=%s,reason=%s", object.GetUID(), reason)
 	rig.Eventually(w.t, "the Event "+reason, func() bool {
 		events, err := w.CoreV1().Events(object.GetNamespace()).List(w.t.Context(), metav1.ListOptions{FieldSelector: selector})
 		require.NoError(w.t, err)

@@ -15,6 +15,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -37,15 +38,17 @@ func nodectl(t *testing.T, args ...string) {
 }
 
 // provision does a cloud's work on the node: each Service gets an address.
-func (r *release) provision(t *testing.T) {
+func (r *release) provision(t *testing.T) { r.provisionEach(t, r.services(t)) }
+
+func (r *release) provisionEach(t *testing.T, services []corev1.Service) {
 	if !onNode() {
 		return
 	}
 	addresses := strings.Split(variable(t, "E2E_LOAD_BALANCER_IPS"), ",")
-	for i, service := range r.services(t) {
+	for i, service := range services {
 		ingress := []kube.Object{{"ip": addresses[i]}}
 		patch := rig.Must(json.Marshal(kube.Object{"status": kube.Object{"loadBalancer": kube.Object{"ingress": ingress}}}))(t)
-		_, err := r.CoreV1().Services(r.namespace).Patch(ctx, service.Name, types.MergePatchType, patch, metav1.PatchOptions{}, "status")
+		_, err := r.CoreV1().Services(service.Namespace).Patch(ctx, service.Name, types.MergePatchType, patch, metav1.PatchOptions{}, "status")
 		require.NoError(t, err)
 	}
 }

@@ -118,6 +118,12 @@ func (r *release) pods(t require.TestingT, component string) []corev1.Pod {
 	return list.Items
 }
 
+// applyExample applies one among the games, with our game's image and our pool.
+func (r *release) applyExample(t *testing.T, name string) {
+	ours := strings.NewReplacer("your-game:1.0", variable(t, "E2E_GAME_IMAGE"), "pool: default", "pool: "+pool)
+	r.kubectl(t, "--namespace", r.games, "apply", "--filename", rig.TempFile(t, ours.Replace(rig.ReadFile(t, rig.Path("deploy/examples/"+name)))))
+}
+
 func (r *release) metrics(pod corev1.Pod) string {
 	page, _ := r.CoreV1().Pods(r.namespace).ProxyGet("http", pod.Name, "8000", "metrics", nil).DoRaw(ctx)
 	return string(page)

@@ -42,7 +42,7 @@ func (r *release) startServer(t *testing.T, name string, edits ...func(*unstruct
 				{Name: "websocket", PortPolicy: "None", Protocol: "TCP", ContainerPort: 8080},
 			},
 			// The game has no SDK. Agones leaves it Scheduled, which is enough to be published.
-			"health":   kube.Object{"disabled": true},
+			"health": kube.Object{"disabled": true},
 			"template": kube.Object{"spec": kube.Object{"containers": []kube.Object{
 				{"name": "game", "image": image, "resources": kube.Object{"requests": kube.Object{"cpu": "50m"}}}, // or it gets what is left over
 			}}},

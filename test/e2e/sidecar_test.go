@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"os"
 	"os/exec"
 	"slices"
 	"strings"
@@ -13,7 +12,6 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"sigs.k8s.io/yaml"
 
 	"gameserver.relay/relay/test/kube"
 	"gameserver.relay/relay/test/rig"
@@ -56,12 +54,11 @@ func TestSidecar(t *testing.T) {
 
 // exampleSidecar gives a server what the example Fleet has for its sidecar.
 func exampleSidecar(t *testing.T) func(*unstructured.Unstructured) {
-	text := string(rig.Must(os.ReadFile(rig.Path("deploy/examples/sidecar.yaml")))(t))
-	var fleet kube.Object
-	require.NoError(t, yaml.Unmarshal([]byte(strings.Replace(text, "your-registry/relay:0.1.0", variable(t, "E2E_IMAGE"), 1)), &fleet))
+	text := strings.Replace(rig.ReadFile(t, rig.Path("deploy/examples/sidecar.yaml")), "your-registry/relay:0.1.0", variable(t, "E2E_IMAGE"), 1)
+	template := rig.Must(kube.Part(rig.TempFile(t, text), "spec.template"))(t)
 	return func(gs *unstructured.Unstructured) {
 		for _, path := range []string{"metadata.annotations", "spec.template.spec.initContainers", "spec.template.spec.volumes"} {
-			value, found, _ := unstructured.NestedFieldCopy(fleet, strings.Split("spec.template."+path, ".")...)
+			value, found, _ := unstructured.NestedFieldCopy(template.Object, strings.Split(path, ".")...)
 			require.True(t, found, path)
 			require.NoError(t, unstructured.SetNestedField(gs.Object, value, strings.Split(path, ".")...))
 		}

@@ -4,7 +4,7 @@ package kube
 
 import (
 	"context"
-	_ "embed"
+	"embed"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -22,13 +22,14 @@ import (
 
 // The custom resources in use.
 var (
-	GameServers = schema.GroupVersionResource{Group: "agones.dev", Version: "v1", Resource: "gameservers"}
-	RelayPorts  = schema.GroupVersionResource{Group: "gameserver.relay", Version: "v1", Resource: "relayports"}
-	crds        = schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"}
+	GameServers    = schema.GroupVersionResource{Group: "agones.dev", Version: "v1", Resource: "gameservers"}
+	GameServerSets = schema.GroupVersionResource{Group: "game.kruise.io", Version: "v1alpha1", Resource: "gameserversets"}
+	RelayPorts     = schema.GroupVersionResource{Group: "gameserver.relay", Version: "v1", Resource: "relayports"}
+	crds           = schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"}
 )
 
-//go:embed crds/agones-gameservers.yaml
-var gameServerCRD []byte
+//go:embed crds
+var ownCRDs embed.FS
 
 // Client is an administrator's access to a cluster.
 type Client struct {
@@ -46,13 +47,26 @@ func NewClient(config *rest.Config) (c Client, err error) {
 	return c, err
 }
 
-// InstallAgones installs the GameServer CRD: the one in the folder that
-// TEST_CRDS names, or else a small one of our own.
+// InstallAgones installs the GameServer CRD.
 func (c Client) InstallAgones(ctx context.Context) error {
+	return c.installUpstream(ctx, "agones-gameservers.yaml", GameServers)
+}
+
+// InstallKruise installs the GameServerSet CRD.
+func (c Client) InstallKruise(ctx context.Context) error {
+	return c.installUpstream(ctx, "kruise-gameserversets.yaml", GameServerSets)
+}
+
+// installUpstream takes the CRD in the folder that TEST_CRDS names, or else a small one of our own.
+func (c Client) installUpstream(ctx context.Context, name string, resource schema.GroupVersionResource) error {
 	if dir := os.Getenv("TEST_CRDS"); dir != "" {
-		return c.InstallCRD(ctx, filepath.Join(dir, "agones-gameservers.yaml"), GameServers)
+		return c.InstallCRD(ctx, filepath.Join(dir, name), resource)
 	}
-	return c.installCRD(ctx, gameServerCRD, GameServers)
+	text, err := ownCRDs.ReadFile("crds/" + name)
+	if err != nil {
+		return err
+	}
+	return c.installCRD(ctx, text, resource)
 }
 
 // InstallCRD installs the CRD in a file, and waits until its resource is served.

@@ -21,6 +21,11 @@ pools:
     # options: {forward-when: allocated, deny: [192.0.2.0/24]}
     # namespaces: {team-a: 100, team-b: 0}
     # maxPortsPerNamespace: 0
+    # requestablePorts: 20000-20009
+    # addressGrace: 30s
+    #
+    # Let servers ask for LoadBalancer Services of their own. This takes the keys of `service`, and:
+    # dedicated: {allowClasses: [], allowLabels: [], allowAnnotations: [], allowDelete: false}
     #
     # Either addresses that you route to the edges yourself:
     # publicAddresses: [play.example.com]
@@ -36,6 +41,14 @@ pools:
     #   nodePorts: false
     #   maxPorts: 1000
     #   maxServices: 20
+
+# The kinds of server. Either of the last two lets the controller patch Pods in the watched namespaces.
+sources:
+  agones: true
+  # OpenKruiseGame's Pods whose network type is Relay.
+  kruise: false
+  # Any other Pod that has the pool label.
+  pods: false
 
 # Serve only these namespaces, with a Role in each and no ClusterRole. Empty means all.
 watchNamespaces: []

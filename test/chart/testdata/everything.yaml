@@ -16,6 +16,15 @@ pools:
       packet-rate: 200
       proxy-protocol: off
       sidecar: true
+      isolated: false
+      fixed: true
+      retention: 1h
+      balance: hash
+      max-connection-age: 10m
+      on-address-loss: Delete
+    requestablePorts: 20000-20009
+    addressGrace: 1m
+    dedicated: {class: a.example/b, ipFamilies: [IPv4], nodePorts: false, allowClasses: [c.example/d], allowLabels: ["*"], allowAnnotations: [], allowDelete: true}
     namespaces: {team-a: 10, team-b: 0}
     maxPortsPerNamespace: 50
     service:
@@ -29,7 +38,8 @@ pools:
       maxPorts: 50
       maxServices: 2
   lobby: {ports: 25565, protocols: tcp, publicAddresses: [play.example.com]}
-  high: {ports: 32000-33000}
+  high: {ports: 32000-33000, dedicated: {}}
+sources: {kruise: true, pods: true}
 watchNamespaces: [team-a, team-b]
 log: {level: debug, format: json}
 controller:

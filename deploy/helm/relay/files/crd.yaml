@@ -45,9 +45,11 @@ spec:
                   description: The pool that the port was taken from.
                   type: string
                 state:
-                  description: A Released port is free once its pool's quarantine has passed.
+                  description: >-
+                    A Retained port waits for another server of its owner's name. A Released one is
+                    free once its pool's quarantine has passed.
                   type: string
-                  enum: [Claimed, Released]
+                  enum: [Claimed, Retained, Released]
                 since:
                   description: When the port entered its state, to the microsecond.
                   type: string
@@ -83,6 +85,21 @@ spec:
                       description: Which of the Pod's addresses to use. Empty means the player's family.
                       type: string
                       enum: ["", IPv4, IPv6]
+                    isolated:
+                      description: Keep the port, and admit nobody.
+                      type: boolean
+                    fixed:
+                      description: Retain the port when the owner is gone.
+                      type: boolean
+                    retentionSeconds:
+                      description: For how long. With 0, while the workload exists, or for a day if there is none.
+                      type: integer
+                      minimum: 0
+                      maximum: 31536000
+                    workloadKind:
+                      description: The kind of what makes the owner again, in the owner's namespace.
+                      type: string
+                    workloadName: {type: string}
                     route:
                       description: The options for its routes, as in "deny=192.0.2.0/24 packet-rate=200".
                       type: string

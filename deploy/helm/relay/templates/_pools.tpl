@@ -30,9 +30,15 @@
   {{- with .service }}
     {{- $_ = set $pool "service" (include "relay.kebabKeys" . | fromJson) }}
   {{- end }}
+  {{- if hasKey . "dedicated" }}
+    {{- $_ = set $pool "dedicated" (include "relay.kebabKeys" .dedicated | fromJson) }}
+  {{- end }}
   {{- $_ = set $pools .name $pool }}
 {{- end -}}
 version: 1
+{{- range $source := list "agones" "kruise" "pods" }}
+{{ $source }}: {{ get $.Values.sources $source | default false }}
+{{- end }}
 ack-timeout: {{ .Values.controller.ackTimeout }}
 allow-host-network: {{ .Values.controller.allowHostNetworkServers | default false }}
 status-address: {{ .Values.controller.statusAddress | default false }}

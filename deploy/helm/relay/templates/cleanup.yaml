@@ -1,5 +1,10 @@
 {{- define "relay.cleanup.watchedRules" }}
+{{- if .Values.sources.agones }}
 - {apiGroups: [agones.dev], resources: [gameservers], verbs: [get, patch]}
+{{- end }}
+{{- if or .Values.sources.kruise .Values.sources.pods }}
+- {apiGroups: [""], resources: [pods], verbs: [get, list, patch]}
+{{- end }}
 {{- end }}
 
 {{- define "relay.cleanup.ownRules" }}

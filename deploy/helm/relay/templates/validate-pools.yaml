@@ -41,6 +41,20 @@
     {{- fail (printf "%s.ports starts below %d: lower net.ipv4.ip_unprivileged_port_start in edge.podSecurityContext.sysctls" $path $unprivileged) }}
   {{- end }}
 
+  {{- with .requestablePorts }}
+    {{- $ends := toString . | splitList "-" }}
+    {{- if or (lt (first $ends | atoi) $first) (gt (last $ends | atoi) $last) }}
+      {{- fail (printf "%s.requestablePorts must be among %s.ports" $path $path) }}
+    {{- end }}
+  {{- end }}
+  {{- $loss := get (.options | default dict) "on-address-loss" | default "Repopulate" }}
+  {{- if and (not (hasKey . "dedicated")) (or (ne $loss "Repopulate") (eq (toString (.options).dedicated) "true")) }}
+    {{- fail (printf "%s.options are for dedicated Services, which need %s.dedicated" $path $path) }}
+  {{- end }}
+  {{- if and (eq $loss "Delete") (not (.dedicated).allowDelete) }}
+    {{- fail (printf "%s.options.on-address-loss=Delete needs %s.dedicated.allowDelete" $path $path) }}
+  {{- end }}
+
   {{- if .publicAddresses }}
     {{- if .service }}
       {{- fail (printf "%s.publicAddresses and %s.service exclude each other" $path $path) }}

@@ -10,6 +10,9 @@
 {{- if not (regexMatch "^[a-z]([-a-z0-9]{0,28}[a-z0-9])?$" (include "relay.name" .)) }}
   {{- fail (printf "the name %q must be a DNS label of up to 30 characters that starts with a letter: set nameOverride" (include "relay.name" .)) }}
 {{- end }}
+{{- if not (or .Values.sources.agones .Values.sources.kruise .Values.sources.pods) }}
+  {{- fail "sources has no kind of server turned on" }}
+{{- end }}
 {{- if eq (int .Values.adminPort) (int .Values.xds.port) }}
   {{- fail "adminPort and xds.port are the same" }}
 {{- end }}

@@ -1,6 +1,27 @@
 {{- define "relay.controller.watchedRules" }}
-- {apiGroups: [agones.dev], resources: [gameservers], verbs: [get, list, watch, patch]}
-- {apiGroups: [""], resources: [pods], verbs: [list, watch]}
+{{- $dedicated := false }}
+{{- $delete := "" }}
+{{- range include "relay.pools" . | fromJsonArray }}
+  {{- $dedicated = or $dedicated (hasKey . "dedicated") }}
+  {{- if (.dedicated).allowDelete }}
+    {{- $delete = ", delete" }}
+  {{- end }}
+{{- end }}
+{{- with .Values.sources }}
+{{- if .agones }}
+- {apiGroups: [agones.dev], resources: [gameservers], verbs: [get, list, watch, patch{{ $delete }}]}
+{{- end }}
+- {apiGroups: [""], resources: [pods], verbs: [list, watch{{ if or .kruise .pods }}, get, patch{{ $delete }}{{ end }}]}
+{{- if .kruise }}
+- {apiGroups: [game.kruise.io], resources: [gameserversets], verbs: [get]}
+{{- end }}
+{{- if .pods }}
+- {apiGroups: [apps], resources: [statefulsets], verbs: [get]}
+{{- end }}
+{{- end }}
+{{- if $dedicated }}
+- {apiGroups: [""], resources: [services], verbs: [list, watch, create, patch, delete]}
+{{- end }}
 - {apiGroups: [""], resources: [events], verbs: [create, patch]}
 {{- end }}
 

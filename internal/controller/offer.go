@@ -1,0 +1,126 @@
+package controller
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"gameserver.relay/relay/internal/discovery"
+	"gameserver.relay/relay/internal/route"
+)
+
+// bindGrace is how long a port may be unavailable before the server is withdrawn
+// or moved. A process that is on its way out holds a port for less.
+const bindGrace = 3 * time.Second
+
+// offer is how players can reach a live server: by ports of its own, by a
+// group's, or by a dedicated Service.
+type offer struct {
+	ports   []discovery.Port // nil unless it has all that it asks for
+	doors   []door           // all that lead to it, and first those for ports
+	options ServerOptions
+
+	unrouted error // why the edges don't hold its routes
+	broken   bool  // and they aren't about to
+	trouble  error
+}
+
+// door is a public port.
+type door struct {
+	target, port uint16
+	addresses    []string
+}
+
+// offer gets a live server what it asks for, and returns its claims with that.
+// If it can't, or it is too early to, whatever the server had keeps running.
+func (c *Controller) offer(ctx context.Context, v view) (o offer, claims []claim, err error) {
+	claims = v.kept()
+	var elsewhere offer
+	if group, is := groupOf(v.server); is && !isGroup(v.key) && v.pool != nil {
+		var known bool
+		if elsewhere, known = c.groups.offer(group); !known && v.pod.Runs(v.server.UID) {
+			return offer{}, claims, errCacheBehind
+		}
+	}
+	service := c.dedicated.of(v)
+	if v.pool != nil {
+		var (
+			ports []discovery.Port
+			own   []claim
+		)
+		switch ports, o.options, o.trouble = c.wishes(v); {
+		case ports == nil:
+		case o.options.dedicated:
+			o.trouble = c.dedicate(ctx, v, &o.options, ports, service)
+			if o.trouble == nil && service.serves(ports) {
+				o.ports = ports
+			}
+		case o.options.shared != "" && !isGroup(v.key):
+			o.ports, o.unrouted, o.broken, o.trouble = elsewhere.ports, elsewhere.unrouted, elsewhere.broken, elsewhere.trouble
+		default:
+			if own, o.trouble = c.assign(ctx, v, &o.options, ports); own != nil {
+				o.ports = ports
+			}
+		}
+		if o.ports != nil {
+			claims = append(slices.DeleteFunc(claims, func(cl claim) bool { return v.owns(cl) || hasPort(own, cl.port) }), own...)
+		}
+	}
+	c.reroute(v.key)
+	c.addDoors(&o, v, claims)
+	o.doors = slices.Concat(o.doors, elsewhere.doors, service.doors())
+	return o, claims, nil
+}
+
+func (c *Controller) addDoors(o *offer, v view, claims []claim) {
+	fronts := c.services.fronts(v.server.Pool)
+	if v.pool != nil {
+		fronts = c.fronts(v.pool)
+	}
+	for _, cl := range claims {
+		if v.owns(cl) {
+			o.doors = append(o.doors, door{cl.target, cl.port, addressesOf(fronts, cl.port)})
+		}
+	}
+	unrouted := c.routes.err(v.table(claims, nil))
+	if o.unrouted = cmp.Or(unrouted, o.unrouted); unrouted != nil && !errors.Is(unrouted, route.ErrPending) {
+		o.trouble, o.broken = cmp.Or(o.trouble, unrouted), c.problems.age(v.key, reasonUnavailable) >= bindGrace
+		c.queue.AddAfter(v.key, bindGrace)
+	}
+}
+
+// wishes returns what a server asks for, if it may have it and is ready to.
+func (c *Controller) wishes(v view) ([]discovery.Port, ServerOptions, error) {
+	options, err := v.pool.Defaults.of(v.server)
+	if isGroup(v.key) {
+		// A group's port outlives a moment with no members, and is closed to none but those who ask.
+		options.policy = policy{IPFamily: options.policy.IPFamily, Route: options.policy.Route, Fixed: true, RetentionSeconds: options.policy.RetentionSeconds}
+	}
+	_, listed := v.pool.Namespaces[v.key.Namespace]
+	switch {
+	case !listed && len(v.pool.Namespaces) > 0:
+		return nil, options, problemf(reasonNamespaceRefused, "namespace %s may not use pool %q", v.key.Namespace, v.pool.Name)
+	case err != nil:
+		return nil, options, &problem{reasonBadOption, err}
+	case v.pod.HostNetwork && !c.options.AllowHostNetwork:
+		return nil, options, problemf(reasonHostNetwork, "the Pod is on the host network, so its address is its node's: the relay needs --allow-host-network to forward there")
+	case v.server.PortsPending || !v.pod.Runs(v.server.UID):
+		return nil, options, nil
+	case len(options.policy.backends(v.pod, 0)) == 0 && !options.dedicated:
+		return nil, options, problemf(reasonBadOption, "option %sip-family: the Pod has no %s address", discovery.Prefix, options.policy.IPFamily)
+	}
+	ports, err := exposed(v.server.Ports, options.ports)
+	if err == nil && !options.dedicated {
+		ports, err = carried(ports, v.pool, &options)
+	}
+	if err != nil {
+		return nil, options, &problem{reasonBadOption, err}
+	}
+	return ports, options, nil
+}
+
+func hasPort(claims []claim, port uint16) bool {
+	return slices.ContainsFunc(claims, func(c claim) bool { return c.port == port })
+}

@@ -1,0 +1,84 @@
+package controller
+
+import (
+	"cmp"
+	"fmt"
+	"net/netip"
+
+	"gameserver.relay/relay/internal/discovery"
+	"gameserver.relay/relay/internal/route"
+)
+
+// table returns the routes of claims. before is the table that it replaces.
+func (v view) table(claims []claim, before route.Table) route.Table {
+	t := route.Table{}
+	for _, c := range claims {
+		if !v.pod.Runs(c.owner.uid) {
+			continue
+		}
+		r := v.route(c)
+		for _, r.Key = range c.keys() {
+			switch {
+			case isGroup(v.key):
+			case c.policy.Isolated || v.owns(c) && isolates(v.server):
+				r.Closed = true
+			case !c.policy.OnlyAllocated:
+			case v.owns(c) && v.server.Phase != discovery.Ended:
+				r.Closed = v.server.Phase != discovery.Allocated
+			default:
+				// An ended server no longer says whether it had a match, so it
+				// stays as it was. After a restart that is open, in case it did.
+				r.Closed = before[r.Key].Closed
+			}
+			t[r.Key] = r
+		}
+	}
+	return t
+}
+
+// route returns what all of a claim's routes have in common.
+func (v view) route(c claim) route.Route {
+	policy, unreadable := route.ParsePolicy(c.policy.Route)
+	if pool := v.pools[c.pool]; pool != nil {
+		policy = policy.Over(pool.Defaults.route)
+	}
+	r := route.Route{Name: v.key.String(), Policy: policy}
+	if policy.Sidecar.On() {
+		r.Tenant = v.key.Namespace
+	}
+	if isGroup(v.key) {
+		r.Owner, r.Exhaustive, r.Policy.Balance = fmt.Sprint(v.key, "/", c.target), true, cmp.Or(policy.Balance, route.RoundRobin)
+		r.Backends, r.Draining = v.sharers(c)
+	} else {
+		r.Owner = fmt.Sprintf("%s/%s/%s", c.owner.uid, v.pod.UID, netip.AddrPortFrom(v.pod.IPs[0], c.target))
+		r.Backends, r.Policy.Balance, r.Policy.MaxAge = c.policy.backends(v.pod, c.target), 0, 0
+	}
+	if unreadable != nil { // a later release wrote it, and it may be a restriction
+		r.Backends, r.Draining = nil, append(r.Draining, r.Backends...)
+	}
+	return r
+}
+
+// sharers returns the addresses of a group's members that take new sessions, and of those that don't.
+func (v view) sharers(c claim) (ready, draining []netip.AddrPort) {
+	for _, m := range v.members {
+		switch backends := c.policy.backends(m.pod, c.target); {
+		case isolates(m.Server) || len(ready)+len(draining)+len(backends) > route.MaxBackends:
+		case m.pod.Ready:
+			ready = append(ready, backends...)
+		default:
+			draining = append(draining, backends...)
+		}
+	}
+	return ready, draining
+}
+
+func (p policy) backends(pod discovery.Pod, port uint16) []netip.AddrPort {
+	var backends []netip.AddrPort
+	for _, ip := range pod.IPs {
+		if p.IPFamily == "" || ip.Is4() == (p.IPFamily == "IPv4") {
+			backends = append(backends, netip.AddrPortFrom(ip, port))
+		}
+	}
+	return backends
+}

@@ -1,0 +1,67 @@
+package discovery
+
+import (
+	"context"
+	"fmt"
+
+	appsv1 "k8s.io/api/apps/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+// These ask the API server and not the cache, and work in any namespace.
+
+var (
+	statefulSet   = &Kind{Name: "StatefulSet", Resource: appsv1.SchemeGroupVersion.WithResource("statefulsets")}
+	gameServerSet = &Kind{Name: "GameServerSet", Resource: schema.GroupVersionResource{Group: "game.kruise.io", Version: "v1alpha1", Resource: "gameserversets"}}
+)
+
+// Fetch returns a server of the named kind, or nil if there is none.
+func (c *Cluster) Fetch(ctx context.Context, kind string, key Key) (*Server, error) {
+	o := &c.options
+	if kind == PlainPod.Name {
+		pod, err := o.Core.Pods(key.Namespace).Get(ctx, key.Name, metav1.GetOptions{})
+		if err != nil {
+			return nil, unlessGone(kind, key, err)
+		}
+		return o.reducePodServer(pod).server, nil
+	}
+	u, err := o.Dynamic.Resource(GameServer.Resource).Namespace(key.Namespace).Get(ctx, key.Name, metav1.GetOptions{})
+	if err != nil {
+		return nil, unlessGone(kind, key, err)
+	}
+	return o.reduceGameServer(u), nil
+}
+
+// FetchPublishedPods returns the Pods of a namespace that have the ready label.
+func (c *Cluster) FetchPublishedPods(ctx context.Context, namespace string) (servers []*Server, err error) {
+	list, err := c.options.Core.Pods(namespace).List(ctx, metav1.ListOptions{LabelSelector: ReadyLabel})
+	if err != nil {
+		return nil, fmt.Errorf("list Pods in namespace %s: %w", namespace, err)
+	}
+	for i := range list.Items {
+		servers = append(servers, c.options.reducePodServer(&list.Items[i]).server)
+	}
+	return servers, nil
+}
+
+// Exists reports whether a workload does, and isn't being deleted.
+func (c *Cluster) Exists(ctx context.Context, namespace string, w Workload) (bool, error) {
+	kind := statefulSet
+	if w.Kind == gameServerSet.Name {
+		kind = gameServerSet
+	}
+	u, err := c.options.Dynamic.Resource(kind.Resource).Namespace(namespace).Get(ctx, w.Name, metav1.GetOptions{})
+	if err != nil {
+		return false, unlessGone(w.Kind, Key{Namespace: namespace, Name: w.Name}, err)
+	}
+	return u.GetDeletionTimestamp() == nil, nil
+}
+
+func unlessGone(kind string, key Key, err error) error {
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	return fmt.Errorf("get %s %s: %w", kind, key, err)
+}

@@ -1,0 +1,61 @@
+package discovery
+
+import (
+	"cmp"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"gameserver.relay/relay/internal/route"
+)
+
+// PlainPod is the kind of a server that has no object but its Pod.
+var PlainPod = &Kind{Name: "Pod", Resource: corev1.SchemeGroupVersion.WithResource("pods"), PodLabel: "statefulset.kubernetes.io/pod-name"}
+
+// podServer is a Pod that is a server too.
+type podServer struct {
+	server *Server
+	pod    Pod
+}
+
+func (o *Options) reducePodServer(pod *corev1.Pod) podServer {
+	p := reducePod(pod)
+	p.Owner = p.UID
+	s := newServer(PlainPod, pod)
+	s.readMetadata(pod.Labels, pod.Annotations, nil)
+	switch s.Phase = Allocated; { // nothing allocates it, so it is never closed for want of that
+	case p.Finished:
+		s.Phase = Ended
+	case len(p.IPs) == 0:
+		s.Phase = Starting
+	}
+	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil && owner.Kind == "StatefulSet" {
+		s.Recurs = true // under OpenKruise's too
+		if owner.APIVersion == statefulSet.APIVersion() {
+			s.Workload = Workload{statefulSet.Name, owner.Name}
+		}
+	}
+	s.Unlabelled = pod.Labels[PlainPod.PodLabel] != pod.Name
+	for _, container := range pod.Spec.Containers {
+		for _, port := range container.Ports {
+			for _, protocol := range protocolsOf(cmp.Or(string(port.Protocol), "TCP")) {
+				s.Ports = append(s.Ports, Port{Name: port.Name, Protocol: protocol, Number: uint16(port.ContainerPort)})
+			}
+		}
+	}
+	if o.Kruise && isKruise(pod) {
+		s.readKruise(pod)
+	} else if !o.Pods {
+		s.Pool = ""
+	}
+	return podServer{s, p}
+}
+
+// protocolsOf returns none for a name that it doesn't know.
+func protocolsOf(name string) []route.Protocol {
+	if name == route.SCTP.Upper() {
+		return []route.Protocol{route.SCTP}
+	}
+	protocols, _ := route.ParseProtocols(name)
+	return protocols
+}
