@@ -105,11 +105,27 @@ func TestSidecarWithAnIPv4Game(t *testing.T) {
 			standIn := w.player6().RoundTrip(rig.Addr("[fd00::1]:"+port), wildcard, "from IPv6")
 			assert.True(t, netip.MustParsePrefix("240.0.0.0/5").Contains(standIn.Addr()), standIn)
 		}
+
+		// Two players in one home have one stand-in, and a client may always send from the same port.
+		require.NoError(t, w.players.IP("address add fd00::3/64 dev players nodad"))
+		one, two, dialled := w.udp(w.players, "[fd00::2]:5000"), w.udp(w.players, "[fd00::3]:5000"), rig.Addr("[fd00::1]:20000")
+		first := one.RoundTrip(dialled, wildcard, "one")
+		assert.NotEqual(t, first, two.RoundTrip(dialled, wildcard, "two"))
+		assert.Equal(t, first, one.RoundTrip(dialled, wildcard, "one"))
+	})
+}
+
+func TestSidecarLeavesTheGameItsPort(t *testing.T) {
+	withSidecar(t, func(_ *testing.T, w *world, sidecar *rig.Relay) {
+		early := w.udp(w.players, "198.18.0.2:7000")
+		early.Send(door, "before the game has started")
+		sidecar.WaitMetric(1, "relay_packets_total", "to_server")
+		w.player().RoundTrip(door, w.server("[::]:7000"), "hello")
 	})
 }
 
 func TestSidecarKeepsOrderFromTheFirstDatagram(t *testing.T) {
-	withSidecar(t, func(t *testing.T, w *world, sidecar *rig.Relay) {
+	withSidecar(t, func(_ *testing.T, w *world, sidecar *rig.Relay) {
 		server, player := w.server(game), w.player()
 		sidecar.Paused(func() {
 			for i := range 100 {

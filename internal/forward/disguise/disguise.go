@@ -13,6 +13,7 @@ import (
 	"log/slog"
 	"net/netip"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -27,6 +28,9 @@ const (
 
 	// maxLingering bounds those rules, since the kernel goes through them one by one.
 	maxLingering = 512
+
+	// maxWaiting bounds the requests that a flood can put ahead of a player's.
+	maxWaiting = 1024
 )
 
 // Flow is a player's way to the game.
@@ -44,7 +48,8 @@ type Socket struct {
 
 // Desk hands out sockets. Its methods never block.
 type Desk struct {
-	log *slog.Logger
+	log     *slog.Logger
+	waiting atomic.Int32
 
 	mu     sync.Mutex
 	tasks  []func()
@@ -75,11 +80,18 @@ func Open(log *slog.Logger) (*Desk, error) {
 	return d, nil
 }
 
-// Lend calls done, on another goroutine, with a socket for f. Whoever gets one
+// Lend calls done, on any goroutine, with a socket for f. Whoever gets one
 // closes it, and then calls Return.
 func (d *Desk) Lend(f Flow, done func(Socket, error)) {
+	if d.waiting.Load() >= maxWaiting {
+		done(Socket{}, unix.ENOBUFS)
+		return
+	}
+	d.waiting.Add(1)
 	d.post(func() {
-		s, err := bind(presentable(f))
+		defer d.waiting.Add(-1)
+		f = presentable(f)
+		s, err := bind(f, f.Protocol == route.UDP && d.rules.users[f] > 0)
 		if err == nil {
 			if err = d.rules.add(s.Flow); err != nil {
 				sock.Close(s.FD)

@@ -42,23 +42,32 @@ func listensOnIPv6(f Flow) bool {
 	return bytes.Contains(sockets, fmt.Appendf(nil, ":%04X %032d:0000 ", f.Game.Port(), 0))
 }
 
-// bind takes another port if something in the pod has the player's, as the game
-// itself does when a client sends from the port that it sends to.
-func bind(f Flow) (Socket, error) {
+// bind takes another port if something in the pod has the player's, or may want it:
+// the game itself, when a client sends from the port that it sends to. So it does
+// if the flow is in use, as a stand-in's can be by two players of one /64.
+func bind(f Flow, inUse bool) (Socket, error) {
+	if !inUse && f.Player.Port() != f.Game.Port() {
+		// One player's address may have a socket for each of the game's ports.
+		s, err := open(f, sock.Option{Level: unix.SOL_SOCKET, Name: unix.SO_REUSEADDR, Value: 1})
+		if !errors.Is(err, unix.EADDRINUSE) && !errors.Is(err, unix.EACCES) {
+			return s, err
+		}
+	}
+	f.Player = netip.AddrPortFrom(f.Player.Addr(), 0)
+	return open(f)
+}
+
+func open(f Flow, options ...sock.Option) (Socket, error) {
 	family := sock.Family(f.Player.Addr())
 	transparent := sock.Option{Level: unix.SOL_IP, Name: unix.IP_TRANSPARENT, Value: 1}
 	if family == unix.AF_INET6 {
 		transparent = sock.Option{Level: unix.SOL_IPV6, Name: unix.IPV6_TRANSPARENT, Value: 1}
 	}
-	// One player's address may have a socket for each of the game's ports.
-	fd, err := sock.Open(family, sock.Kind(f.Protocol), transparent, sock.Option{Level: unix.SOL_SOCKET, Name: unix.SO_REUSEADDR, Value: 1})
+	fd, err := sock.Open(family, sock.Kind(f.Protocol), append(options, transparent)...)
 	if err != nil {
 		return Socket{}, err
 	}
-	if err = unix.Bind(fd, sock.Sockaddr(f.Player)); errors.Is(err, unix.EADDRINUSE) || errors.Is(err, unix.EACCES) {
-		err = unix.Bind(fd, sock.Sockaddr(netip.AddrPortFrom(f.Player.Addr(), 0)))
-	}
-	if err != nil {
+	if err = unix.Bind(fd, sock.Sockaddr(f.Player)); err != nil {
 		sock.Close(fd)
 		return Socket{}, fmt.Errorf("bind: %w", err)
 	}
