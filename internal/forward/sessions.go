@@ -2,6 +2,8 @@ package forward
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"time"
 
 	"gameserver.relay/relay/internal/forward/loop"
@@ -13,15 +15,20 @@ import (
 func (f *Forwarder) Live() int64 { return f.all.Live() }
 
 // Sessions gives each the UDP sessions, one socket's at a time so that no worker is held up.
+// Those that still wait to be resumed are among them.
 func (f *Forwarder) Sessions(each func([]route.Session)) {
 	var shards []*shard
 	f.mu.Lock()
+	waiting := slices.Collect(maps.Values(f.expected))
 	for key, p := range f.ports {
 		if key.Protocol == route.UDP && p.server.Live() > 0 {
 			shards = append(shards, p.shards...)
 		}
 	}
 	f.mu.Unlock()
+	for _, sessions := range waiting {
+		each(sessions)
+	}
 	for _, s := range shards {
 		var sessions []route.Session
 		_ = s.worker.loop.Call(context.Background(), func() { sessions = s.udp.Sessions() }) // only the context can fail it

@@ -140,8 +140,10 @@ func TestRestartWhileTheControlPlaneIsDown(t *testing.T) {
 	relay.WaitLog("saved routes are stale")
 	status, _ := relay.Get("/readyz")
 	assert.Equal(t, http.StatusServiceUnavailable, status)
+	relay.WaitMetric(1, "relay_state_saving")
+	relay.Kill()
 	startControlPlane(t).set(cluster, kept)
-	relay.WaitReady()
+	start().WaitReady()
 	assert.Equal(t, source, player.RoundTrip(endpoint, udp, "the session has waited for its route"))
 }
 
