@@ -117,6 +117,24 @@ func TestFailingBackendIsPassedOver(t *testing.T) {
 	assert.Equal(t, 3, relay.Metric("relay_sessions_opened_total", "udp"))
 }
 
+func TestIgnoredCallersEjectNoLiveBackend(t *testing.T) {
+	if !rig.Isolate(t) {
+		return
+	}
+	udp, player := rig.ListenUDP(t, backend), rig.Player(t)
+	relay := rig.ServeFile(t, rig.RoutesFile(balanced("balance: hash", 7000)), "--unanswered-timeout", "2s", "--workers", "1")
+	source := player.RoundTrip(endpoint, udp, "hello")
+	scanners := []*rig.UDP{rig.Player(t), rig.Player(t), rig.Player(t)}
+	rig.Eventually(t, "the callers to be moved", func() bool {
+		for _, scanner := range scanners {
+			scanner.Send(endpoint, "hello?")
+		}
+		udp.Send(source, "tick")
+		return relay.Metric("relay_sessions_opened_total", "udp") > 2*len(scanners)
+	})
+	assert.Zero(t, relay.Metric("relay_backend_ejections_total"))
+}
+
 func TestGRPCClientSpreadsToANewServer(t *testing.T) {
 	if !rig.Isolate(t) {
 		return

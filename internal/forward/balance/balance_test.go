@@ -55,4 +55,6 @@ func TestEjectionEnds(t *testing.T) {
 }
 
 // During an upgrade, edges of two releases must agree.
-func TestAffinityNeverChanges(t *testing.T) { assert.Equal(t, uint64(0xe95c7c27e95cc669), affinity(player, at(7777))) }
+func TestAffinityNeverChanges(t *testing.T) {
+	assert.Equal(t, uint64(0xe95c7c27e95cc669), affinity(player, at(7777)))
+}

@@ -15,6 +15,9 @@ import (
 // a player who keeps calling a dead address moves to the new one.
 const withdrawnTimeout = 5 * time.Second
 
+// witnesses is the number of sessions that are asked before a backend is blamed.
+const witnesses = 1024
+
 // session is one player's conversation with one backend.
 type session struct {
 	listener *Listener
@@ -85,7 +88,9 @@ func (s *session) Expire(now time.Duration) {
 	s.catchUp()
 	switch {
 	case s.jilted():
-		s.listener.gate.Failed(s.game(), now)
+		if !s.listener.hears(s.backend, now) { // or else it only ignores this player
+			s.listener.gate.Failed(s.game(), now)
+		}
 		s.end() // so the player's next datagram gets another backend
 	case s.deadline() > now:
 		s.schedule()
@@ -97,6 +102,22 @@ func (s *session) Expire(now time.Duration) {
 // jilted reports whether a player keeps calling a backend that doesn't answer, where others do.
 func (s *session) jilted() bool {
 	return s.balanced && !s.answered() && s.playerHeard > s.serverHeard+firstRepeat && s.listener.gate.Server.Balancer.Answers()
+}
+
+// hears reports whether a backend has lately answered one of a sample of the sessions.
+func (l *Listener) hears(backend endpoint, now time.Duration) bool {
+	left := witnesses
+	for _, s := range l.sessions {
+		if s.backend == backend && s.answered() {
+			if s.catchUp(); now-s.serverHeard < l.worker.UnansweredTimeout {
+				return true
+			}
+		}
+		if left--; left == 0 {
+			break
+		}
+	}
+	return false
 }
 
 func (s *session) evict(reason meter.Reason) {
