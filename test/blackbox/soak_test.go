@@ -19,7 +19,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"gameserver.relay/relay/test/rig"
-	"gameserver.relay/relay/test/standin"
 )
 
 const (
@@ -33,7 +32,8 @@ type footprint struct{ heap, resident, descriptors, goroutines int }
 func TestSoak(t *testing.T) {
 	duration := rig.Must(time.ParseDuration(os.Getenv("SOAK_TIME")))(t)
 	inWorld(t, false, func(t *testing.T, w *world) {
-		w.on(w.pods, func() { t.Cleanup(rig.Must(standin.Start("game", "udp://"+game, "tcp://"+game))(t).Stop) })
+		go tellAddresses(w.server(game))
+		go echoStreams(w.tcpServer(game))
 		sidecar := w.startSidecar("--idle-timeout", "2s")
 		edge := w.serveFile(soakRoutes(0), "--idle-timeout", "2s", "--max-sessions", "600", "--offload", "auto",
 			"--state-dir", t.TempDir(), "--sidecar-key-file", rig.TempFile(t, rig.Key))
@@ -55,6 +55,25 @@ func TestSoak(t *testing.T) {
 		}
 		rig.Eventually(t, "the sidecar's rules to go", func() bool { return w.rules() == 0 })
 	})
+}
+
+func tellAddresses(server *rig.UDP) {
+	for buffer := make([]byte, 200); ; {
+		_, from, err := server.ReadFromUDPAddrPort(buffer)
+		if err != nil {
+			return
+		}
+		_, _ = server.WriteToUDPAddrPort([]byte(from.String()), from)
+	}
+}
+
+func echoStreams(server *rig.TCPServer) {
+	for conn, err := server.Accept(); err == nil; conn, err = server.Accept() {
+		go func(conn net.Conn) {
+			defer conn.Close()
+			_, _ = io.CopyBuffer(struct{ io.Writer }{conn}, struct{ io.Reader }{conn}, make([]byte, 200))
+		}(conn)
+	}
 }
 
 // soakRoutes has one route that stays. Each of the others changes its owner or its kind with the generation.
@@ -95,7 +114,7 @@ func (w *world) churn(edge rig.Configured, duration time.Duration) {
 	player, known := w.player(), map[string]bool{}
 	for generation := 1; ctx.Err() == nil; generation++ {
 		edge.SetRoutes(soakRoutes(generation)...)
-		player.Send(door, standin.From)
+		player.Send(door, "who am I?")
 		reply, _, _ := player.Receive(rig.Patience)
 		known[reply] = true
 		time.Sleep(200 * time.Millisecond)
