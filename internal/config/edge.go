@@ -23,7 +23,7 @@ func (s *Settings) edgeFlags(flags *pflag.FlagSet) {
 	flags.Var(Duration(&s.StateMaxAge, "5m", time.Second, 30*day), "state-max-age", "saved routes that were last current longer ago than this are ignored")
 
 	// That has room for a carrier's NAT, and for a server browser that queries a whole fleet.
-	flags.Var(Count(&s.MaxSourceSessions, "16384", 0, 100_000_000), "max-source-sessions", "sessions from one IPv4 address or IPv6 prefix; 0 for no cap")
+	flags.Var(Count(&s.MaxSourceSessions, "8192", 0, 100_000_000), "max-source-sessions", "sessions from one IPv4 address or IPv6 prefix; 0 for no cap")
 	flags.Var(Count(&s.SourcePrefix, "64", 32, 64), "source-prefix", "the length of that prefix")
 	s.policyFlags(flags)
 	flags.Var(&value{kind: "NETWORKS", list: true, set: s.ProxiedFrom.Add}, "accept-proxy-from", "load balancers whose TCP connections start with a PROXY header; repeatable")

@@ -12,10 +12,6 @@ import (
 	"gameserver.relay/relay/internal/route"
 )
 
-// builtInPolicy keeps a flood on one port from using up the source ports and
-// descriptors of all, and is far above what a game needs.
-var builtInPolicy = route.Policy{MaxSessions: 10_000, SessionRate: 1000}
-
 // options are the values given for a policy, by name. Only networks have several.
 type options map[string][]string
 
@@ -51,8 +47,8 @@ func (s *Settings) policyFlags(flags *pflag.FlagSet) {
 	define := func(name, kind, shown, usage string) { flags.Var(s.options.flag(name, kind, shown), name, usage) }
 	define("allow", "NETWORKS", "", "admit only players from these networks; repeatable")
 	define("deny", "NETWORKS", "", "turn away players from these networks; repeatable")
-	define("max-server-sessions", "N", fmt.Sprint(builtInPolicy.MaxSessions), "sessions on each port of a server; 0 for no cap")
-	define("session-rate", "N", fmt.Sprint(builtInPolicy.SessionRate), "new sessions a second on each port of a server; 0 for no limit")
+	define("max-server-sessions", "N", fmt.Sprint(route.DefaultLimits.MaxSessions), "sessions on each port of a server; 0 for no cap")
+	define("session-rate", "N", fmt.Sprint(route.DefaultLimits.SessionRate), "new sessions a second on each port of a server; 0 for no limit")
 	define("packet-rate", "N", "", "datagrams a second from each player (default no limit)")
 	define("proxy-protocol", "v1|v2|v2-every", "", "tell servers the player's address in a PROXY header")
 	define("balance", "round-robin|least-sessions|hash", "round-robin", "how a static route with several targets picks one")
@@ -71,7 +67,7 @@ func (s *Settings) settlePolicies(f file, rules []Rule) (route.Policy, error) {
 	for name, values := range s.options {
 		merged[name] = values
 	}
-	defaults := merged.policy().Over(builtInPolicy)
+	defaults := merged.policy().Over(route.DefaultLimits)
 	balance := cmp.Or(defaults.Balance, route.RoundRobin)
 	defaults.Balance = 0 // or one server's two addresses would be balanced
 	for i := range rules {

@@ -39,9 +39,11 @@ func (v view) table(claims []claim, before route.Table) route.Table {
 // route returns what all of a claim's routes have in common.
 func (v view) route(c claim) route.Route {
 	policy, unreadable := route.ParsePolicy(c.policy.Route)
+	var operator route.Policy
 	if pool := v.pools[c.pool]; pool != nil {
-		policy = policy.Over(pool.Defaults.route)
+		operator = pool.Defaults.route
 	}
+	policy = policy.Under(operator)
 	r := route.Route{Name: v.key.String(), Policy: policy}
 	if policy.Sidecar.On() {
 		r.Tenant = v.key.Namespace

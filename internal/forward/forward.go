@@ -100,6 +100,9 @@ func New(o Options) (*Forwarder, error) {
 		failed:      map[route.Key]*port{},
 		onRecovery:  func(route.Key) {},
 	}
+	// Floods may hold a third of the source ports, and leave another third resting.
+	third := sourcePorts.Len() / 3
+	f.all.MaxStrangers, f.all.FloodRate = int64(third), route.Limit(1+float64(third)/max(o.UnansweredTimeout, time.Second).Seconds())
 	f.expect(o.Resume)
 	f.options.Resume = nil
 	if err := f.openOffload(); err != nil {

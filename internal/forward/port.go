@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"slices"
+	"sync/atomic"
 	"syscall"
 
 	"gameserver.relay/relay/internal/forward/meter"
@@ -30,7 +31,8 @@ type port struct {
 
 // shard is a port's socket on one worker.
 type shard struct {
-	worker *worker
+	worker      *worker
+	askedToShed atomic.Bool
 
 	// Written by the worker, and readable by others once it has settled.
 	listener listener

@@ -3,6 +3,7 @@ package forward
 import (
 	"context"
 	"fmt"
+	"sync/atomic"
 
 	"gameserver.relay/relay/internal/forward/loop"
 	"gameserver.relay/relay/internal/forward/meter"
@@ -12,7 +13,8 @@ import (
 )
 
 type worker struct {
-	loop *loop.Loop
+	loop        *loop.Loop
+	askedToShed atomic.Bool
 
 	// Owned by the loop.
 	udp *udp.Worker

@@ -54,6 +54,10 @@ const Unlimited Limit = math.MaxInt32
 // Limited reports whether l limits anything.
 func (l Limit) Limited() bool { return l != 0 && l != Unlimited }
 
+// DefaultLimits keep a flood on one port from using up the source ports and
+// descriptors of all, and are far above what a game needs.
+var DefaultLimits = Policy{MaxSessions: 10_000, SessionRate: 1000}
+
 // Header is a version of the PROXY protocol.
 type Header uint8
 
@@ -97,6 +101,20 @@ func (p Policy) Over(defaults Policy) Policy {
 		}
 	}
 	return merged
+}
+
+// Under is Over for a tenant's policy, which can lower its operator's limits and not raise them.
+func (p Policy) Under(operator Policy) Policy {
+	ceiling := operator.Over(DefaultLimits)
+	lower := func(own *Limit, ceiling Limit) {
+		if *own == Unlimited || ceiling != 0 && *own > ceiling {
+			*own = 0
+		}
+	}
+	lower(&p.MaxSessions, ceiling.MaxSessions)
+	lower(&p.SessionRate, ceiling.SessionRate)
+	lower(&p.PacketRate, ceiling.PacketRate)
+	return p.Over(operator)
 }
 
 // Binding reports whether a proxy that ignored the policy would do wrong.

@@ -170,11 +170,12 @@ func TestStrangersMakeWayForPlayers(t *testing.T) {
 			relay := rig.Serve(t, "--forward", "udp/20000-20019=127.0.0.1:7000-7019,"+tcpRoute, "--workers", "2", flag, "50", "--unanswered-timeout", "1m")
 			early := rig.Player(t)
 			source := early.RoundTrip(endpoint, flooded, "hello")
-			for i := range 200 {
-				rig.ListenUDP(t, fmt.Sprintf("127.1.0.%d:0", i+1)).Send(endpoint, "forged")
+			for i := range 400 {
+				rig.ListenUDP(t, fmt.Sprintf("127.1.%d.%d:0", i/200, i%200+1)).Send(endpoint, "forged")
 				flooded.Expect("forged")
 			}
-			relay.WaitMetric(151, "relay_sessions_evicted_total", reason)
+			// However small its cap, a server has room for 256 who wait for an answer.
+			relay.WaitMetric(map[string]int{"session_limit": 351, "server_session_limit": 400 - 256}[reason], "relay_sessions_evicted_total", reason)
 
 			for range 10 {
 				rig.Player(t).RoundTrip(endpoint, flooded, "on the flooded port")
@@ -183,7 +184,28 @@ func TestStrangersMakeWayForPlayers(t *testing.T) {
 			}
 			assert.Equal(t, source, early.RoundTrip(endpoint, flooded, "plays on"))
 			assert.Zero(t, relay.Metric("relay_drops_total"))
-			relay.WaitMetric(map[string]int{"session_limit": 50, "server_session_limit": 70}[reason], "relay_sessions")
+			relay.WaitMetric(map[string]int{"session_limit": 50, "server_session_limit": 256 + 30}[reason], "relay_sessions")
 		})
 	}
+}
+
+func TestFloodsLeaveSourcePortsForOthers(t *testing.T) {
+	if !rig.Isolate(t) {
+		return
+	}
+	require.NoError(t, netns.Sysctl("ipv4/ip_local_port_range", "40000 41499"))
+	rig.ListenUDP(t, backend)
+	other := rig.ListenUDP(t, "127.0.0.1:7019")
+	// With so many ports each has one worker, and the last has no socket to share with the first.
+	relay := rig.Serve(t, "--forward", "udp/20000-20019=127.0.0.1:7000-7019", "--workers", "2", "--unanswered-timeout", "1m", "--session-rate", "100000")
+	const forged = 2000
+	for i := range forged {
+		rig.ListenUDP(t, fmt.Sprintf("127.1.%d.%d:9", i/200, i%200+1)).Send(endpoint, "forged")
+	}
+	rig.Eventually(t, "the flood to be read", func() bool {
+		return relay.Metric("relay_packets_total")+relay.Metric("relay_drops_total") >= forged
+	})
+	assert.Zero(t, relay.Metric("relay_drops_total", "source_port_limit"))
+	assert.Positive(t, relay.Metric("relay_drops_total", "session_rate"))
+	rig.ListenUDP(t, "127.2.0.1:9").RoundTrip(loopback(20019), other, "has room")
 }

@@ -113,7 +113,7 @@ edge:
   busyPoll: false
   maxSessions: 500000
   # From one IPv4 address or IPv6 /64. Set 0 if the load balancer hides the players' addresses.
-  maxSourceSessions: 16384
+  maxSourceSessions: 8192
   idleTimeout: 60s
   connectTimeout: 5s
   tcpKeepalive: 30s

@@ -17,9 +17,11 @@ type Census struct {
 // Live is the number of sessions.
 func (c *Census) Live() int64 { return c.live.Load() }
 
-// hasRoom reports whether there is a place, if need be a stranger's.
-func (c *Census) hasRoom(limit int64) bool {
-	return c.answered.Load() < limit && c.live.Load() < limit+overdraft
+func (c *Census) strangers() int64 { return c.live.Load() - c.answered.Load() }
+
+// hasRoom reports whether there is a place, if need be a stranger's. So many of those don't count.
+func (c *Census) hasRoom(limit, spared int64) bool {
+	return c.answered.Load() < limit && c.live.Load() < limit+spared+overdraft
 }
 
 // settle makes a stranger's place its own, if there is still room.
@@ -31,10 +33,9 @@ func (c *Census) settle(limit int64) bool {
 	return true
 }
 
-// owes reports whether the count is over limit, and one of so many holders of
-// strangers should evict. That takes an average share of them, so the worker
-// with the flood pays, and not one whose only stranger is a player just arrived.
-func (c *Census) owes(limit int64, held, holders int) bool {
-	live := c.live.Load()
-	return live > limit && held > 0 && int64(held*holders) >= live-c.answered.Load()
+// holdsShare reports whether one of so many holders has an average share of the
+// strangers. Only such a one evicts, so the worker with the flood pays, and not
+// one whose only stranger is a player just arrived.
+func (c *Census) holdsShare(held, holders int) bool {
+	return held > 0 && int64(held*holders) >= c.strangers()
 }

@@ -10,15 +10,27 @@ import (
 	"gameserver.relay/relay/internal/route"
 )
 
+// lobby is the number of strangers that a route may always have. It gives a newcomer
+// time to be answered however small the cap: a quarter of a second, in a flood at the
+// default rate. A route with more is taken to be flooded.
+const lobby = 256
+
 // Relay is what all gates share.
 type Relay struct {
 	Census
 	MaxSessions int64
 	Sources     Sources
+
+	// All flooded routes together keep within these, since a stranger can take a source port.
+	MaxStrangers  int64
+	FloodRate     route.Limit
+	floodOpenings atomic.Int64 // a Pace
 }
 
 // Owes reports whether a worker that holds so many strangers should evict one, for the relay's cap.
-func (r *Relay) Owes(strangers, workers int) bool { return r.owes(r.MaxSessions, strangers, workers) }
+func (r *Relay) Owes(strangers, workers int) bool {
+	return r.Live() > r.MaxSessions && r.holdsShare(strangers, workers)
+}
 
 // Server is what the gates of one route share.
 type Server struct {
@@ -55,17 +67,35 @@ func (g *Gate) Admit(player netip.AddrPort, now time.Duration) Reason {
 	if !rate.Limited() {
 		return g.findRoom(player.Addr())
 	}
+	own := Pace(g.Server.openings.Load()).Next(now, rate)
+	shared, ahead := Pace(0), own.Ahead(now)
+	if g.sharesBudget() {
+		shared = Pace(g.Relay.floodOpenings.Load()).Next(now, g.Relay.FloodRate)
+		ahead = max(ahead, shared.Ahead(now))
+	}
 	// A second burst is kept for those who knock again, so that a player gets in
 	// while a flood takes all of the first.
-	next := Pace(g.Server.openings.Load()).Next(now, rate)
-	if ahead := next.Ahead(now); ahead > Burst && (!g.Knocks.again(player, now) || ahead > 2*Burst) {
+	if ahead > Burst && (!g.Knocks.again(player, now) || ahead > 2*Burst) {
 		return SessionRate
 	}
 	refusal := g.findRoom(player.Addr())
-	if refusal == None {
-		g.Server.openings.Store(int64(next)) // two workers at once may count as one
+	if refusal == None { // two workers at once may count as one
+		if g.Server.openings.Store(int64(own)); shared != 0 {
+			g.Relay.floodOpenings.Store(int64(shared))
+		}
 	}
 	return refusal
+}
+
+// sharesBudget reports whether the route is flooded, and hasn't been let off by having no session rate.
+func (g *Gate) sharesBudget() bool {
+	return g.Relay.FloodRate.Limited() && g.Route.Policy.SessionRate.Limited() && g.Server.strangers() > lobby
+}
+
+// overfull reports whether the route has strangers that must go.
+func (g *Gate) overfull() bool {
+	return g.Server.strangers() > lobby && g.Server.Live() > g.maxSessions() ||
+		g.sharesBudget() && g.Relay.strangers() > g.Relay.MaxStrangers
 }
 
 // Readmit is Admit for a session that was open before a restart, and so isn't new.
@@ -90,9 +120,9 @@ func (g *Gate) screen(player netip.Addr) Reason {
 
 func (g *Gate) findRoom(player netip.Addr) Reason {
 	switch {
-	case !g.Server.hasRoom(g.maxSessions()):
+	case !g.Server.hasRoom(g.maxSessions(), lobby):
 		return ServerLimit
-	case !g.Relay.hasRoom(g.Relay.MaxSessions):
+	case !g.Relay.hasRoom(g.Relay.MaxSessions, 0):
 		return SessionLimit
 	case g.Relay.Sources.full(player):
 		return SourceLimit
@@ -107,17 +137,18 @@ func (g *Gate) maxSessions() int64 {
 // Owes reports whether one of the route's sockets, which holds so many strangers,
 // should evict one for the route's cap.
 func (g *Gate) Owes(strangers, sockets int) bool {
-	return g.Server.owes(g.maxSessions(), strangers, sockets)
+	return g.overfull() && g.Server.holdsShare(strangers, sockets)
 }
 
 // Opened records that an admitted session is set up.
 func (g *Gate) Opened() {
 	g.Counters.Opened++
-	switch server, relay := g.Server.live.Add(1), g.Relay.live.Add(1); {
-	case server > g.maxSessions():
-		g.Crowded(ServerLimit)
-	case relay > g.Relay.MaxSessions:
+	g.Server.live.Add(1)
+	if g.Relay.live.Add(1) > g.Relay.MaxSessions {
 		g.Crowded(SessionLimit)
+	}
+	if g.overfull() {
+		g.Crowded(ServerLimit)
 	}
 }
 

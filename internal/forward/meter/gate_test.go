@@ -96,3 +96,14 @@ func TestWhoKnocksAgainGetsPastAFlood(t *testing.T) {
 	assert.InDelta(t, rate*(seconds+1), admitted+joined, rate/10)
 	assert.Less(t, tries, 3*joined)
 }
+
+func TestOnlyFloodedRoutesPayForTheRelaysStrangers(t *testing.T) {
+	relay := &Relay{MaxSessions: 1 << 20, MaxStrangers: 2 * lobby, FloodRate: 1000}
+	flooded, quiet := newGate(route.DefaultLimits, relay), newGate(route.DefaultLimits, relay)
+	quiet.Opened()
+	for held := 1; held <= 3*lobby; held++ {
+		flooded.Opened()
+		require.Equal(t, held >= 2*lobby, flooded.Owes(held, 1))
+		require.False(t, quiet.Owes(1, 1))
+	}
+}

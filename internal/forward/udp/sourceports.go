@@ -61,6 +61,9 @@ func NewSourcePorts(public []route.PortRange) (*SourcePorts, error) {
 	return s, nil
 }
 
+// Len is the number of ports.
+func (s *SourcePorts) Len() int { return len(s.candidates) }
+
 // Exclude keeps a route's port from being handed out, until Restore.
 func (s *SourcePorts) Exclude(port uint16) { s.routes[port].Add(1) }
 
