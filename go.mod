@@ -18,6 +18,7 @@ require (
 	go.uber.org/automaxprocs v1.6.0
 	go.uber.org/goleak v1.3.0
 	go.yaml.in/yaml/v3 v3.0.6
+	golang.org/x/crypto v0.62.0
 	golang.org/x/image v0.30.0
 	golang.org/x/net v0.65.0
 	golang.org/x/sync v0.25.0

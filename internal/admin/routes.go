@@ -5,6 +5,7 @@ import (
 	"net/netip"
 
 	"gameserver.relay/relay/internal/forward"
+	"gameserver.relay/relay/internal/route"
 )
 
 // Routes is the body of GET /routes.
@@ -18,6 +19,9 @@ type Route struct {
 	Protocol string           `json:"protocol"`
 	Address  netip.Addr       `json:"address,omitzero"` // absent for every address
 	Port     uint16           `json:"port"`
+	Kind     string           `json:"kind,omitempty"` // absent for a plain route
+	Names    []string         `json:"names,omitempty"`
+	Tokens   int              `json:"tokens,omitempty"` // how many, since they are secret
 	Backends []netip.AddrPort `json:"backends"`
 	Draining []netip.AddrPort `json:"draining,omitempty"`
 	Options  string           `json:"options,omitempty"`
@@ -40,6 +44,14 @@ func routes(f *forward.Forwarder) http.HandlerFunc {
 				Options:  s.Policy.String(),
 				State:    s.State,
 				Sessions: s.Sessions,
+			}
+			if s.Kind != route.Plain {
+				r.Kind = s.Kind.String()
+			}
+			if s.Kind == route.ByName {
+				r.Names = s.Matches
+			} else {
+				r.Tokens = len(s.Matches)
 			}
 			if s.Err != nil {
 				r.Error = s.Err.Error()

@@ -49,13 +49,15 @@ func Listen(addr string) (*Server, error) {
 		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
 	)
 	s.mux.Handle("GET /metrics", promhttp.HandlerFor(s.registry, promhttp.HandlerOpts{}))
-	s.mux.Handle("GET /livez", probe(func(ctx context.Context) error { return s.live(ctx) }))
-	s.mux.Handle("GET /readyz", probe(func(context.Context) error {
-		if !s.ready.Load() {
-			return errors.New("waiting for the first routes")
-		}
-		return nil
-	}))
+	for _, suffix := range []string{"z", ""} { // Quilkin has both
+		s.mux.Handle("GET /live"+suffix, probe(func(ctx context.Context) error { return s.live(ctx) }))
+		s.mux.Handle("GET /ready"+suffix, probe(func(context.Context) error {
+			if !s.ready.Load() {
+				return errors.New("waiting for the first routes")
+			}
+			return nil
+		}))
+	}
 	return s, nil
 }
 
@@ -63,6 +65,7 @@ func Listen(addr string) (*Server, error) {
 func (s *Server) TrackDataPath(f *forward.Forwarder) {
 	s.registry.MustRegister(dataPath{f})
 	s.mux.Handle("GET /routes", routes(f))
+	s.mux.Handle("GET /config", routes(f)) // Quilkin's name
 	s.mux.Handle("GET /offload", offload(f))
 	s.live = func(ctx context.Context) error {
 		_, err := stats(ctx, f)

@@ -25,9 +25,10 @@ func (f *Forwarder) Apply(c route.Change) {
 	}
 	var added []*port
 	for _, r := range c.Set {
-		if p := f.ports[r.Key]; p != nil {
+		if p := f.ports[r.Key]; p != nil && p.given.Kind == r.Kind {
 			f.set(p, r)
 		} else {
+			f.remove(r.Key)
 			added = append(added, f.add(r))
 		}
 	}
@@ -68,6 +69,9 @@ func (f *Forwarder) OnRecovery(notify func(route.Key)) {
 
 func (f *Forwarder) add(r route.Route) *port {
 	p := &port{}
+	if r.Kind.Shared() {
+		p.hub = f.joinHub(r)
+	}
 	f.set(p, r)
 	f.ports[r.Key] = p
 	f.count[r.Protocol]++
@@ -82,7 +86,9 @@ func (f *Forwarder) remove(key route.Key) {
 	if p == nil {
 		return
 	}
-	p.close()
+	if p.close(); p.hub != nil {
+		f.leaveHub(p.hub)
+	}
 	delete(f.ports, key)
 	delete(f.failed, key)
 	f.count[key.Protocol]--
@@ -97,6 +103,7 @@ func (f *Forwarder) open(ports []*port) (recovered []route.Key) {
 		return nil
 	}
 	slices.SortFunc(ports, func(a, b *port) int { return a.route.Compare(b.route.Key) })
+	f.bindHubs(ports)
 	for _, p := range ports {
 		f.bind(p)
 	}

@@ -28,6 +28,6 @@ func (f *Forwarder) crowded(reason meter.Reason, shards []*shard) {
 		return
 	}
 	for _, s := range shards {
-		ask(s.worker, &s.askedToShed, func() bool { return s.udp != nil && s.udp.Shed() })
+		ask(s.worker, &s.askedToShed, func() bool { l, ok := s.udp(); return ok && l.Shed() })
 	}
 }

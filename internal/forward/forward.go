@@ -70,12 +70,13 @@ type Forwarder struct {
 
 	mu         sync.Mutex
 	ports      map[route.Key]*port
+	hubs       map[route.Key]*hub
 	failed     map[route.Key]*port
 	count      [2]int // of ports, by protocol
 	onRecovery func(route.Key)
 	defaults   route.Policy
 
-	expected    map[route.Key][]route.Session
+	expected    map[route.Key]map[string][]route.Session // by listener and member
 	expectUntil time.Time
 }
 
@@ -97,6 +98,7 @@ func New(o Options) (*Forwarder, error) {
 		sourcePorts: sourcePorts,
 		stop:        make(chan struct{}),
 		ports:       map[route.Key]*port{},
+		hubs:        map[route.Key]*hub{},
 		failed:      map[route.Key]*port{},
 		onRecovery:  func(route.Key) {},
 	}

@@ -3,6 +3,7 @@ package forward
 import (
 	"cmp"
 	"errors"
+	"maps"
 	"slices"
 	"sync/atomic"
 	"syscall"
@@ -22,6 +23,7 @@ type port struct {
 	server meter.Server
 
 	// Guarded by Forwarder.mu.
+	hub    *hub // nil unless its listener is shared
 	given  route.Route
 	route  route.Route // as the workers have it
 	unfit  error       // why it admits nobody
@@ -36,55 +38,67 @@ type shard struct {
 
 	// Written by the worker, and readable by others once it has settled.
 	listener listener
-	udp      *udp.Listener // the same, unless it is TCP
 	err      error
 }
 
-// place picks the workers for a new port: all of them while ports are few, and
-// otherwise the one with the fewest. The choice is never revisited, since
-// changing a port's sockets would move its sessions.
-func (f *Forwarder) place(key route.Key) []*worker {
-	if sessions := f.expected[key]; sessions != nil {
-		return f.placeAsBefore(sessions)
+// place picks the workers for a new port: all of them if it is shared or ports
+// are few, and otherwise the one with the fewest. The choice is never revisited,
+// since changing a port's sockets would move its sessions.
+func (f *Forwarder) place(r *route.Route) []*worker {
+	if sessions := f.expected[r.Key]; sessions != nil {
+		return f.placeAsBefore(slices.Concat(slices.Collect(maps.Values(sessions))...))
 	}
-	p := key.Protocol
-	if f.count[p] <= fewPorts*len(f.workers) {
+	if r.Kind.Shared() || f.count[r.Protocol] <= fewPorts*len(f.workers) {
 		return f.workers
 	}
 	return []*worker{slices.MinFunc(f.workers, func(a, b *worker) int {
-		return cmp.Compare(a.listeners[p], b.listeners[p])
+		return cmp.Compare(a.listeners[r.Protocol], b.listeners[r.Protocol])
 	})}
 }
 
 // bind opens p's sockets here, off the packet path, and posts them to workers.
 func (f *Forwarder) bind(p *port) {
-	key := p.route.Key
-	workers := f.place(key)
+	if p.hub != nil {
+		f.attach(p)
+		return
+	}
+	key, workers := p.route.Key, f.place(&p.route)
 	var group sock.Group
 	if key.Protocol == route.TCP {
 		group, p.err = tcp.Bind(key, len(workers), f.tcpOptions())
 	} else {
 		group, p.err = udp.Bind(key, len(workers))
 	}
-	if p.err != nil {
-		return
+	if p.err == nil {
+		f.start(p, workers, func(i int, gate meter.Gate) (listener, error) {
+			return f.listen(workers[i], udp.Shard{FD: group.FDs[i], Family: group.Family, Index: i, Count: len(workers)}, gate)
+		})
 	}
+}
+
+// start has each worker make p's listener, and resume its sessions before it reads a datagram.
+func (f *Forwarder) start(p *port, workers []*worker, listen func(i int, gate meter.Gate) (listener, error)) {
 	shards := make([]*shard, len(workers))
 	for i, w := range workers {
 		shards[i] = &shard{worker: w}
 	}
 	gate := meter.Gate{Route: p.route, Relay: &f.all, Server: &p.server, Crowded: func(r meter.Reason) { f.crowded(r, shards) }}
-	expected := f.expected[key]
-	delete(f.expected, key)
+	expected := f.claimExpected(p.route.Key)
 	for i, s := range shards {
-		s.worker.listeners[key.Protocol]++
+		s.worker.listeners[p.route.Protocol]++
 		s.worker.loop.Post(func() {
-			if s.listener, s.err = f.listen(s, udp.Shard{FD: group.FDs[i], Family: group.Family, Index: i, Count: len(shards)}, gate); s.err == nil {
-				f.resume(s.udp, i, expected)
+			if s.listener, s.err = listen(i, gate); s.err == nil {
+				f.resume(s, i, expected)
 			}
 		})
 	}
 	p.shards = shards
+}
+
+// udp returns the shard's listener, if that has UDP sessions. It is for the worker.
+func (s *shard) udp() (udpListener, bool) {
+	l, ok := s.listener.(udpListener)
+	return l, ok && s.err == nil
 }
 
 // confirm fails the whole port if a worker couldn't take its socket.

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"gameserver.relay/relay/internal/forward/loop"
-	"gameserver.relay/relay/internal/forward/udp"
 	"gameserver.relay/relay/internal/route"
 )
 
@@ -19,7 +18,10 @@ func (f *Forwarder) Live() int64 { return f.all.Live() }
 func (f *Forwarder) Sessions(each func([]route.Session)) {
 	var shards []*shard
 	f.mu.Lock()
-	waiting := slices.Collect(maps.Values(f.expected))
+	var waiting [][]route.Session
+	for _, members := range f.expected {
+		waiting = slices.AppendSeq(waiting, maps.Values(members))
+	}
 	for key, p := range f.ports {
 		if key.Protocol == route.UDP && p.server.Live() > 0 {
 			shards = append(shards, p.shards...)
@@ -31,7 +33,11 @@ func (f *Forwarder) Sessions(each func([]route.Session)) {
 	}
 	for _, s := range shards {
 		var sessions []route.Session
-		_ = s.worker.loop.Call(context.Background(), func() { sessions = s.udp.Sessions() }) // only the context can fail it
+		_ = s.worker.loop.Call(context.Background(), func() { // only the context can fail it
+			if l, ok := s.udp(); ok {
+				sessions = l.Sessions()
+			}
+		})
 		each(sessions)
 	}
 }
@@ -39,11 +45,24 @@ func (f *Forwarder) Sessions(each func([]route.Session)) {
 // expect keeps the sessions of an earlier process, and their source ports, until
 // their routes come or they would have timed out.
 func (f *Forwarder) expect(sessions []route.Session) {
-	f.expected, f.expectUntil = map[route.Key][]route.Session{}, time.Now().Add(f.options.IdleTimeout)
+	f.expected, f.expectUntil = map[route.Key]map[string][]route.Session{}, time.Now().Add(f.options.IdleTimeout)
 	for _, s := range sessions {
-		f.expected[s.Key] = append(f.expected[s.Key], s)
+		listener := s.Listener()
+		if f.expected[listener] == nil {
+			f.expected[listener] = map[string][]route.Session{}
+		}
+		f.expected[listener][s.Member] = append(f.expected[listener][s.Member], s)
 		f.sourcePorts.Rest(s.Source, loop.At(f.expectUntil))
 	}
+}
+
+func (f *Forwarder) claimExpected(key route.Key) []route.Session {
+	members := f.expected[key.Listener()]
+	sessions := members[key.Member]
+	if delete(members, key.Member); len(members) == 0 {
+		delete(f.expected, key.Listener())
+	}
+	return sessions
 }
 
 // placeAsBefore returns the workers that a port's expected sessions need.
@@ -58,10 +77,11 @@ func (f *Forwarder) placeAsBefore(sessions []route.Session) []*worker {
 	return workers
 }
 
-// resume runs on a worker, before the listener has read a datagram.
-func (f *Forwarder) resume(l *udp.Listener, socket int, sessions []route.Session) {
-	for _, s := range sessions {
-		if s.Socket == socket && l.Resume(s) {
+// resume runs on the shard's worker.
+func (f *Forwarder) resume(s *shard, socket int, sessions []route.Session) {
+	l, ok := s.udp()
+	for _, old := range sessions {
+		if ok && old.Socket == socket && l.Resume(old) {
 			f.resumed.Add(1)
 		}
 	}

@@ -40,7 +40,7 @@ func (p *port) state() State {
 		return Failed
 	case p.route.Closed:
 		return Closed
-	case len(p.route.Backends) == 0 && p.route.Kind == route.Plain:
+	case len(p.route.Backends) == 0 && !p.route.Kind.Local():
 		return Unresolved
 	}
 	return Open

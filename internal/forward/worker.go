@@ -30,6 +30,12 @@ type listener interface {
 	Close()
 }
 
+type udpListener interface {
+	Sessions() []route.Session
+	Resume(route.Session) bool
+	Shed() bool
+}
+
 func (f *Forwarder) startWorker() error {
 	l, err := loop.New()
 	if err != nil {
@@ -51,22 +57,24 @@ func (f *Forwarder) startWorker() error {
 	return nil
 }
 
-// listen runs on the shard's worker, and starts the kind of listener that the route needs.
-func (f *Forwarder) listen(s *shard, socket udp.Shard, gate meter.Gate) (listener, error) {
-	w, o := s.worker, &f.options
-	switch r := &gate.Route; {
-	case r.Protocol == route.TCP && r.Kind == route.FromEdges:
+// listen runs on w, and starts the kind of listener that a route needs.
+func (f *Forwarder) listen(w *worker, socket udp.Shard, gate meter.Gate) (listener, error) {
+	switch r, o := &gate.Route, &f.options; {
+	case r.Kind == route.ByName:
+		return w.tcp.ListenForNames(socket.FD)
+	case r.Kind == route.ByToken:
+		port, err := w.udp.ListenForTokens(socket)
+		return tokenHub{port}, err
+	case r.Kind == route.Ping:
+		return w.udp.ListenForPings(socket, gate)
+	case r.Kind == route.FromEdges && r.Protocol == route.TCP:
 		return w.tcp.ListenToEdges(socket.FD, gate, o.SidecarKeys, o.Desk)
+	case r.Kind == route.FromEdges:
+		return w.udp.ListenToEdges(socket, gate, o.SidecarKeys, o.Desk)
 	case r.Protocol == route.TCP:
 		return w.tcp.Listen(socket.FD, gate)
-	case r.Kind == route.FromEdges:
-		l, err := w.udp.ListenToEdges(socket, gate, o.SidecarKeys, o.Desk)
-		s.udp = &l.Listener
-		return l, err
 	}
-	l, err := w.udp.Listen(socket, gate)
-	s.udp = l
-	return l, err
+	return w.udp.Listen(socket, gate)
 }
 
 // settle waits until every worker has run what was posted to it.

@@ -6,17 +6,23 @@ import (
 	"cmp"
 	"fmt"
 	"net/netip"
+	"reflect"
 	"slices"
+	"strings"
 	"time"
 )
 
-// Key names a listener. A zero Addr stands for every IPv4 and IPv6 address,
+// Key names a route. A zero Addr stands for every IPv4 and IPv6 address,
 // 0.0.0.0 for every IPv4 one and :: for every IPv6 one.
 type Key struct {
 	Protocol Protocol
 	Addr     netip.Addr
 	Port     uint16
+	Member   string // which of a shared listener's routes; empty on any other
 }
+
+// Listener is the key of the socket that the route is on.
+func (k Key) Listener() Key { return Key{Protocol: k.Protocol, Addr: k.Addr, Port: k.Port} }
 
 // Listen is the key without its protocol: "7777" or "192.0.2.1:7777".
 func (k Key) Listen() string {
@@ -26,26 +32,24 @@ func (k Key) Listen() string {
 	return netip.AddrPortFrom(k.Addr, k.Port).String()
 }
 
-func (k Key) String() string { return k.Protocol.String() + "/" + k.Listen() }
+func (k Key) String() string {
+	return strings.TrimSuffix(k.Protocol.String()+"/"+k.Listen()+"/"+k.Member, "/")
+}
 
 // Compare orders keys by port, then protocol, then address.
 func (k Key) Compare(o Key) int {
-	return cmp.Or(cmp.Compare(k.Port, o.Port), cmp.Compare(k.Protocol, o.Protocol), k.Addr.Compare(o.Addr))
+	return cmp.Or(cmp.Compare(k.Port, o.Port), cmp.Compare(k.Protocol, o.Protocol), k.Addr.Compare(o.Addr), cmp.Compare(k.Member, o.Member))
 }
-
-// Kind is how a listener finds the server of a new session.
-type Kind uint8
-
-// The kinds of listener.
-const (
-	Plain     Kind = iota // the route names it
-	FromEdges             // in a sidecar: an edge's header names it
-)
 
 // Route forwards one listener to one server.
 type Route struct {
 	Key
 	Kind Kind
+
+	// Matches are the tokens or the names that lead to the server, on a shared
+	// listener. No other of its routes has them. Tokens are secret.
+	Matches []string
+	Capture Capture // the same in all of them
 
 	// Name tells people which server this is.
 	Name string
@@ -72,16 +76,21 @@ type Route struct {
 
 	Policy Policy
 
+	// Only a static route has these, from a Quilkin file.
+	Firewall     Firewall      // which a player must pass too, unless it is nil
+	PacketPeriod time.Duration // of Policy.PacketRate, unless zero
+
 	// Tenant picks the key that is shared with a sidecar, so that one tenant's is
 	// of no use against another. It is the server's namespace, if it has one.
 	Tenant string
 }
 
 // Equal reports whether the two routes are the same in every field.
-func (r Route) Equal(o Route) bool {
-	return r.Key == o.Key && r.Kind == o.Kind && r.Name == o.Name && r.Owner == o.Owner && r.Closed == o.Closed &&
-		r.Policy == o.Policy && r.Tenant == o.Tenant && r.Exhaustive == o.Exhaustive && slices.Equal(r.Draining, o.Draining) &&
-		r.IdleTimeout == o.IdleTimeout && r.ConnectTimeout == o.ConnectTimeout && slices.Equal(r.Backends, o.Backends)
+func (r Route) Equal(o Route) bool { return reflect.DeepEqual(r, o) }
+
+// Admits reports whether a player passes the route's networks and firewall.
+func (r *Route) Admits(player netip.AddrPort) bool {
+	return r.Policy.Admits(player.Addr()) && (r.Firewall == nil || r.Firewall.Allows(player))
 }
 
 // Continues reports whether sessions opened under old may live on under r.

@@ -8,6 +8,7 @@ type Session struct {
 	Owner    string // of its route
 	Backend  netip.AddrPort
 	Source   uint16 // the port that the backend knows the player by
+	Token    string // that it last showed, which is secret
 	Answered bool   // whether the backend has sent anything
 
 	// The kernel gives a flow to the same one of a port's sockets each time, if

@@ -5,7 +5,7 @@ import "errors"
 // ErrPending is a Sink's Err for a route that is still on its way.
 var ErrPending = errors.New("no edge has acknowledged the route yet")
 
-// Table is a set of routes, one for each listener.
+// Table is a set of routes, one for each key.
 type Table map[Key]Route
 
 // Change turns one table into another. Removals come first.

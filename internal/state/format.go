@@ -37,9 +37,10 @@ type entry struct {
 }
 
 type key struct {
-	TCP  bool       `json:"tcp,omitempty"`
-	Addr netip.Addr `json:"addr,omitzero"`
-	Port uint16     `json:"port"`
+	TCP    bool       `json:"tcp,omitempty"`
+	Addr   netip.Addr `json:"addr,omitzero"`
+	Port   uint16     `json:"port"`
+	Member string     `json:"member,omitempty"`
 }
 
 type routed struct {
@@ -54,6 +55,14 @@ type routed struct {
 	Tenant         string           `json:"tenant,omitempty"`
 	Draining       []netip.AddrPort `json:"draining,omitempty"`
 	Exhaustive     bool             `json:"exhaustive,omitempty"`
+	Matches        [][]byte         `json:"matches,omitempty"`
+	Capture        capture          `json:"capture,omitzero"`
+}
+
+type capture struct {
+	Size   uint8 `json:"size"`
+	Prefix bool  `json:"prefix"`
+	Strip  bool  `json:"strip"`
 }
 
 // session has ended if it has no Source.
@@ -68,15 +77,17 @@ type session struct {
 	Socket   uint16         `json:"socket,omitempty"`
 	Sockets  uint16         `json:"sockets,omitempty"`
 	Worker   uint16         `json:"worker,omitempty"`
+	Token    []byte         `json:"token,omitempty"`
 }
 
-func encodeKey(k route.Key) key { return key{k.Protocol == route.TCP, k.Addr, k.Port} }
+func encodeKey(k route.Key) key { return key{k.Protocol == route.TCP, k.Addr, k.Port, k.Member} }
 
 func (k key) decode() route.Key {
+	decoded := route.Key{Protocol: route.UDP, Addr: k.Addr, Port: k.Port, Member: k.Member}
 	if k.TCP {
-		return route.Key{Protocol: route.TCP, Addr: k.Addr, Port: k.Port}
+		decoded.Protocol = route.TCP
 	}
-	return route.Key{Protocol: route.UDP, Addr: k.Addr, Port: k.Port}
+	return decoded
 }
 
 func encodeChange(c route.Change) (e entry) {
@@ -84,9 +95,13 @@ func encodeChange(c route.Change) (e entry) {
 		e.Removed = append(e.Removed, encodeKey(k))
 	}
 	for _, r := range c.Set {
+		var matches [][]byte
+		for _, match := range r.Matches {
+			matches = append(matches, []byte(match))
+		}
 		e.Routes = append(e.Routes, routed{
 			encodeKey(r.Key), r.Name, r.Owner, r.Backends, r.Closed, r.IdleTimeout, r.ConnectTimeout, r.Policy.String(), r.Tenant,
-			r.Draining, r.Exhaustive,
+			r.Draining, r.Exhaustive, matches, capture(r.Capture),
 		})
 	}
 	return e
@@ -94,8 +109,14 @@ func encodeChange(c route.Change) (e entry) {
 
 func (r *routed) decode() (route.Route, error) {
 	policy, err := route.ParsePolicy(r.Policy)
+	var matches []string
+	for _, match := range r.Matches {
+		matches = append(matches, string(match))
+	}
+	key := r.key.decode()
 	return route.Route{
-		Key: r.key.decode(), Name: r.Name, Owner: r.Owner, Backends: r.Backends, Closed: r.Closed,
+		Kind: key.ImpliedKind(), Matches: matches, Capture: route.Capture(r.Capture),
+		Key: key, Name: r.Name, Owner: r.Owner, Backends: r.Backends, Closed: r.Closed,
 		IdleTimeout: r.IdleTimeout, ConnectTimeout: r.ConnectTimeout, Policy: policy, Tenant: r.Tenant,
 		Draining: r.Draining, Exhaustive: r.Exhaustive,
 	}, err
@@ -105,6 +126,7 @@ func encodeSessions(sessions []route.Session) (e entry) {
 	for _, s := range sessions {
 		e.Sessions = append(e.Sessions, session{
 			encodeKey(s.Key), s.Player, s.Local, s.Owner, s.Backend, s.Source, s.Answered, uint16(s.Socket), uint16(s.Sockets), uint16(s.Worker),
+			[]byte(s.Token),
 		})
 	}
 	return e
@@ -117,6 +139,6 @@ func (s *session) decode() (route.Session, error) {
 	return route.Session{
 		Flow:  route.Flow{Key: s.key.decode(), Player: s.Player, Local: s.Local},
 		Owner: s.Owner, Backend: s.Backend, Source: s.Source, Answered: s.Answered,
-		Socket: int(s.Socket), Sockets: int(s.Sockets), Worker: int(s.Worker),
+		Socket: int(s.Socket), Sockets: int(s.Sockets), Worker: int(s.Worker), Token: string(s.Token),
 	}, nil
 }

@@ -35,23 +35,7 @@ func decodeListener(packed *anypb.Any) (route.Route, error) {
 	if r.Owner == "" {
 		c.refuse("it names no cluster")
 	}
-	for key, value := range l.GetMetadata().GetFilterMetadata()[metadataKey].GetFields() {
-		switch key {
-		case metadataName:
-			r.Name = value.GetStringValue()
-		case metadataClosed:
-			r.Closed = value.GetBoolValue()
-		case metadataPolicy:
-			var err error
-			if r.Policy, err = route.ParsePolicy(value.GetStringValue()); err != nil {
-				c.refuse("policy %w", err)
-			}
-		case metadataTenant:
-			r.Tenant = value.GetStringValue()
-		default:
-			c.refuse("policy %.60q is unknown to this release", key)
-		}
-	}
+	c.metadata(l.GetMetadata(), &r)
 	return r, c.err
 }
 

@@ -27,20 +27,6 @@ import (
 	"gameserver.relay/relay/internal/route"
 )
 
-// What Envoy's API has no field for is in metadata, under metadataKey.
-const (
-	metadataKey    = "gameserver.relay"
-	metadataName   = "name"
-	metadataClosed = "closed"
-	metadataPolicy = "policy"
-	metadataTenant = "tenant"
-
-	metadataExhaustive = "exhaustive" // a cluster's
-)
-
-// needsRelay reports whether a route has policy that another proxy would ignore.
-func needsRelay(r route.Route) bool { return r.Closed || r.Policy.Binding() }
-
 func listenerName(key route.Key) string { return key.String() }
 
 // clusterName changes with the owner. An edge ends a route's sessions when its
@@ -55,19 +41,10 @@ func encodeListener(r route.Route) *listenerv3.Listener {
 	if !r.Addr.IsValid() {
 		socket.Address, socket.Ipv4Compat = "::", true
 	}
-	metadata := map[string]*structpb.Value{metadataName: structpb.NewStringValue(r.Name)}
-	if r.Closed {
-		metadata[metadataClosed] = structpb.NewBoolValue(true)
-	}
-	for key, text := range map[string]string{metadataPolicy: r.Policy.String(), metadataTenant: r.Tenant} {
-		if text != "" {
-			metadata[key] = structpb.NewStringValue(text)
-		}
-	}
 	l := &listenerv3.Listener{
 		Name:     listenerName(r.Key),
 		Address:  &corev3.Address{Address: &corev3.Address_SocketAddress{SocketAddress: socket}},
-		Metadata: &corev3.Metadata{FilterMetadata: map[string]*structpb.Struct{metadataKey: {Fields: metadata}}},
+		Metadata: encodeMetadata(r),
 	}
 
 	if r.Protocol == route.TCP {

@@ -39,6 +39,8 @@ const (
 	PacketRate
 	BadHeader
 	StaleHeader
+	UnknownToken
+	UnknownName
 	Reasons
 )
 
@@ -64,12 +66,14 @@ var reasonNames = [Reasons]string{
 	PacketRate:      "packet_rate",
 	BadHeader:       "bad_header",
 	StaleHeader:     "stale_header",
+	UnknownToken:    "unknown_token",
+	UnknownName:     "unknown_name",
 }
 
 func (r Reason) String() string { return reasonNames[r] }
 
 // Evictions are the reasons for which an open session can be ended.
-var Evictions = []Reason{Denied, SessionLimit, ServerLimit}
+var Evictions = []Reason{Denied, SessionLimit, ServerLimit, UnknownToken}
 
 // Counters is one worker's tally for one protocol. Only that worker touches
 // it, so counting costs an addition.

@@ -60,22 +60,22 @@ type Gate struct {
 
 // Admit says why a new session can't be opened, if it can't.
 func (g *Gate) Admit(player netip.AddrPort, now time.Duration) Reason {
-	if refusal := g.screen(player.Addr()); refusal != None {
+	if refusal := g.screen(player); refusal != None {
 		return refusal
 	}
 	rate := g.Route.Policy.SessionRate
 	if !rate.Limited() {
 		return g.findRoom(player.Addr())
 	}
-	own := Pace(g.Server.openings.Load()).Next(now, rate)
+	own := Pace(g.Server.openings.Load()).Next(now, rate, time.Second)
 	shared, ahead := Pace(0), own.Ahead(now)
 	if g.sharesBudget() {
-		shared = Pace(g.Relay.floodOpenings.Load()).Next(now, g.Relay.FloodRate)
+		shared = Pace(g.Relay.floodOpenings.Load()).Next(now, g.Relay.FloodRate, time.Second)
 		ahead = max(ahead, shared.Ahead(now))
 	}
 	// A second burst is kept for those who knock again, so that a player gets in
 	// while a flood takes all of the first.
-	if ahead > Burst && (!g.Knocks.again(player, now) || ahead > 2*Burst) {
+	if ahead > time.Second && (!g.Knocks.again(player, now) || ahead > 2*time.Second) {
 		return SessionRate
 	}
 	refusal := g.findRoom(player.Addr())
@@ -99,20 +99,20 @@ func (g *Gate) overfull() bool {
 }
 
 // Readmit is Admit for a session that was open before a restart, and so isn't new.
-func (g *Gate) Readmit(player netip.Addr) Reason {
+func (g *Gate) Readmit(player netip.AddrPort) Reason {
 	if refusal := g.screen(player); refusal != None && refusal != NoBackend {
 		return refusal
 	}
-	return g.findRoom(player)
+	return g.findRoom(player.Addr())
 }
 
-func (g *Gate) screen(player netip.Addr) Reason {
+func (g *Gate) screen(player netip.AddrPort) Reason {
 	switch r := &g.Route; {
 	case r.Closed:
 		return RouteClosed
-	case !r.Policy.Admits(player):
+	case !r.Admits(player):
 		return Denied
-	case len(r.Backends) == 0 && r.Kind == route.Plain:
+	case len(r.Backends) == 0 && !r.Kind.Local():
 		return NoBackend
 	}
 	return None

@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"gameserver.relay/relay/internal/forward/greeting"
 	"gameserver.relay/relay/internal/forward/loop"
 	"gameserver.relay/relay/internal/forward/meter"
 	"gameserver.relay/relay/internal/forward/proxyproto"
@@ -25,15 +26,15 @@ const (
 // returns its size. The error is io.ErrUnexpectedEOF if it needs more of them.
 type reader func(c *caller, b []byte) (size int, err error)
 
-// arrival is a connection that has yet to say who its player is. Its bytes stay
-// in the socket until they are known to be the header's.
+// arrival is a connection that has yet to say who its player is, or which server
+// it wants. Its bytes stay in the socket, unless they are known to be a header's.
 type arrival struct {
 	caller
-	listener *Listener
-	read     reader // nil once it has
-	left     int    // of the header, to discard
-	place    *list.Element
-	timer    loop.Timer
+	door    *Listener // that accepted it
+	readers []reader  // still to be satisfied
+	left    int       // of a header, to discard
+	place   *list.Element
+	timer   loop.Timer
 }
 
 func readProxyHeader(c *caller, b []byte) (int, error) {
@@ -44,11 +45,11 @@ func readProxyHeader(c *caller, b []byte) (int, error) {
 	return size, err
 }
 
-func (l *Listener) await(c caller, read reader) {
+func (l *Listener) await(c caller, readers []reader) {
 	if l.arrivals.Len() == maxArrivals {
 		l.arrivals.Front().Value.(*arrival).refuse(meter.BadHeader)
 	}
-	w, a := l.worker, &arrival{caller: c, listener: l, read: read}
+	w, a := l.worker, &arrival{caller: c, door: l, readers: readers}
 	a.place = l.arrivals.PushBack(a)
 	w.loop.Schedule(&a.timer, w.loop.Now()+headerTimeout, a)
 	if err := w.loop.Watch(c.fd, unix.EPOLLIN|unix.EPOLLRDHUP|unix.EPOLLET, a); err != nil {
@@ -56,33 +57,41 @@ func (l *Listener) await(c caller, read reader) {
 	}
 }
 
-// Ready takes as much of the header as has come.
+// Ready takes as much as has come.
 func (a *arrival) Ready(events uint32) {
-	w := a.listener.worker
-	if a.read != nil {
-		n, errno := recv(a.fd, w.scratch[:proxyproto.Peek], unix.MSG_PEEK)
-		if n == 0 && errno != unix.EAGAIN { // it has left without a word, as health checks do
-			a.leave()
-			w.loop.Close(a.fd)
-			return
-		}
-		size, err := a.read(&a.caller, w.scratch[:n])
-		if err == nil {
-			a.read, a.left = nil, size
-		} else if !errors.Is(err, io.ErrUnexpectedEOF) {
-			a.refuse(meter.HeaderReason(err))
-			return
-		}
-	}
-	for n := -1; a.left > 0 && n != 0; a.left -= n {
-		n, _ = recv(a.fd, w.scratch[:min(a.left, len(w.scratch))], unix.MSG_TRUNC)
-	}
-	switch {
-	case a.read == nil && a.left == 0:
+	switch err := a.advance(); {
+	case err == nil:
 		a.leave()
 		a.listener.open(a.caller)
-	case events&(unix.EPOLLRDHUP|unix.EPOLLHUP) != 0:
-		a.refuse(meter.BadHeader)
+	case errors.Is(err, io.EOF): // it has left without a word, as health checks do
+		a.leave()
+		a.door.worker.loop.Close(a.fd)
+	case errors.Is(err, errUnknownName):
+		a.refuse(meter.UnknownName)
+	case !errors.Is(err, io.ErrUnexpectedEOF) || events&(unix.EPOLLRDHUP|unix.EPOLLHUP) != 0:
+		a.refuse(meter.HeaderReason(err))
+	}
+}
+
+func (a *arrival) advance() (err error) {
+	scratch := a.door.worker.scratch
+	for ; ; a.readers = a.readers[1:] {
+		for a.left > 0 {
+			n, _ := recv(a.fd, scratch[:min(a.left, len(scratch))], unix.MSG_TRUNC)
+			if a.left -= n; n == 0 {
+				return io.ErrUnexpectedEOF
+			}
+		}
+		if len(a.readers) == 0 {
+			return nil
+		}
+		n, errno := recv(a.fd, scratch[:greeting.MaxSize], unix.MSG_PEEK)
+		if n == 0 && errno != unix.EAGAIN {
+			return io.EOF
+		}
+		if a.left, err = a.readers[0](&a.caller, scratch[:n]); err != nil {
+			return err
+		}
 	}
 }
 
@@ -91,10 +100,10 @@ func (a *arrival) Expire(time.Duration) { a.refuse(meter.BadHeader) }
 
 func (a *arrival) refuse(reason meter.Reason) {
 	a.leave()
-	a.listener.worker.refuse(a.fd, reason)
+	a.door.worker.refuse(a.fd, reason)
 }
 
 func (a *arrival) leave() {
-	a.listener.arrivals.Remove(a.place)
-	a.listener.worker.loop.Cancel(&a.timer)
+	a.door.arrivals.Remove(a.place)
+	a.door.worker.loop.Cancel(&a.timer)
 }

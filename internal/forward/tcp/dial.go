@@ -21,9 +21,10 @@ const maxTries = 8
 
 // caller is an accepted socket, and whose it is.
 type caller struct {
-	fd      int
-	player  netip.AddrPort
-	dialled netip.AddrPort // zero unless a header has said
+	fd       int
+	listener *Listener // of its route
+	player   netip.AddrPort
+	dialled  netip.AddrPort // zero unless a header has said
 }
 
 // dialling is what a connection needs only until it has reached a backend.

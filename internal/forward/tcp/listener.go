@@ -46,18 +46,23 @@ type Listener struct {
 	pause  loop.Timer
 
 	arrivals list.List // oldest first
+	greet    reader    // nil unless a connection says where it is going
 	sidecar  *sidecar  // nil unless it faces edges
 }
 
 // Listen starts accepting on a socket that Bind opened, and takes it over.
 func (w *Worker) Listen(fd int, gate meter.Gate) (*Listener, error) {
-	gate.Counters, gate.Knocks = &w.Counters, &w.knocks
-	l := &Listener{fd: fd, worker: w, gate: gate, conns: map[*conn]struct{}{}}
+	l := w.newListener(fd, gate)
 	if err := w.loop.Watch(fd, unix.EPOLLIN, l); err != nil {
 		w.loop.Close(fd)
 		return nil, err
 	}
 	return l, nil
+}
+
+func (w *Worker) newListener(fd int, gate meter.Gate) *Listener {
+	gate.Counters, gate.Knocks = &w.Counters, &w.knocks
+	return &Listener{fd: fd, worker: w, gate: gate, conns: map[*conn]struct{}{}}
 }
 
 // Ready accepts connections.
@@ -67,7 +72,7 @@ func (l *Listener) Ready(uint32) {
 		fd, peer, err := unix.Accept4(l.fd, unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC)
 		switch err {
 		case nil:
-			l.take(caller{fd: fd, player: sock.AddrPort(peer)})
+			l.take(caller{fd: fd, listener: l, player: sock.AddrPort(peer)})
 		case unix.EAGAIN:
 			return
 		case unix.EMFILE, unix.ENFILE, unix.ENOBUFS, unix.ENOMEM:
@@ -80,15 +85,21 @@ func (l *Listener) Ready(uint32) {
 	}
 }
 
-// take decides whether an accepted socket's peer is the player, or will say who is.
+// take opens a connection, once its first bytes have said whatever they must.
 func (l *Listener) take(c caller) {
-	switch w := l.worker; {
+	var readers []reader
+	w := l.worker
+	if w.options.ProxiedFrom.Contains(c.player.Addr()) {
+		readers = append(readers, readProxyHeader)
+	}
+	if l.greet != nil {
+		readers = append(readers, l.greet)
+	}
+	switch {
 	case sock.Scarce(c.fd):
 		w.refuse(c.fd, meter.DescriptorLimit)
-	case l.sidecar != nil:
-		l.await(c, l.sidecar.read)
-	case w.options.ProxiedFrom.Contains(c.player.Addr()):
-		l.await(c, readProxyHeader)
+	case readers != nil:
+		l.await(c, readers)
 	default:
 		l.open(c)
 	}

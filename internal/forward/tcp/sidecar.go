@@ -25,6 +25,7 @@ func (w *Worker) ListenToEdges(fd int, gate meter.Gate, keys []seal.Key, desk *d
 	l, err := w.Listen(fd, gate)
 	if err == nil {
 		l.sidecar = &sidecar{opener: seal.NewOpener(keys, route.TCP), desk: desk}
+		l.greet = l.sidecar.read
 	}
 	return l, err
 }

@@ -1,9 +1,12 @@
 package udp
 
 import (
+	"cmp"
 	"container/list"
+	"time"
 
 	"gameserver.relay/relay/internal/forward/meter"
+	"gameserver.relay/relay/internal/route"
 )
 
 // care is whatever a session's datagrams need besides a lookup and a send. Every
@@ -12,6 +15,7 @@ import (
 type care struct {
 	stranger *list.Element // until the server answers
 	pace     meter.Pace
+	token    *token    // that it last showed, on a TokenPort
 	header   header    // nil for none
 	shortcut *shortcut // nil unless the session may be offloaded
 }
@@ -19,10 +23,14 @@ type care struct {
 func (s *session) startCare() {
 	l := s.listener
 	s.care = &care{stranger: l.addStranger(s), header: l.headerFor(s)}
-	// The kernel would neither count datagrams nor give them a header.
-	if h := s.care.header; !l.gate.Route.Policy.PacketRate.Limited() && (h == nil || !h.lasting()) {
+	if h := s.care.header; !l.inspects() && (h == nil || !h.lasting()) { // the kernel would do neither
 		s.care.shortcut = l.worker.shortcutFor(s)
 	}
+}
+
+// inspects reports whether every datagram has to be looked at.
+func (l *Listener) inspects() bool {
+	return l.gate.Route.Policy.PacketRate.Limited() || l.gate.Route.Kind == route.ByToken
 }
 
 func (s *session) answered() bool { return s.care == nil || s.care.stranger == nil }
@@ -33,7 +41,7 @@ func (s *session) tend(d *datagram) bool {
 	if c.stranger != nil {
 		l.strangers.MoveToBack(c.stranger)
 	}
-	if rate := l.gate.Route.Policy.PacketRate; rate.Limited() && !c.pace.Allow(w.loop.Now(), rate) {
+	if rate := l.gate.Route.Policy.PacketRate; rate.Limited() && !c.pace.Allow(w.loop.Now(), rate, cmp.Or(l.gate.Route.PacketPeriod, time.Second)) {
 		w.Counters.Drops[meter.PacketRate]++
 		return false
 	}
@@ -76,7 +84,7 @@ func (s *session) settle() meter.Reason {
 	if c.header != nil && !c.header.lasting() {
 		c.header = nil
 	}
-	if c.header == nil && c.shortcut == nil && !l.gate.Route.Policy.PacketRate.Limited() {
+	if c.header == nil && c.shortcut == nil && !l.inspects() {
 		s.care = nil
 	}
 	return meter.None

@@ -16,9 +16,9 @@ type Shard struct {
 	Index, Count int
 }
 
-// Listener is one public socket and the sessions of the players who use it.
+// Listener is one route on one public socket, and the sessions of its players.
 type Listener struct {
-	socket
+	*socket
 	worker   *Worker
 	sessions map[flow]*session
 
@@ -42,41 +42,60 @@ func (w *Worker) Listen(shard Shard, gate meter.Gate) (*Listener, error) {
 }
 
 func (l *Listener) start(w *Worker, shard Shard, gate meter.Gate, h loop.Handler) error {
-	gate.Counters, gate.Knocks = &w.Counters, &w.knocks
-	l.socket = socket{fd: shard.FD, family: shard.Family, sends: meter.ToPlayer}
-	l.worker, l.gate, l.shard, l.sessions = w, gate, shard, map[flow]*session{}
-	l.overflow, _ = kernelDrops(l.fd) // what it dropped while deaf was no overflow
-	err := w.watch(&l.socket, h)
-	if err != nil {
-		w.loop.Close(l.fd)
-	}
+	s, err := w.face(shard, h)
+	l.init(w, s, shard, gate)
 	return err
+}
+
+func (l *Listener) init(w *Worker, s *socket, shard Shard, gate meter.Gate) {
+	gate.Counters, gate.Knocks = &w.Counters, &w.knocks
+	l.socket, l.worker, l.gate, l.shard, l.sessions = s, w, gate, shard, map[flow]*session{}
+}
+
+// face has h read a public socket.
+func (w *Worker) face(shard Shard, h loop.Handler) (*socket, error) {
+	s := &socket{fd: shard.FD, family: shard.Family, sends: meter.ToPlayer}
+	s.overflow, _ = kernelDrops(s.fd) // what it dropped while deaf was no overflow
+	err := w.watch(s, h)
+	if err != nil {
+		w.loop.Close(s.fd)
+	}
+	return s, err
 }
 
 // Ready forwards datagrams from players.
 func (l *Listener) Ready(uint32) {
-	w := l.worker
-	got := w.read(&l.socket)
+	got := l.worker.read(l.socket)
 	for i := range got {
-		d := &got[i]
-		f := flow{player: d.peer.get(), local: d.control.local()}
-		s := l.sessions[f]
-		if s == nil {
-			var refusal meter.Reason
-			if s, refusal = l.open(f); s == nil {
-				w.Counters.Drops[refusal]++
-				continue
-			}
-		}
-		s.playerHeard = w.loop.Now()
-		if s.care == nil || s.tend(d) {
-			w.batch.queue(&s.upstream.socket, d, &s.backend, &ip{})
+		if s := l.session(&got[i], nil); s != nil {
+			s.forward(&got[i])
 		}
 	}
 }
 
+// session finds or opens a datagram's, or else counts it as dropped. t is the token that it has shown, if any.
+func (l *Listener) session(d *datagram, t *token) *session {
+	f := flow{player: d.peer.get(), local: d.control.local()}
+	s := l.sessions[f]
+	if s == nil {
+		var refusal meter.Reason
+		if s, refusal = l.open(f, t); s == nil {
+			l.worker.Counters.Drops[refusal]++
+		}
+	}
+	return s
+}
+
+func (s *session) forward(d *datagram) {
+	w := s.listener.worker
+	s.playerHeard = w.loop.Now()
+	if s.care == nil || s.tend(d) {
+		w.batch.queue(&s.upstream.socket, d, &s.backend, &ip{})
+	}
+}
+
 // open starts a session, or says why it can't.
-func (l *Listener) open(f flow) (*session, meter.Reason) {
+func (l *Listener) open(f flow, t *token) (*session, meter.Reason) {
 	r, w, player := &l.gate.Route, l.worker, f.player.addrPort()
 	if refusal := l.gate.Admit(player, w.loop.Now()); refusal != meter.None {
 		return nil, refusal
@@ -94,7 +113,7 @@ func (l *Listener) open(f flow) (*session, meter.Reason) {
 		return nil, meter.ReasonFor(err)
 	}
 	s := l.add(f, u, backend, game.Port())
-	s.balanced = balanced
+	s.balanced, s.care.token = balanced, t
 	s.record()
 	return s, meter.None
 }
@@ -106,12 +125,12 @@ func (l *Listener) Update(r route.Route) {
 		l.endSessions()
 	}
 	l.gate.Route, l.sealer = r, nil
-	if r.Policy == old.Policy && slices.Equal(r.Backends, old.Backends) && slices.Equal(r.Draining, old.Draining) {
+	if r.Policy == old.Policy && slices.Equal(r.Firewall, old.Firewall) && slices.Equal(r.Backends, old.Backends) && slices.Equal(r.Draining, old.Draining) {
 		return
 	}
 	for _, s := range l.sessions {
 		switch {
-		case !r.Policy.Admits(s.flow.player.ip.addr()):
+		case !r.Admits(s.flow.player.addrPort()):
 			s.evict(meter.Denied)
 		case r.Exhaustive && !r.Lists(s.game()):
 			s.end()
@@ -124,7 +143,7 @@ func (l *Listener) Update(r route.Route) {
 // Close ends the listener's sessions and frees its port.
 func (l *Listener) Close() {
 	l.endSessions()
-	l.worker.closeSocket(&l.socket)
+	l.worker.closeSocket(l.socket)
 }
 
 func (l *Listener) endSessions() {

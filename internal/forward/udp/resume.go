@@ -26,9 +26,13 @@ func (l *Listener) Sessions() []route.Session {
 }
 
 func (s *session) describe() route.Session {
-	l := s.listener
+	l, token := s.listener, ""
+	if s.care != nil && s.care.token != nil {
+		token = s.care.token.text
+	}
 	return route.Session{
-		Flow: s.id(), Owner: l.gate.Route.Owner, Backend: s.game(), Source: s.upstream.port, Answered: s.answered(),
+		Token: token,
+		Flow:  s.id(), Owner: l.gate.Route.Owner, Backend: s.game(), Source: s.upstream.port, Answered: s.answered(),
 		Socket: l.shard.Index, Sockets: l.shard.Count, Worker: l.worker.index,
 	}
 }
@@ -51,10 +55,12 @@ func (s *session) forget() {
 
 // Resume opens a session of an earlier process again, on the same source port,
 // and reports whether it could.
-func (l *Listener) Resume(old route.Session) bool {
+func (l *Listener) Resume(old route.Session) bool { return l.resume(old, nil) }
+
+func (l *Listener) resume(old route.Session, t *token) bool {
 	r := &l.gate.Route
 	f, backend := flow{endpointOf(old.Player), old.Local.As16()}, endpointOf(r.Policy.Dial(old.Backend))
-	if old.Owner != r.Owner || r.Exhaustive && !r.Lists(old.Backend) || l.sessions[f] != nil || l.gate.Readmit(old.Player.Addr()) != meter.None {
+	if old.Owner != r.Owner || r.Exhaustive && !r.Lists(old.Backend) || l.sessions[f] != nil || l.gate.Readmit(old.Player) != meter.None {
 		return false
 	}
 	u := l.worker.reopen(source{sock.Family(old.Backend.Addr()), old.Source})
@@ -62,6 +68,7 @@ func (l *Listener) Resume(old route.Session) bool {
 		return false
 	}
 	s := l.add(f, u, backend, old.Backend.Port())
+	s.care.token = t
 	if s.balanced = r.Policy.Balance != 0; s.balanced {
 		l.gate.Server.Balancer.Join(old.Backend)
 	}

@@ -35,7 +35,7 @@ func (w *Worker) ListenToEdges(shard Shard, gate meter.Gate, keys []seal.Key, de
 // Ready forwards datagrams from edges.
 func (l *Sidecar) Ready(uint32) {
 	w := l.worker
-	got, now := w.read(&l.socket), time.Now()
+	got, now := w.read(l.socket), time.Now()
 	for i := range got {
 		d := &got[i]
 		g, refusal := l.identify(d, now)

@@ -1,0 +1,60 @@
+// Package greeting finds the name of the server that a client wants, in the
+// first bytes of its connection: TLS, HTTP/1 or Minecraft Java Edition.
+package greeting
+
+import (
+	"errors"
+	"io"
+	"iter"
+	"strings"
+
+	"gameserver.relay/relay/internal/route"
+)
+
+// MaxSize has room for a ClientHello with post-quantum keys, or a request with its cookies.
+const MaxSize = 16 << 10
+
+var errMalformed = errors.New("not the start of TLS, HTTP or Minecraft")
+
+// Name is what a client has asked for. Only HTTP has a Path.
+type Name struct{ Host, Path string }
+
+// Parse reads as much as has come. The error is io.ErrUnexpectedEOF if more is needed.
+func Parse(b []byte) (n Name, err error) {
+	// A Minecraft handshake starts with its length, and then a zero. The others have no zero there.
+	switch b = b[:min(len(b), MaxSize)]; {
+	case len(b) < 2:
+		err = io.ErrUnexpectedEOF
+	case b[0] >= 0x80 || b[1] == 0:
+		n.Host, err = minecraftHost(b)
+	case b[0] == recordHandshake:
+		n.Host, err = serverName(b)
+	default:
+		n, err = httpTarget(b)
+	}
+	if errors.Is(err, io.ErrUnexpectedEOF) && len(b) == MaxSize {
+		err = errMalformed
+	}
+	n.Host = strings.TrimSuffix(strings.ToLower(n.Host), ".")
+	if strings.Contains(n.Host, "/") { // or it could pass for a path
+		err = errMalformed
+	}
+	return n, err
+}
+
+// Matches yields the names that n falls under, the most specific first. A path
+// is cut only at its slashes, so /game10 is not under /game1.
+func (n Name) Matches() iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for _, host := range []string{n.Host, ""} {
+			for path := n.Path; ; path = path[:max(strings.LastIndexByte(path, '/'), 0)] {
+				if len(path) <= route.MaxNameLength && !yield(host+path) {
+					return
+				}
+				if path == "" {
+					break
+				}
+			}
+		}
+	}
+}

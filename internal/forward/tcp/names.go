@@ -1,0 +1,81 @@
+package tcp
+
+import (
+	"errors"
+
+	"gameserver.relay/relay/internal/forward/greeting"
+	"gameserver.relay/relay/internal/forward/meter"
+	"gameserver.relay/relay/internal/route"
+)
+
+var errUnknownName = errors.New("no server has that name")
+
+// NamePort is one public socket that leads to many servers. Each has a Listener
+// of its own, with no socket, and a connection's first bytes say which.
+type NamePort struct {
+	*Listener
+	names map[string]*NamedServer
+}
+
+// NamedServer is one server of a NamePort.
+type NamedServer struct {
+	*Listener
+	port *NamePort
+}
+
+// ListenForNames starts accepting on a socket, and takes it over.
+func (w *Worker) ListenForNames(fd int) (*NamePort, error) {
+	l, err := w.Listen(fd, meter.Gate{})
+	if err != nil {
+		return nil, err
+	}
+	p := &NamePort{l, map[string]*NamedServer{}}
+	l.greet = p.read
+	return p, nil
+}
+
+// read consumes nothing, so the server gets the greeting along with the rest.
+func (p *NamePort) read(c *caller, b []byte) (int, error) {
+	name, err := greeting.Parse(b)
+	if err != nil {
+		return 0, err
+	}
+	for match := range name.Matches() {
+		if s := p.names[match]; s != nil {
+			c.listener = s.Listener
+			return 0, nil
+		}
+	}
+	return 0, errUnknownName
+}
+
+// Add gives a route its place on the port.
+func (p *NamePort) Add(gate meter.Gate) *NamedServer {
+	s := &NamedServer{p.worker.newListener(-1, gate), p}
+	s.list(nil, gate.Route.Matches)
+	return s
+}
+
+// Update replaces the server's route. A name has done its work once a connection is made.
+func (s *NamedServer) Update(r route.Route) {
+	s.list(s.gate.Route.Matches, r.Matches)
+	s.Listener.Update(r)
+}
+
+// Close ends the server's connections, and withdraws its names.
+func (s *NamedServer) Close() {
+	s.list(s.gate.Route.Matches, nil)
+	s.endConns()
+}
+
+// list replaces the server's names. One that has passed to another server meanwhile stays with that.
+func (s *NamedServer) list(old, names []string) {
+	for _, name := range old {
+		if s.port.names[name] == s {
+			delete(s.port.names, name)
+		}
+	}
+	for _, name := range names {
+		s.port.names[name] = s
+	}
+}
