@@ -18,6 +18,8 @@ func cleanupCommand(env Env) *cobra.Command {
 	var (
 		cluster config.Cluster
 		guard   string
+		o       controller.Options
+		pools   []string
 	)
 	cmd := &cobra.Command{
 		Use:   "cleanup",
@@ -30,7 +32,9 @@ func cleanupCommand(env Env) *cobra.Command {
 			if _, err := config.FromEnv(cmd.Flags(), env.Getenv); err != nil {
 				return err
 			}
-			var o controller.Options
+			for _, name := range pools {
+				o.Pools = append(o.Pools, controller.Pool{Name: name})
+			}
 			if err := connect(&o, cluster, newLogger(env.Stderr, &config.Settings{})); err != nil {
 				return fmt.Errorf("--kubeconfig: %w", err)
 			}
@@ -39,6 +43,8 @@ func cleanupCommand(env Env) *cobra.Command {
 	}
 	cluster.Flags(cmd.Flags())
 	cmd.Flags().StringVar(&guard, "unless-configmap", "", "do nothing while the ConfigMap `NAME` exists")
+	cmd.Flags().StringSliceVar(&pools, "pool", nil, "also withdraw the servers of this pool, which routes by token or name; repeatable")
+	cmd.Flags().StringSliceVar(&o.Namespaces, "watch-namespace", nil, "where to look for those (default everywhere)")
 	return cmd
 }
 

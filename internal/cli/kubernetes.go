@@ -49,6 +49,7 @@ func controllerPool(p config.Pool) (controller.Pool, error) {
 	pool := controller.Pool{
 		Name: p.Name, Ports: p.Ports, Protocols: p.Protocols, Quarantine: *p.Quarantine,
 		Namespaces: p.Namespaces, NamespaceCap: p.NamespaceCap, Requestable: p.Requestable, AddressGrace: *p.AddressGrace,
+		Capture: p.Capture, NameTemplate: p.NameTemplate,
 		Addresses: p.Addresses, Service: controller.ServiceSettings(p.Service),
 	}
 	for _, option := range p.Options {

@@ -23,7 +23,7 @@ import (
 )
 
 func serveCommand(env Env) *cobra.Command {
-	return withSettings(env, config.Serve, serve, &cobra.Command{
+	cmd := withSettings(env, config.Serve, serve, &cobra.Command{
 		Use:   "serve",
 		Short: "Forward players to game servers",
 		Long:  "Forward players to game servers, by static routes, by watching Agones, or by\nroutes from a controller.",
@@ -32,6 +32,15 @@ func serveCommand(env Env) *cobra.Command {
 			"  relay serve --kubernetes --ports 20000-20999 --public-address 203.0.113.7\n" +
 			"  relay serve --xds relay-xds.relay.svc:18000",
 	})
+	cmd.Flags().SetNormalizeFunc(config.QuilkinAlias)
+	return cmd
+}
+
+// proxyCommand is serve, under the name that Quilkin had for it before 0.10.
+func proxyCommand(env Env) *cobra.Command {
+	cmd := serveCommand(env)
+	cmd.Use, cmd.Hidden = "proxy", true
+	return cmd
 }
 
 func serve(ctx context.Context, s *config.Settings, log *slog.Logger) error {

@@ -12,7 +12,10 @@ import (
 
 // document walks a YAML tree strictly, and gives every error a file and line.
 // It goes only as deep as the format does, so aliases can't multiply the work.
-type document struct{ path string }
+type document struct {
+	path     string
+	skipNull bool // a key without a value counts as absent, and is no error
+}
 
 // reader takes one node.
 type reader = func(*yaml.Node) error
@@ -55,6 +58,8 @@ func (d document) pairs(n *yaml.Node, read func(key, value *yaml.Node) error) er
 		switch {
 		case seen[key.Value]:
 			return d.errorf(key, "key %.60q is given twice", key.Value)
+		case isNull(value) && d.skipNull:
+			continue
 		case isNull(value):
 			return d.errorf(key, "key %.60q has no value (an empty list is [])", key.Value)
 		}
@@ -75,7 +80,13 @@ func (d document) value(name string, v pflag.Value) reader {
 		return nil
 	})
 	return func(n *yaml.Node) error {
-		if v, ok := v.(*value); ok && v.list && n.Kind == yaml.SequenceNode {
+		v, ok := v.(*value)
+		if ok && v.present != nil {
+			if err := v.present(); err != nil {
+				return d.wrap(n, err)
+			}
+		}
+		if ok && v.list && n.Kind == yaml.SequenceNode {
 			return d.list(n, set)
 		}
 		return set(n)

@@ -11,6 +11,7 @@ import (
 func (s *Settings) edgeFlags(flags *pflag.FlagSet) {
 	flags.Var(many(&s.forward, "ROUTE", separated(ParseRule)), "forward", "a static route, "+RuleSyntax+"; repeatable")
 	flags.Var(Duration(&s.ResolveInterval, "5s", 100*time.Millisecond, day), "resolve-interval", "how often routes' host names are looked up")
+	flags.Var(one(&s.PingPort, "PORT", "", route.ParsePort), "ping-port", "answer QCMP pings on this UDP port; Quilkin's is 7600")
 	flags.Var(one(&s.XDS, "HOST:PORT", "", parseDialAddress), "xds", "take routes from this control plane")
 	flags.Var(one(&s.XDSNode, "ID", "", verbatim), "xds-node", "the node ID to give the control plane (default the host name)")
 

@@ -28,6 +28,7 @@ type file struct {
 	settings map[string]fileSetting // by flag name
 	rules    []Rule
 	pools    []Pool
+	quilkin  *quilkin // if it is Quilkin's, and so has nothing else
 }
 
 type fileSetting struct {
@@ -58,10 +59,14 @@ func readLimited(path string) ([]byte, error) {
 
 // parseFile reads YAML or JSON. path is for messages.
 func parseFile(c Command, path string, data []byte) (file, error) {
-	d := document{path}
+	d := document{path: path}
 	root, err := d.root(data)
 	if err != nil {
 		return file{}, err
+	}
+	if c == Serve && isQuilkin(root) {
+		q, err := d.quilkin(root)
+		return file{quilkin: q}, err
 	}
 	f := file{settings: map[string]fileSetting{}}
 	// A scratch set checks the values, also those that a flag will override.
@@ -156,6 +161,7 @@ func (d document) rule(n *yaml.Node) (r Rule, err error) {
 	}
 	given := options{}
 	known := given.fields(d)
+	maps.Copy(known, d.sharedFields(&r))
 	maps.Copy(known, fields{
 		"protocol": d.text(r.setProtocol),
 		"listen":   d.text(r.setListen),
@@ -169,13 +175,10 @@ func (d document) rule(n *yaml.Node) (r Rule, err error) {
 	})
 	err = d.mapping(n, known)
 	r.Policy = given.policy()
-	require := func(key string, given bool) error {
-		if given {
-			return nil
-		}
-		return fmt.Errorf("the route has no %q", key)
+	has := func(key string, given bool) error { return insist(given, fmt.Sprintf("the route has no %q", key)) }
+	err = cmp.Or(err, d.wrap(n, cmp.Or(has("protocol", r.Protocols != nil), has("listen", r.Ports.Len() > 0), has("to", r.Targets != nil))))
+	if err == nil {
+		err = d.wrap(n, cmp.Or(r.checkRanges(), r.checkShared()))
 	}
-	return r, cmp.Or(err, d.wrap(n, cmp.Or(
-		require("protocol", r.Protocols != nil), require("listen", r.Ports.Len() > 0), require("to", r.Targets != nil),
-		r.checkRanges())))
+	return r, err
 }

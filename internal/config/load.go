@@ -14,7 +14,7 @@ import (
 func FromEnv(flags *pflag.FlagSet, getenv func(string) string) (places map[string]string, err error) {
 	places = map[string]string{}
 	flags.VisitAll(func(f *pflag.Flag) {
-		variable := "RELAY_" + strings.ToUpper(strings.ReplaceAll(f.Name, "-", "_"))
+		variable := "RELAY_" + strings.ToUpper(strings.NewReplacer("-", "_", ".", "_").Replace(f.Name))
 		switch text := strings.TrimSpace(getenv(variable)); {
 		case f.Changed:
 			places[f.Name] = "--" + f.Name
@@ -100,7 +100,7 @@ func (s *Settings) checkCombination() error {
 		return fmt.Errorf("%s has no effect without --xds", s.Place("xds-tls-dir"))
 	case s.StateDir == "" && s.given("state-max-age"):
 		return fmt.Errorf("%s has no effect without --state-dir", s.Place("state-max-age"))
-	case s.Config == "" && len(s.forward) == 0 && s.XDS == "" && !s.Kubernetes:
+	case s.Config == "" && len(s.forward)+len(s.quilkin.endpoints) == 0 && s.pingPort() == 0 && s.XDS == "" && !s.Kubernetes:
 		return errors.New("nothing to serve: give --forward, --config, --kubernetes or --xds")
 	}
 	return nil

@@ -93,7 +93,7 @@ func (s *Settings) checkPolicy(r *Rule, defaults route.Policy) error {
 		return fmt.Errorf("%s: max-connection-age is for a route with several targets, or with balance", r.Place)
 	case p.Sidecar.On() && p.Header > route.NoHeader:
 		return fmt.Errorf("%s: a route can have proxy-protocol or a sidecar, and not both", r.Place)
-	case !p.Sidecar.On() && !slices.Contains(r.Protocols, route.TCP) && (p.Header == route.V1 || p.Header == 0 && defaults.Header == route.V1):
+	case !p.Sidecar.On() && r.Kind != route.Ping && !slices.Contains(r.Protocols, route.TCP) && (p.Header == route.V1 || p.Header == 0 && defaults.Header == route.V1):
 		return fmt.Errorf("%s: proxy-protocol v1 is for TCP only: use v2, or turn it off for this route", r.Place)
 	}
 	return nil

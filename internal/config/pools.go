@@ -46,7 +46,12 @@ type Pool struct {
 	Namespaces   map[string]int
 	NamespaceCap int
 	Service      Service
-	Dedicated    *Dedicated // nil unless they are allowed
+
+	// With either of these, the pool is one port that all its servers are on.
+	Capture      route.Capture
+	NameTemplate string
+
+	Dedicated *Dedicated // nil unless they are allowed
 
 	Place      string `json:"-"`
 	hasService bool
@@ -69,6 +74,7 @@ type Service struct {
 	NodePorts     bool
 	MaxPorts      int
 	MaxServices   int
+	PingPort      uint16
 }
 
 // Dedicated is the terms on which a pool's servers can have Services of their own.
@@ -135,6 +141,9 @@ func (s *Settings) settlePools() error {
 		}
 		p.Quarantine = cmp.Or(p.Quarantine, s.pool.Quarantine, new(cmp.Or(s.IdleTimeout, defaultIdleTimeout)))
 		p.AddressGrace = cmp.Or(p.AddressGrace, s.pool.AddressGrace, new(defaultAddressGrace))
+		p.Protocols = slices.DeleteFunc(slices.Clone(p.Protocols), func(protocol route.Protocol) bool {
+			return protocol == route.TCP && p.Capture.Size > 0 || protocol == route.UDP && p.NameTemplate != ""
+		})
 		p.Options = slices.Concat(s.pool.Options, p.Options)
 		if err := s.checkPool(p, s.Pools[:i]); err != nil {
 			return fmt.Errorf("%s: pool %q: %w", p.Place, p.Name, err)
@@ -153,6 +162,16 @@ func (s *Settings) checkPool(p *Pool, others []Pool) error {
 		return fmt.Errorf("its ports, %s, overlap those of pool %q, %s", p.Ports, others[i].Name, others[i].Ports)
 	case p.Requestable.Intersect(p.Ports) != p.Requestable:
 		return fmt.Errorf("its requestable ports, %s, are not all among its ports, %s", p.Requestable, p.Ports)
+	case p.Capture.Size == 0 && p.Capture != route.Capture{}:
+		return errors.New(`token-at and strip-token need "token-size"`)
+	case p.Capture.Size > 0 && p.NameTemplate != "":
+		return errors.New("it can have token-size or name-template, and not both")
+	case (p.Capture.Size > 0 || p.NameTemplate != "") && (p.Ports.Len() > 1 || p.Requestable.Len() > 0):
+		return errors.New("a pool that routes by token or name has one port, and none that is requestable")
+	case len(p.Protocols) == 0:
+		return errors.New("tokens are for UDP, and names for TCP")
+	case slices.ContainsFunc(s.Pools, func(o Pool) bool { return o.Ports.Contains(p.Service.PingPort) }):
+		return fmt.Errorf("its ping port, %d, is among a pool's ports", p.Service.PingPort)
 	case p.Ports.Contains(adminPort):
 		return fmt.Errorf("its ports, %s, include the admin port, %d", p.Ports, adminPort)
 	case p.Addresses != nil && p.hasService:

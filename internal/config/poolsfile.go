@@ -38,6 +38,13 @@ func (d document) poolFields(p *Pool) fields {
 		"requestable-ports":       one(&p.Requestable, "", "", route.ParsePortRange),
 		"max-ports-per-namespace": Count(&p.NamespaceCap, "", 0, 65535),
 	})
+	maps.Copy(f, d.values(captureValues(&p.Capture)))
+	f["name-template"] = d.value("name-template", one(&p.NameTemplate, "", "", verbatim))
+	f["token-size"] = d.value("token-size", one(&p.Capture.Size, "", "", func(text string) (uint8, error) {
+		var size int
+		err := Count(&size, "", 1, route.MaxTokenSize).Set(text)
+		return uint8(size), err
+	}))
 	f["options"] = func(n *yaml.Node) error {
 		return d.pairs(n, func(key, value *yaml.Node) error {
 			var items []string // a list says what an annotation says with commas
@@ -69,6 +76,7 @@ func (d document) poolFields(p *Pool) fields {
 
 func (d document) dedicatedFields(s *Dedicated) fields {
 	f := d.serviceFields(&s.Service)
+	delete(f, "ping-port")
 	delete(f, "max-ports")
 	delete(f, "max-services")
 	maps.Copy(f, d.values(map[string]pflag.Value{
@@ -88,6 +96,7 @@ func (d document) serviceFields(s *Service) fields {
 		"source-ranges":  many(&s.SourceRanges, "", separated(parseNetwork)),
 		"node-ports":     one(&s.NodePorts, "", "", parseBool),
 		"max-ports":      Count(&s.MaxPorts, "", 1, maxServicePorts),
+		"ping-port":      one(&s.PingPort, "", "", route.ParsePort),
 		"max-services":   Count(&s.MaxServices, "", 1, 2000),
 	})
 	s.Annotations, s.Labels = map[string]string{}, map[string]string{}

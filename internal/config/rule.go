@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"regexp"
 	"strings"
+	"time"
 
 	"gameserver.relay/relay/internal/route"
 )
@@ -24,6 +25,13 @@ type Rule struct {
 	Ports     route.PortRange
 	Targets   []Target // with several, it is balanced
 	Policy    route.Policy
+
+	// As in a route.Route.
+	Kind         route.Kind
+	Matches      []string
+	Capture      route.Capture
+	Firewall     route.Firewall
+	PacketPeriod time.Duration
 
 	Place string // where it was written, for messages
 }

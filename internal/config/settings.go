@@ -48,6 +48,7 @@ type Settings struct {
 	SourcePrefix      int
 	ProxiedFrom       route.Networks
 	ReservedPorts     []route.PortRange
+	PingPort          uint16
 	StateDir          string
 	StateMaxAge       time.Duration
 	Kubernetes        bool
@@ -76,6 +77,7 @@ type Settings struct {
 	LogFormat string
 
 	forward []Rule
+	quilkin quilkinSettings
 	options options // from flags and the environment
 	pool    Pool    // the flags' part of the pools
 	file    file    // as read at start-up
@@ -103,6 +105,7 @@ func (s *Settings) Flags(flags *pflag.FlagSet) {
 	switch s.Command {
 	case Serve:
 		s.edgeFlags(flags)
+		s.quilkinFlags(flags)
 		toggle(flags, &s.Kubernetes, "kubernetes", "", "run the controller in this process, with the flags below")
 		s.controllerFlags(flags)
 	case Controller:
@@ -155,7 +158,11 @@ func fileFlags(c Command) map[string]*pflag.Flag {
 	set := pflag.NewFlagSet("", pflag.ContinueOnError)
 	(&Settings{Command: c}).Flags(set)
 	flags := map[string]*pflag.Flag{}
-	set.VisitAll(func(f *pflag.Flag) { flags[f.Name] = f })
+	set.VisitAll(func(f *pflag.Flag) {
+		if !f.Hidden {
+			flags[f.Name] = f
+		}
+	})
 	delete(flags, "config")
 	delete(flags, "forward") // the file has "routes"
 	return flags

@@ -2,7 +2,6 @@ package config
 
 import (
 	"context"
-	"fmt"
 	"log/slog"
 	"maps"
 	"net/netip"
@@ -94,9 +93,12 @@ func (s *Source) reload(ctx context.Context) error {
 
 // load switches to the routes of the flags and f, or changes nothing.
 func (s *Source) load(ctx context.Context, f file) error {
-	rules := slices.Concat(s.settings.forward, f.rules)
-	if s.settings.XDS != "" && len(rules) > 0 {
-		return fmt.Errorf("%s: static routes can't be combined with %s", rules[0].Place, s.settings.Place("xds"))
+	rules, warnings, err := s.settings.staticRules(f)
+	if err != nil {
+		return err
+	}
+	for _, warning := range warnings {
+		s.log.Warn(warning)
 	}
 	defaults, err := s.settings.settlePolicies(f, rules)
 	if err != nil {

@@ -28,12 +28,12 @@ func (r *Rule) keys() iter.Seq[route.Key] {
 	}
 }
 
-// listeners is a set of rules, by the listeners that they open.
-type listeners map[route.Key]*Rule
+// listeners is a set of rules, by the listeners that they open. Only a shared one has several.
+type listeners map[route.Key][]*Rule
 
 // index checks that the rules keep clear of each other and of the pools' ports.
 func index(rules []Rule, pools []route.PortRange) (listeners, error) {
-	ls, size := listeners{}, 0
+	ls, shared, size := listeners{}, hubs{}, 0
 	// Keys that cover others go first, so that looking up what covers a key finds every overlap.
 	breadth := func(r Rule) int { return len(covering(r.Addr)) }
 	rules = slices.Clone(rules)
@@ -44,12 +44,22 @@ func index(rules []Rule, pools []route.PortRange) (listeners, error) {
 			return nil, fmt.Errorf("%s: ports %s overlap the pool's, %s", r.Place, r.Ports, pools[i])
 		}
 		for key := range r.keys() {
-			if other := ls.find(key); other != nil {
+			if other := ls.find(key); other != nil && (!r.Kind.Shared() || other.Kind != r.Kind || other.Addr != r.Addr) {
 				return nil, fmt.Errorf("%s: %s overlaps the route at %s", r.Place, key, other.Place)
 			}
-			if ls[key], size = r, size+len(r.Targets); size > maxRoutes {
+			if r.Kind.Shared() {
+				if err := shared.add(key, r); err != nil {
+					return nil, err
+				}
+			}
+			if ls[key], size = append(ls[key], r), size+len(r.Targets); size > maxRoutes {
 				return nil, fmt.Errorf("%s: more than %d routes, counting each port, protocol and target", r.Place, maxRoutes)
 			}
+		}
+	}
+	for key, h := range shared {
+		for _, r := range ls[key] {
+			r.Capture = h.capture // which a rule with no tokens has no size for
 		}
 	}
 	return ls, nil
@@ -58,8 +68,8 @@ func index(rules []Rule, pools []route.PortRange) (listeners, error) {
 // find returns the rule that takes traffic for key, if any.
 func (ls listeners) find(key route.Key) *Rule {
 	for _, key.Addr = range covering(key.Addr) {
-		if r := ls[key]; r != nil {
-			return r
+		if rules := ls[key]; rules != nil {
+			return rules[0]
 		}
 	}
 	return nil
@@ -82,28 +92,45 @@ func covering(addr netip.Addr) []netip.Addr {
 // leads back into the relay, where one packet would open sessions without end.
 func (ls listeners) table(hosts addresses, local func(netip.Addr) bool) (route.Table, error) {
 	t := make(route.Table, len(ls))
-	for key, r := range ls {
-		rt := route.Route{Key: key, Policy: r.Policy}
-		for _, target := range r.Targets {
-			port := target.Ports.At(int(key.Port - r.Ports.First))
-			rt.Owner = net.JoinHostPort(target.Host, fmt.Sprint(port))
-			rt.Name = cmp.Or(rt.Name, r.Name, rt.Owner)
-			for _, addr := range hosts[target.Host] {
-				backend := netip.AddrPortFrom(addr, port)
-				dialled := r.Policy.Dial(backend)
-				other := ls.find(route.Key{Protocol: key.Protocol, Addr: addr, Port: dialled.Port()})
-				if other != nil && (other.Addr == addr || local(addr)) {
-					return nil, fmt.Errorf("%s: the route points at the relay itself, which listens on %s for %s", r.Place, dialled, other.Place)
+	for key, rules := range ls {
+		for _, r := range rules {
+			rt := r.route(key, hosts)
+			for _, backend := range rt.Backends {
+				to := r.Policy.Dial(backend)
+				other := ls.find(route.Key{Protocol: key.Protocol, Addr: to.Addr(), Port: to.Port()})
+				if other != nil && (other.Addr == to.Addr() || local(to.Addr())) {
+					return nil, fmt.Errorf("%s: the route points at the relay itself, which listens on %s for %s", r.Place, to, other.Place)
 				}
-				rt.Backends = append(rt.Backends, backend)
 			}
+			if _, twice := t[rt.Key]; twice {
+				return nil, fmt.Errorf("%s: another route on its port has the same name or target: merge them", r.Place)
+			}
+			t[rt.Key] = rt
 		}
-		if r.Policy.Balance != 0 {
-			rt.Owner = "balanced" // targets come and go, and the others' sessions stay
-		}
-		t[key] = rt
 	}
 	return t, nil
+}
+
+func (r *Rule) route(key route.Key, hosts addresses) route.Route {
+	rt := route.Route{
+		Key: key, Name: r.Name, Policy: r.Policy,
+		Kind: r.Kind, Matches: r.Matches, Capture: r.Capture, Firewall: r.Firewall, PacketPeriod: r.PacketPeriod,
+	}
+	for _, target := range r.Targets {
+		port := target.Ports.At(int(key.Port - r.Ports.First))
+		rt.Owner = net.JoinHostPort(target.Host, fmt.Sprint(port))
+		rt.Name = cmp.Or(rt.Name, rt.Owner)
+		for _, addr := range hosts[target.Host] {
+			rt.Backends = append(rt.Backends, netip.AddrPortFrom(addr, port))
+		}
+	}
+	if r.Policy.Balance != 0 {
+		rt.Owner = "balanced" // targets come and go, and the others' sessions stay
+	}
+	if r.Kind.Shared() {
+		rt.Member = rt.Name
+	}
+	return rt
 }
 
 // localAddresses returns a test for whether an address is this host's, as of now.

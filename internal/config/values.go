@@ -23,6 +23,8 @@ type value struct {
 	text string
 	list bool
 	set  func(string) error
+
+	present func() error // may be nil; told that a file has the key, even with an empty list
 }
 
 func (v *value) String() string { return v.text }

@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -68,8 +69,11 @@ func withdrawAll(ctx context.Context, o Options) error {
 			owners[c.owner] = true
 		}
 	}
-	o.Kruise = true // so that such a Pod's own status is withdrawn too
+	o.Kruise, o.Pods = true, true // so that a Pod of any kind is known for what it is
 	cluster, p := discovery.New(o.Options, nil), &publisher{client: o.Dynamic, statusAddress: true, log: o.Log}
+	if err := addLodgers(ctx, cluster, &o, owners); err != nil {
+		return err
+	}
 	var group errgroup.Group
 	group.SetLimit(reconcilers)
 	for owner := range owners {
@@ -86,10 +90,28 @@ func withdrawAll(ctx context.Context, o Options) error {
 	return group.Wait()
 }
 
+// addLodgers finds the servers of o.Pools, which have no RelayPorts to find them by.
+func addLodgers(ctx context.Context, cluster *discovery.Cluster, o *Options, owners map[owner]bool) error {
+	for i := 0; len(o.Pools) > 0 && i < len(o.Scopes()); i++ {
+		for _, kind := range []*discovery.Kind{discovery.GameServer, discovery.PlainPod} {
+			servers, err := cluster.FetchPublished(ctx, kind.Name, o.Scopes()[i])
+			if err != nil && !apierrors.IsNotFound(err) && !apierrors.IsForbidden(err) { // or that kind wasn't served
+				return fmt.Errorf("list %ss: %w", kind.Name, err)
+			}
+			for _, s := range servers {
+				if slices.ContainsFunc(o.Pools, func(p Pool) bool { return p.Name == cmp.Or(s.Pool, discovery.DefaultPool) }) {
+					owners[ownerOf(s)] = true
+				}
+			}
+		}
+	}
+	return nil
+}
+
 // publishers returns the servers that may publish an owner's ports.
 func publishers(ctx context.Context, cluster *discovery.Cluster, owner owner) ([]*discovery.Server, error) {
 	if isGroup(owner.Key) {
-		servers, err := cluster.FetchPublishedPods(ctx, owner.Namespace)
+		servers, err := cluster.FetchPublished(ctx, discovery.PlainPod.Name, owner.Namespace)
 		return slices.DeleteFunc(servers, func(s *discovery.Server) bool { group, _ := groupOf(s); return group != owner.Key }), err
 	}
 	s, err := cluster.Fetch(ctx, owner.kind, owner.Key)

@@ -68,6 +68,7 @@ type Controller struct {
 	dedicated *dedicatedServices
 	groups    *groups
 	losses    *losses
+	lodgers   *lodgers
 	workloads workloads
 }
 
@@ -84,6 +85,7 @@ func New(o Options, sink route.Sink) *Controller {
 		ledger:    newLedger(),
 		routes:    newRoutes(sink),
 		groups:    newGroups(),
+		lodgers:   newLodgers(),
 		losses:    newLosses(),
 		problems:  newProblems(o.Core, o.Log),
 	}
@@ -122,7 +124,7 @@ func (c *Controller) Run(ctx context.Context, ready func()) {
 	if !cache.WaitForCacheSync(ctx.Done(), c.cluster.Synced, c.claims.Synced, c.services.synced, c.dedicated.synced) {
 		return
 	}
-	c.reroute(c.ledger.servers()...)
+	c.reroute(append(c.ledger.servers(), c.firstComers()...)...)
 	ready()
 
 	if c.options.ManageServices {
@@ -183,6 +185,7 @@ func (c *Controller) serverChanged(key discovery.Key) {
 	for _, group := range c.regroup(key) {
 		c.changed(group)
 	}
+	c.noteLodger(key)
 	c.changed(key)
 }
 

@@ -115,7 +115,7 @@ func (ds *dedicatedServices) hadAddress(v view, s dedicatedService) bool {
 
 func (s dedicatedService) doors() (doors []door) {
 	for _, number := range s.numbers {
-		doors = append(doors, door{number, number, s.addresses})
+		doors = append(doors, door{target: number, port: number, addresses: s.addresses})
 	}
 	return doors
 }

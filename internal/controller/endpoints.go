@@ -20,12 +20,12 @@ func publication(v view, o *offer) discovery.Published {
 	for _, p := range o.ports {
 		d := o.doors[slices.IndexFunc(o.doors, func(d door) bool { return d.target == p.Number })]
 		for _, address := range addresses {
-			endpoints = append(endpoints, discovery.Endpoint{Name: p.Name, Protocol: p.Protocol.Upper(), Address: address, Port: d.port, Target: p.Number})
+			endpoints = append(endpoints, discovery.Endpoint{Name: p.Name, Protocol: p.Protocol.Upper(), Address: address, Port: d.port, Path: d.path, Target: p.Number})
 		}
 	}
 	list, _ := json.Marshal(endpoints) // strings and numbers can't fail
 	published := discovery.Published{
-		Endpoint:  net.JoinHostPort(endpoints[0].Address, strconv.Itoa(int(endpoints[0].Port))),
+		Endpoint:  net.JoinHostPort(endpoints[0].Address, strconv.Itoa(int(endpoints[0].Port))) + endpoints[0].Path,
 		Endpoints: string(list),
 		Ready:     strconv.FormatBool(ready),
 	}
@@ -73,10 +73,13 @@ func publishedPorts(s *discovery.Server) []uint16 {
 
 // truthful reports whether every endpoint that a server publishes leads to it.
 func truthful(s *discovery.Server, doors []door) bool {
-	host, number, _ := net.SplitHostPort(s.Published.Endpoint)
+	address, path := route.SplitName(s.Published.Endpoint)
+	host, number, _ := net.SplitHostPort(address)
 	port, _ := route.ParsePort(number)
-	for _, e := range append(publishedEndpoints(s), discovery.Endpoint{Address: host, Port: port}) {
-		if !slices.ContainsFunc(doors, func(d door) bool { return d.port == e.Port && slices.Contains(d.addresses, e.Address) }) {
+	for _, e := range append(publishedEndpoints(s), discovery.Endpoint{Address: host, Port: port, Path: path}) {
+		if !slices.ContainsFunc(doors, func(d door) bool {
+			return d.port == e.Port && d.path == e.Path && slices.Contains(d.addresses, e.Address)
+		}) {
 			return false
 		}
 	}

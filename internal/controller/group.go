@@ -42,7 +42,7 @@ type groups struct {
 	groupOf map[discovery.Key]discovery.Key
 	members map[discovery.Key]map[discovery.Key]bool
 	offers  map[discovery.Key]offer
-	former  map[discovery.Key]bool // members that may still publish the group's endpoint
+	former  map[discovery.Key]bool // servers that may still publish a port which wasn't their own
 }
 
 func newGroups() *groups {
@@ -65,7 +65,7 @@ func (c *Controller) regroup(key discovery.Key) (concerned []discovery.Key) {
 		g.former[key], concerned = true, append(concerned, old)
 	}
 	s, _ := c.cluster.Get(key)
-	if group, is := groupOf(s); is && c.pools[s.Pool] != nil {
+	if group, is := groupOf(s); is && c.pools[s.Pool] != nil && !c.pools[s.Pool].kind().Shared() {
 		if g.members[group] == nil {
 			g.members[group] = map[discovery.Key]bool{}
 		}
@@ -130,6 +130,12 @@ func (g *groups) offer(group discovery.Key) (offer, bool) {
 	defer g.mu.Unlock()
 	o, ok := g.offers[group]
 	return o, ok
+}
+
+func (g *groups) markFormer(key discovery.Key) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.former[key] = true
 }
 
 func (g *groups) isFormer(key discovery.Key) bool {

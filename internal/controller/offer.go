@@ -31,6 +31,7 @@ type offer struct {
 type door struct {
 	target, port uint16
 	addresses    []string
+	path         string
 }
 
 // offer gets a live server what it asks for, and returns its claims with that.
@@ -38,7 +39,7 @@ type door struct {
 func (c *Controller) offer(ctx context.Context, v view) (o offer, claims []claim, err error) {
 	claims = v.kept()
 	var elsewhere offer
-	if group, is := groupOf(v.server); is && !isGroup(v.key) && v.pool != nil {
+	if group, is := groupOf(v.server); is && !isGroup(v.key) && v.pool != nil && !v.pool.kind().Shared() {
 		var known bool
 		if elsewhere, known = c.groups.offer(group); !known && v.pod.Runs(v.server.UID) {
 			return offer{}, claims, errCacheBehind
@@ -57,6 +58,8 @@ func (c *Controller) offer(ctx context.Context, v view) (o offer, claims []claim
 			if o.trouble == nil && service.serves(ports) {
 				o.ports = ports
 			}
+		case v.pool.kind().Shared():
+			o.ports = ports
 		case o.options.shared != "" && !isGroup(v.key):
 			o.ports, o.unrouted, o.broken, o.trouble = elsewhere.ports, elsewhere.unrouted, elsewhere.broken, elsewhere.trouble
 		default:
@@ -69,6 +72,7 @@ func (c *Controller) offer(ctx context.Context, v view) (o offer, claims []claim
 		}
 	}
 	c.reroute(v.key)
+	c.addLodging(&o, v)
 	c.addDoors(&o, v, claims)
 	o.doors = slices.Concat(o.doors, elsewhere.doors, service.doors())
 	return o, claims, nil
@@ -81,10 +85,14 @@ func (c *Controller) addDoors(o *offer, v view, claims []claim) {
 	}
 	for _, cl := range claims {
 		if v.owns(cl) {
-			o.doors = append(o.doors, door{cl.target, cl.port, addressesOf(fronts, cl.port)})
+			o.doors = append(o.doors, door{target: cl.target, port: cl.port, addresses: addressesOf(fronts, cl.port)})
 		}
 	}
-	unrouted := c.routes.err(v.table(claims, nil))
+	table := v.table(claims, nil)
+	if l, lodges := c.lodgers.get(v.key); lodges {
+		table[l.key()] = route.Route{}
+	}
+	unrouted := c.routes.err(table)
 	if o.unrouted = cmp.Or(unrouted, o.unrouted); unrouted != nil && !errors.Is(unrouted, route.ErrPending) {
 		o.trouble, o.broken = cmp.Or(o.trouble, unrouted), c.problems.age(v.key, reasonUnavailable) >= bindGrace
 		c.queue.AddAfter(v.key, bindGrace)
@@ -114,6 +122,9 @@ func (c *Controller) wishes(v view) ([]discovery.Port, ServerOptions, error) {
 	ports, err := exposed(v.server.Ports, options.ports)
 	if err == nil && !options.dedicated {
 		ports, err = carried(ports, v.pool, &options)
+	}
+	if err == nil && !options.dedicated {
+		ports, err = fit(ports, v, &options)
 	}
 	if err != nil {
 		return nil, options, &problem{reasonBadOption, err}

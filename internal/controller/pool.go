@@ -26,6 +26,10 @@ type Pool struct {
 	// are the whole pool, no server is given one otherwise.
 	Requestable route.PortRange
 
+	// With either of these, the pool is one port that all its servers are on.
+	Capture      route.Capture
+	NameTemplate string
+
 	AddressGrace time.Duration // how long a load balancer may lack its address
 	Dedicated    *Dedicated    // nil if servers can't have Services of their own
 
@@ -51,10 +55,24 @@ type ServiceSettings struct {
 	NodePorts     bool
 	MaxPorts      int // in each
 	MaxServices   int
+	PingPort      uint16 // the edges', to put on the pool's first Service
+}
+
+func (p *Pool) kind() route.Kind {
+	switch {
+	case p.Capture.Size > 0:
+		return route.ByToken
+	case p.NameTemplate != "":
+		return route.ByName
+	}
+	return route.Plain
 }
 
 // Check refuses a pool whose settings Kubernetes would, or that contradict each other.
 func (p *Pool) Check() error {
+	if err := checkTemplate(p.NameTemplate); err != nil {
+		return err
+	}
 	switch d := p.Dedicated; {
 	case d == nil && (p.Defaults.dedicated || p.Defaults.onAddressLoss != repopulate):
 		return errors.New(`its options are for dedicated Services, and it has no "dedicated"`)

@@ -22,6 +22,8 @@ const (
 	reasonDeallocated      = "Deallocated"
 	reasonDeleted          = "Deleted"
 	reasonIgnored          = "OptionIgnored"
+	reasonNameTaken        = "NameTaken"
+	reasonTokenRefused     = "TokenRefused"
 	reasonPortTaken        = "PortTaken"
 	reasonBadOption        = "InvalidOption"
 	reasonHostNetwork      = "HostNetworkRefused"

@@ -41,10 +41,21 @@ func (c *Controller) reconcile(ctx context.Context, key discovery.Key) (err erro
 	if err == nil {
 		err = c.tidy(ctx, v, &o, claims)
 	}
-	if v.live() && v.pool != nil && v.server.Ignored != nil && o.trouble == nil {
-		o.trouble = &problem{reasonIgnored, v.server.Ignored}
+	if v.live() && v.pool != nil && o.trouble == nil {
+		o.trouble = ignored(v)
 	}
 	return c.conclude(v, cmp.Or(err, o.trouble))
+}
+
+// ignored returns what of a server's operator's settings has no effect, if anything.
+func ignored(v view) error {
+	switch s := v.server; {
+	case s.Ignored != nil:
+		return &problem{reasonIgnored, s.Ignored}
+	case s.Host+s.Path != "" && v.pool.NameTemplate == "":
+		return problemf(reasonIgnored, "Host and Path have no effect, since pool %q doesn't route by name", v.pool.Name)
+	}
+	return nil
 }
 
 // publish makes a live server's object say where it is, or stop saying what isn't so.

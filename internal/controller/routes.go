@@ -37,6 +37,9 @@ func (c *Controller) reroute(servers ...discovery.Key) {
 		v, before := c.view(server), route.Table{}
 		before.Apply(route.Change{Set: rs.byServer[server]})
 		next := v.table(v.kept(), before)
+		if r, lodges := c.lodge(v, rs.byServer[server]); lodges {
+			next[r.Key] = r
+		}
 		diff := before.Diff(next)
 		for _, key := range diff.Remove {
 			rs.servers.Delete(key)

@@ -85,6 +85,9 @@ func wantService(o *Options, pool *Pool, name, class string, ports route.PortRan
 			spec.WithPorts(servicePort(fmt.Sprintf("%s-%d", p, ports.At(i)), p, ports.At(i)))
 		}
 	}
+	if settings.PingPort != 0 && ports.Contains(pool.Ports.First) {
+		spec.WithPorts(servicePort("ping", route.UDP, settings.PingPort))
+	}
 	return apply.Service(name, o.Namespace).WithSpec(spec).
 		WithLabels(settings.Labels).WithLabels(map[string]string{installLabel: o.Name, discovery.PoolLabel: pool.Name}).
 		WithAnnotations(settings.Annotations).WithAnnotations(map[string]string{portsAnnotation: ports.String()})

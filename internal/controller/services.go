@@ -67,7 +67,7 @@ func (c *Controller) serviceChanged(_ discovery.Key, s service, deleted bool) {
 	}
 	if !slices.EqualFunc(before, ss.fronts(s.pool), func(a, b front) bool { return slices.Equal(a.addresses, b.addresses) }) {
 		c.options.Log.Info("load balancer addresses changed", "service", s.name, "addresses", s.addresses, "deleted", deleted)
-		for _, key := range c.ledger.servers() {
+		for _, key := range append(c.ledger.servers(), c.lodgers.keys()...) {
 			c.queue.Add(key)
 		}
 	}

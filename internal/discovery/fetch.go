@@ -34,16 +34,21 @@ func (c *Cluster) Fetch(ctx context.Context, kind string, key Key) (*Server, err
 	return o.reduceGameServer(u), nil
 }
 
-// FetchPublishedPods returns the Pods of a namespace that have the ready label.
-func (c *Cluster) FetchPublishedPods(ctx context.Context, namespace string) (servers []*Server, err error) {
-	list, err := c.options.Core.Pods(namespace).List(ctx, metav1.ListOptions{LabelSelector: ReadyLabel})
-	if err != nil {
-		return nil, fmt.Errorf("list Pods in namespace %s: %w", namespace, err)
+// FetchPublished returns a namespace's servers of the named kind that have the ready label.
+func (c *Cluster) FetchPublished(ctx context.Context, kind, namespace string) (servers []*Server, err error) {
+	o, published := &c.options, metav1.ListOptions{LabelSelector: ReadyLabel}
+	if kind == PlainPod.Name {
+		list, err := o.Core.Pods(namespace).List(ctx, published)
+		for i := 0; err == nil && i < len(list.Items); i++ {
+			servers = append(servers, o.reducePodServer(&list.Items[i]).server)
+		}
+		return servers, err
 	}
-	for i := range list.Items {
-		servers = append(servers, c.options.reducePodServer(&list.Items[i]).server)
+	list, err := o.Dynamic.Resource(GameServer.Resource).Namespace(namespace).List(ctx, published)
+	for i := 0; err == nil && i < len(list.Items); i++ {
+		servers = append(servers, o.reduceGameServer(&list.Items[i]))
 	}
-	return servers, nil
+	return servers, err
 }
 
 // Exists reports whether a workload does, and isn't being deleted.

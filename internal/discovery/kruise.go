@@ -55,6 +55,7 @@ func (s *Server) readKruise(pod *corev1.Pod) {
 	if conf.ports != nil {
 		s.Ports = conf.ports
 	}
+	s.Host, s.Path = conf.host, conf.path
 	if conf.fixed != "" {
 		s.setOption("fixed", conf.fixed)
 	}
@@ -69,6 +70,7 @@ func (s *Server) readKruise(pod *corev1.Pod) {
 type kruiseConfig struct {
 	ports       []Port
 	pool, fixed string
+	host, path  string
 	shared      bool
 	ignored     []string
 }
@@ -94,6 +96,17 @@ func parseKruiseConf(text string) (conf kruiseConfig, err error) {
 		case "containerports": // "container:ports", and all of a Pod's containers have one address
 			bad = conf.addPorts(value[strings.IndexByte(value, ':')+1:], protocol)
 		case "protocol":
+		case "host":
+			conf.host = value
+		case "path":
+			if conf.path != "" {
+				bad = errors.New("a server can have one")
+			}
+			conf.path = value
+		case "pathtype":
+			if !strings.EqualFold(value, "Prefix") {
+				conf.ignored = append(conf.ignored, p.Name)
+			}
 		case "pool":
 			conf.pool = value
 		case "fixed":
@@ -153,7 +166,7 @@ func kruiseStatus(pod Pod, endpoints []Endpoint, ready bool) string {
 	}
 	add := func(list *[]address, host string, p port) {
 		a := address{IP: host}
-		if _, err := netip.ParseAddr(host); err != nil {
+		if _, err := netip.ParseAddr(host); err != nil { // a host name, or anything with a path
 			a = address{EndPoint: host}
 		}
 		i := slices.IndexFunc(*list, func(b address) bool { return a.IP == b.IP && a.EndPoint == b.EndPoint })
@@ -165,7 +178,7 @@ func kruiseStatus(pod Pod, endpoints []Endpoint, ready bool) string {
 		}
 	}
 	for _, e := range endpoints {
-		add(&status.External, e.Address, port{fmt.Sprint(e.Target), e.Protocol, e.Port})
+		add(&status.External, e.Address+e.Path, port{fmt.Sprint(e.Target), e.Protocol, e.Port})
 		for _, ip := range pod.IPs {
 			add(&status.Internal, ip.String(), port{fmt.Sprint(e.Target), e.Protocol, e.Target})
 		}

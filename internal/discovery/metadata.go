@@ -2,6 +2,7 @@ package discovery
 
 import (
 	"strings"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -14,6 +15,7 @@ func newServer(kind *Kind, object metav1.Object) *Server {
 		UID:      object.GetUID(),
 		Version:  object.GetResourceVersion(),
 		Created:  object.GetCreationTimestamp().Unix(),
+		Since:    object.GetCreationTimestamp().UnixNano(),
 		Deleting: object.GetDeletionTimestamp() != nil,
 		Recurs:   object.GetGenerateName() == "",
 	}
@@ -23,7 +25,10 @@ func (s *Server) readMetadata(set, annotations map[string]string, selector label
 	if s.Pool = set[PoolLabel]; s.Pool == "" && selector != nil && selector.Matches(labels.Set(set)) {
 		s.Pool = DefaultPool
 	}
-	s.Published.Ready = set[ReadyLabel]
+	s.Published.Ready, s.Tokens = set[ReadyLabel], annotations[TokensAnnotation]
+	if allocated, err := time.Parse(time.RFC3339, annotations["agones.dev/last-allocated"]); err == nil {
+		s.Since = allocated.UnixNano()
+	}
 	for key, value := range annotations {
 		switch option, ours := strings.CutPrefix(key, Prefix); {
 		case key == EndpointAnnotation:

@@ -22,6 +22,9 @@ const (
 	DeallocatedAnnotation = Prefix + "deallocated"
 )
 
+// TokensAnnotation is Quilkin's, so that its users' allocations work as they are.
+const TokensAnnotation = "quilkin.dev/tokens"
+
 // DefaultPool serves the servers that a selector picks.
 const DefaultPool = "default"
 
@@ -75,6 +78,11 @@ type Server struct {
 	Options map[string]string // without Prefix
 	Ports   []Port            // in the order declared
 
+	// For a pool that routes by token or name.
+	Tokens     string // as its annotation has them, which is secret
+	Since      int64  // when it was last allocated or else created, in Unix nanoseconds
+	Host, Path string // its operator's own choice of a name, if any
+
 	// PortsPending says that the ports' numbers aren't final.
 	PortsPending bool
 
@@ -108,6 +116,7 @@ type Endpoint struct {
 	Protocol string `json:"protocol"`
 	Address  string `json:"address"`
 	Port     uint16 `json:"port"`
+	Path     string `json:"path,omitempty"`
 	Target   uint16 `json:"-"` // the port on the Pod
 }
 

@@ -1,0 +1,129 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+	"slices"
+
+	"go.yaml.in/yaml/v3"
+
+	"gameserver.relay/relay/internal/route"
+)
+
+// quilkin is what a Quilkin file says: one UDP port, its endpoints, and a filter chain.
+type quilkin struct {
+	endpoints []Rule // each with one target, and its tokens
+	chain     chain
+	place     string
+}
+
+// isQuilkin goes by the version, or since that is optional, by keys that only Quilkin has.
+func isQuilkin(root *yaml.Node) bool {
+	if root.Kind != yaml.MappingNode {
+		return false
+	}
+	for pair := range slices.Chunk(root.Content, 2) {
+		if key := pair[0].Value; key == "version" && pair[1].Value == "v1alpha1" || key == "clusters" || key == "filters" {
+			return true
+		}
+	}
+	return false
+}
+
+// anything is for what describes a proxy, and changes nothing that it does.
+func anything(*yaml.Node) error { return nil }
+
+func (d document) quilkin(root *yaml.Node) (*quilkin, error) {
+	q := &quilkin{place: d.path}
+	d.skipNull = true
+	cluster := fields{"locality": anything, "endpoints": func(n *yaml.Node) error {
+		return d.list(n, func(n *yaml.Node) error { return d.quilkinEndpoint(n, q) })
+	}}
+	return q, d.mapping(root, fields{
+		"version":  d.value("version", one(new(string), "", "", parseChoice("v1alpha1"))),
+		"id":       anything,
+		"clusters": func(n *yaml.Node) error { return d.list(n, func(n *yaml.Node) error { return d.mapping(n, cluster) }) },
+		"filters": func(n *yaml.Node) error {
+			return d.list(n, func(n *yaml.Node) error { return d.filter(n, &q.chain) })
+		},
+	})
+}
+
+func (d document) quilkinEndpoint(n *yaml.Node, q *quilkin) error {
+	r := Rule{Place: d.place(n)}
+	tokens := fields{"tokens": d.value("tokens", many(&r.Matches, "", separated(route.ParseToken)))}
+	err := d.mapping(n, fields{
+		"address": d.text(r.addTargets),
+		"metadata": func(n *yaml.Node) error {
+			return d.pairs(n, func(key, value *yaml.Node) error {
+				if key.Value != "quilkin.dev" { // the user's own, which no filter that we have reads
+					return nil
+				}
+				return d.mapping(value, tokens)
+			})
+		},
+	})
+	if err == nil && (len(r.Targets) != 1 || r.Targets[0].Ports.Len() != 1) {
+		err = d.errorf(n, `an endpoint needs an "address", as HOST:PORT`)
+	}
+	q.endpoints = append(q.endpoints, r)
+	return err
+}
+
+// rules returns the routes that deliver what Quilkin would, and a warning for each way in which they can't.
+func (q *quilkin) rules(port uint16, more []Rule) (rules []Rule, warnings []string, err error) {
+	c, endpoints := &q.chain, slices.Concat(q.endpoints, more)
+	if err := c.check(endpoints); err != nil {
+		return nil, nil, fmt.Errorf("%s: %w", q.place, err)
+	}
+	for _, r := range endpoints {
+		r.Protocols, r.Ports = []route.Protocol{route.UDP}, route.PortRange{First: port, Last: port}
+		r.Policy, r.Firewall, r.PacketPeriod = c.policy, c.onRead, c.period
+		switch {
+		case c.routerKey != "":
+			r.Kind, r.Capture = route.ByToken, c.capture
+			given := len(r.Matches)
+			if r.Matches = slices.DeleteFunc(slices.Clone(r.Matches), func(t string) bool { return len(t) != int(c.capture.Size) }); len(r.Matches) < given {
+				warnings = append(warnings, fmt.Sprintf("%s: a token isn't of Capture's size, so it matches nothing, as in Quilkin", r.Place))
+			}
+			rules = append(rules, r)
+		case rules == nil:
+			r.Matches = nil
+			rules = append(rules, r)
+		default:
+			rules[0].Targets = slices.Concat(rules[0].Targets, r.Targets)
+		}
+	}
+	if c.policy.Balance != 0 {
+		warnings = append(warnings, "LoadBalancer picks an endpoint once for each player here, and not for each packet")
+	}
+	return rules, warnings, nil
+}
+
+// check refuses a chain whose filters are each supported, and not as they are put together.
+func (c *chain) check(endpoints []Rule) error {
+	switch {
+	case c.captureKey != "" && c.routerKey == "":
+		return errors.New("filter Capture has no TokenRouter after it: add one, or remove Capture")
+	case c.routerKey != c.captureKey:
+		return errors.New("filter TokenRouter needs a Capture before it, with the same metadataKey")
+	case c.routerKey != "" && c.policy.Balance != 0:
+		return errors.New("filters TokenRouter and LoadBalancer both pick endpoints: remove one")
+	case len(endpoints) > 1 && c.routerKey == "" && c.policy.Balance == 0:
+		return errors.New("with several endpoints and no filter to pick one, Quilkin sends each packet to them all, and the relay can't: add LoadBalancer, or Capture and TokenRouter")
+	}
+	for _, e := range endpoints {
+		// A name may come to have any address, so both ends of the address space stand in for it.
+		addrs := []netip.Addr{netip.IPv4Unspecified(), netip.AddrFrom4([4]byte{255, 255, 255, 255})}
+		if addr, err := netip.ParseAddr(e.Targets[0].Host); err == nil {
+			addrs = []netip.Addr{addr}
+		}
+		for _, addr := range addrs {
+			if c.onWrite != nil && !c.onWrite.Allows(netip.AddrPortFrom(addr, e.Targets[0].Ports.First)) {
+				return fmt.Errorf("filter Firewall: on_write may deny the replies of the endpoint at %s, and the relay can't: allow it, or remove it", e.Place)
+			}
+		}
+	}
+	return nil
+}

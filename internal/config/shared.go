@@ -1,0 +1,92 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/pflag"
+
+	"gameserver.relay/relay/internal/route"
+)
+
+// captureValues are the keys that say where a token is, on a route or a pool.
+func captureValues(c *route.Capture) map[string]pflag.Value {
+	return map[string]pflag.Value{
+		"token-at": one(&c.Prefix, "", "", func(text string) (bool, error) {
+			at, err := parseChoice("suffix", "prefix")(text)
+			return at == "prefix", err
+		}),
+		"strip-token": one(&c.Strip, "", "", parseBool),
+	}
+}
+
+// sharedFields are the keys that put a static route on a shared listener.
+func (d document) sharedFields(r *Rule) fields {
+	values := captureValues(&r.Capture)
+	for name, kind := range map[string]route.Kind{"tokens": route.ByToken, "names": route.ByName} {
+		parse := route.ParseToken
+		if kind == route.ByName {
+			parse = route.ParseName
+		}
+		list := many(&r.Matches, "", separated(parse))
+		values[name] = &value{list: true, set: list.set, present: func() error {
+			if r.Kind != route.Plain {
+				return errors.New("a route can have tokens or names, and not both")
+			}
+			r.Kind = kind
+			return nil
+		}}
+	}
+	return d.values(values)
+}
+
+// checkShared completes a rule's Capture from its tokens.
+func (r *Rule) checkShared() error {
+	want := route.TCP
+	if r.Kind == route.ByToken {
+		want = route.UDP
+		for _, token := range r.Matches {
+			if r.Capture.Size = cmp.Or(r.Capture.Size, uint8(len(token))); len(token) != int(r.Capture.Size) {
+				return fmt.Errorf("one token has %d bytes and another %d, and they must be of one size", r.Capture.Size, len(token))
+			}
+		}
+	}
+	switch {
+	case r.Kind != route.ByToken && r.Capture != route.Capture{}:
+		return errors.New(`token-at and strip-token are for a route with "tokens"`)
+	case r.Kind.Shared() && (len(r.Protocols) > 1 || r.Protocols[0] != want || r.Ports.Len() > 1):
+		return fmt.Errorf("routing by %s is for one %s port", r.Kind, want.Upper())
+	}
+	return nil
+}
+
+// hubs is what the rules on each shared listener have said so far.
+type hubs map[route.Key]*hub
+
+type hub struct {
+	capture route.Capture // from the first rule that has a token
+	first   *Rule
+	owners  map[string]*Rule
+}
+
+func (hs hubs) add(key route.Key, r *Rule) error {
+	h := hs[key]
+	if h == nil {
+		h = &hub{owners: map[string]*Rule{}}
+		hs[key] = h
+	}
+	if h.first == nil && r.Capture.Size > 0 {
+		h.first, h.capture = r, r.Capture
+	}
+	if r.Capture.Size > 0 && r.Capture != h.capture {
+		return fmt.Errorf("%s: its tokens differ in size, place or stripping from those at %s, on the same port", r.Place, h.first.Place)
+	}
+	for i, match := range r.Matches {
+		if other := h.owners[match]; other != nil && other != r {
+			return fmt.Errorf("%s: its %s number %d is also that of the route at %s", r.Place, r.Kind, i+1, other.Place)
+		}
+		h.owners[match] = r
+	}
+	return nil
+}

@@ -1,0 +1,210 @@
+package controller
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+
+	"gameserver.relay/relay/internal/discovery"
+	"gameserver.relay/relay/internal/route"
+)
+
+// lodger is a server of a pool that routes by token or name. It has no port of
+// its own, and so no RelayPort. All that it needs is in its own object.
+type lodger struct {
+	claim            // as it would be, from its last good options
+	matches []string // those that it has
+	wanted  []string // and those that it asks for
+	trouble error
+}
+
+func (l *lodger) key() route.Key {
+	key := l.keys()[0]
+	key.Member = l.owner.Key.String()
+	return key
+}
+
+// match is a token or a name in one pool.
+type match struct{ pool, text string }
+
+// lodgers sees that no two servers have one match.
+type lodgers struct {
+	mu       sync.Mutex
+	known    map[discovery.Key]*lodger // nil for one that isn't routed yet
+	claimers map[match][]discovery.Key // in the order that they came, and the first has it
+}
+
+func newLodgers() *lodgers {
+	return &lodgers{known: map[discovery.Key]*lodger{}, claimers: map[match][]discovery.Key{}}
+}
+
+func (ls *lodgers) get(key discovery.Key) (lodger, bool) {
+	ls.mu.Lock()
+	defer ls.mu.Unlock()
+	if l := ls.known[key]; l != nil {
+		return *l, true
+	}
+	return lodger{}, false
+}
+
+func (ls *lodgers) keys() []discovery.Key {
+	ls.mu.Lock()
+	defer ls.mu.Unlock()
+	return slices.Collect(maps.Keys(ls.known))
+}
+
+// set replaces what a server asks for, and fills in what it has. It returns the
+// servers that have come first in line by that. With nil, the server has left.
+func (ls *lodgers) set(key discovery.Key, l *lodger) (heirs []discovery.Key) {
+	ls.mu.Lock()
+	defer ls.mu.Unlock()
+	wanted := map[match]bool{}
+	if l != nil {
+		for _, text := range l.wanted {
+			m := match{l.pool, text}
+			if wanted[m] = true; !slices.Contains(ls.claimers[m], key) {
+				ls.claimers[m] = append(ls.claimers[m], key)
+			}
+			if ls.claimers[m][0] == key {
+				l.matches = append(l.matches, text)
+			}
+		}
+	}
+	if old := ls.known[key]; old != nil {
+		for _, text := range old.wanted {
+			if m := (match{old.pool, text}); !wanted[m] {
+				if ls.claimers[m] = slices.DeleteFunc(ls.claimers[m], func(k discovery.Key) bool { return k == key }); len(ls.claimers[m]) == 0 {
+					delete(ls.claimers, m)
+				} else {
+					heirs = append(heirs, ls.claimers[m][0])
+				}
+			}
+		}
+	}
+	if ls.known[key] = l; l == nil {
+		delete(ls.known, key)
+	}
+	return heirs
+}
+
+// noteLodger has a server that has changed counted among the first comers.
+func (c *Controller) noteLodger(key discovery.Key) {
+	if s, _ := c.cluster.Get(key); s != nil && c.pools[s.Pool] != nil && c.pools[s.Pool].kind().Shared() {
+		c.lodgers.mu.Lock()
+		defer c.lodgers.mu.Unlock()
+		c.lodgers.known[key] = cmp.Or(c.lodgers.known[key])
+	}
+}
+
+// firstComers returns the lodgers that a new controller finds, in the order that
+// they are likely to have come. Only one of two with the same name is published.
+func (c *Controller) firstComers() (keys []discovery.Key) {
+	var servers []*discovery.Server
+	for _, key := range c.lodgers.keys() {
+		if s, _ := c.cluster.Get(key); s != nil {
+			servers = append(servers, s)
+		}
+	}
+	slices.SortFunc(servers, func(a, b *discovery.Server) int {
+		return cmp.Or(cmp.Compare(b.Published.Ready, a.Published.Ready), cmp.Compare(a.Since, b.Since), cmp.Compare(a.Key.String(), b.Key.String()))
+	})
+	for _, s := range servers {
+		keys = append(keys, s.Key)
+	}
+	return keys
+}
+
+// lodge returns a server's route on a shared listener, if it has one. before is all its routes until now.
+func (c *Controller) lodge(v view, before []route.Route) (r route.Route, lodges bool) {
+	old, was := c.lodgers.get(v.key)
+	l := c.nextLodger(v, old)
+	for _, heir := range c.lodgers.set(v.key, l) {
+		c.changed(heir)
+	}
+	if l == nil {
+		if was {
+			c.groups.markFormer(v.key)
+		}
+		return r, false
+	}
+	last, pool := route.Table{}, c.pools[l.pool]
+	for _, r := range before {
+		last[r.Listener()] = r
+	}
+	r = v.table([]claim{l.claim}, last)[l.key().Listener()]
+	r.Key, r.Kind, r.Capture, r.Matches = l.key(), pool.kind(), pool.Capture, l.matches
+	return r, true
+}
+
+// nextLodger returns nil if the server is none. One that has ended, or whose
+// options have gone bad, keeps what it had while its Pod runs.
+func (c *Controller) nextLodger(v view, old lodger) *lodger {
+	l := &lodger{claim: old.claim, wanted: old.wanted}
+	if s := v.server; s != nil && v.pod.Runs(s.UID) {
+		if v.pool == nil || !v.pool.kind().Shared() {
+			return nil
+		}
+		if ports, options, _ := c.wishes(v); ports != nil && options.dedicated {
+			return nil
+		} else if ports != nil {
+			l.terms = terms{port: v.pool.Ports.First, pool: v.pool.Name, owner: ownerOf(s), target: ports[0].Number, policy: options.policy}
+			l.protocols[ports[0].Protocol] = true
+		}
+		if l.pool == v.pool.Name && (s.Phase != discovery.Ended || old.pool == "") {
+			l.wanted, l.trouble = v.pool.matches(s)
+		}
+	}
+	if l.pool == "" || !v.pod.Runs(l.owner.uid) {
+		return nil
+	}
+	return l
+}
+
+// addLodging gives an offer the door of a server that lodges.
+func (c *Controller) addLodging(o *offer, v view) {
+	l, lodges := c.lodgers.get(v.key)
+	if v.pool == nil || !v.pool.kind().Shared() || o.options.dedicated {
+		return
+	}
+	d := door{target: l.target, port: l.port, addresses: addressesOf(c.fronts(v.pool), l.port)}
+	refused := len(l.wanted) - len(l.matches)
+	switch {
+	case !lodges:
+		o.ports = nil
+		return
+	case v.pool.kind() == route.ByName && l.matches == nil:
+		o.ports, o.trouble = nil, cmp.Or(o.trouble, l.trouble, error(problemf(reasonNameTaken, "another server has the name %s, and this one will get it when that has gone", l.wanted)))
+		return
+	case v.pool.kind() == route.ByName:
+		var host string
+		if host, d.path = route.SplitName(l.matches[0]); host != "" && d.addresses != nil {
+			d.addresses = []string{host}
+		}
+	case refused > 0:
+		l.trouble = problemf(reasonTokenRefused, "another server has %d of the tokens in %s, and keeps them", refused, discovery.TokensAnnotation)
+	}
+	if o.trouble = cmp.Or(o.trouble, l.trouble); d.addresses == nil {
+		o.trouble = cmp.Or(o.trouble, error(problemf(reasonNoAddress, "the load balancer of pool %q has no address", v.pool.Name)))
+	}
+	if o.doors = append(o.doors, d); o.ports != nil && o.ports[0].Number != l.target {
+		o.ports = nil // the server has changed again, and will be reconciled again
+	}
+}
+
+// fit leaves a server of a pool that has one port with the first of its own.
+func fit(ports []discovery.Port, v view, o *ServerOptions) ([]discovery.Port, error) {
+	if !v.pool.kind().Shared() {
+		return ports, nil
+	}
+	for _, name := range []string{"shared", "public-port", "fixed", "retention"} {
+		if value, given := v.server.Options[name]; given && (name != "fixed" || v.server.Kind != discovery.KruisePod) && value != "false" {
+			return nil, fmt.Errorf("annotation %s%s: pool %q routes by %s, and has no ports to give", discovery.Prefix, name, v.pool.Name, v.pool.kind())
+		}
+	}
+	if o.ports != nil && len(targets(ports)) > 1 {
+		return nil, fmt.Errorf("option %sports: pool %q routes by %s, and so to one port of each server", discovery.Prefix, v.pool.Name, v.pool.kind())
+	}
+	return ports[:1], nil
+}

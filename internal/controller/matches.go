@@ -1,0 +1,86 @@
+package controller
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"gameserver.relay/relay/internal/discovery"
+	"gameserver.relay/relay/internal/route"
+)
+
+// maxTokensLength has room for a thousand tokens of 16 bytes, and leaves a listener within an edge's limit.
+const maxTokensLength = 32 << 10
+
+// matches returns the tokens or the name that a server asks for.
+func (p *Pool) matches(s *discovery.Server) ([]string, error) {
+	if p.kind() == route.ByToken {
+		return tokensOf(s, int(p.Capture.Size))
+	}
+	template := p.NameTemplate
+	if s.Host+s.Path != "" {
+		template = s.Host + s.Path
+	}
+	name, err := expand(template, s.Key)
+	if err != nil {
+		return nil, problemf(reasonBadOption, "the server's name: %w", err)
+	}
+	return []string{name}, nil
+}
+
+// tokensOf returns the good ones, even if some are bad.
+func tokensOf(s *discovery.Server, size int) (tokens []string, trouble error) {
+	refuse := func(err error) {
+		trouble = cmp.Or(trouble, error(problemf(reasonTokenRefused, "annotation %s: %w", discovery.TokensAnnotation, err)))
+	}
+	if s.Phase < discovery.Allocated {
+		return nil, nil
+	}
+	text := s.Tokens
+	if len(text) > maxTokensLength {
+		refuse(fmt.Errorf("it is longer than %d bytes, and the rest is ignored", maxTokensLength))
+		text = text[:max(strings.LastIndexByte(text[:maxTokensLength], ','), 0)]
+	}
+	for item := range strings.SplitSeq(text, ",") {
+		switch token, err := route.ParseToken(item); {
+		case strings.TrimSpace(item) == "":
+		case err != nil:
+			refuse(err)
+		case len(token) != size:
+			refuse(fmt.Errorf("a token has %d bytes, and the pool's have %d", len(token), size))
+		default:
+			tokens = append(tokens, token)
+		}
+	}
+	slices.Sort(tokens)
+	return slices.Compact(tokens), trouble
+}
+
+var ordinal = regexp.MustCompile(`-([0-9]+)$`)
+
+// expand fills in a template. OpenKruiseGame writes {id} as <id>.
+func expand(template string, server discovery.Key) (string, error) {
+	template = strings.ReplaceAll(template, "<id>", "{id}")
+	if id := ordinal.FindStringSubmatch(server.Name); id != nil {
+		template = strings.ReplaceAll(template, "{id}", id[1])
+	} else if strings.Contains(template, "{id}") {
+		return "", errors.New("{id} needs a name that ends in a number, as a StatefulSet's Pods have")
+	}
+	return route.ParseName(strings.NewReplacer("{name}", server.Name, "{namespace}", server.Namespace).Replace(template))
+}
+
+func checkTemplate(template string) error {
+	one, err := expand(template, discovery.Key{Namespace: "namespace", Name: "name-0"})
+	another, _ := expand(template, discovery.Key{Namespace: "namespace", Name: "name-1"})
+	switch {
+	case template == "":
+	case err != nil:
+		return fmt.Errorf("name-template can have {name}, {namespace} and {id}, and %w", err)
+	case one == another:
+		return errors.New("name-template needs {name} or {id}, or every server would have the same name")
+	}
+	return nil
+}
