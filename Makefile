@@ -4,7 +4,7 @@ GOLANGCI_LINT := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 export CGO_ENABLED ?= 0
 export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 
-.PHONY: build image demo test e2e soak lint fuzz bench bench-fleet
+.PHONY: build image demo test e2e soak peers lint fuzz bench bench-fleet
 
 build:
 	go build -o bin/relay ./cmd/relay
@@ -24,7 +24,7 @@ SEED ?= 1
 
 # -count=1, because Go's test cache can't see the binary that most tests run.
 test:
-	@scripts/need ip=iproute2 iperf3=iperf3 ethtool=ethtool nft=nftables haproxy=haproxy
+	@scripts/need ip=iproute2 iperf3=iperf3 ethtool=ethtool nft=nftables haproxy=haproxy nginx=nginx-light,libnginx-mod-stream
 	assets=$$(scripts/kube-tools) && helm=$$(scripts/helm-path "$$assets") && \
 		PATH="$$helm:$$PATH" KUBEBUILDER_ASSETS=$$assets RAPID_SEED=$(SEED) go test -count=1 -parallel=4 $(ARGS) ./...
 
@@ -36,13 +36,17 @@ soak:
 	@scripts/need ip=iproute2
 	SOAK_TIME=$(SOAK_TIME) go test -tags=soak -count=1 -v -timeout=0 -run='^TestSoak$$' ./test/blackbox
 
+# Needs quilkin, chromium and node on the PATH, and minecraft-protocol on NODE_PATH.
+peers:
+	go test -tags=peers -count=1 -v -run='^TestPeer' ./test/blackbox
+
 lint:
 	@scripts/need shellcheck=shellcheck
 	shellcheck --external-sources .ci/run scripts/* $$(grep -lE '^#!|shell=bash' -r test/e2e/node)
 	scripts/bpf --check
-	go vet -tags=e2e,soak ./...
+	go vet -tags=e2e,soak,peers ./...
 	GOARCH=arm64 go vet ./internal/forward/...
-	scripts/go-tool $(GOLANGCI_LINT) run --build-tags=e2e,soak
+	scripts/go-tool $(GOLANGCI_LINT) run --build-tags=e2e,soak,peers
 
 FUZZTIME ?= 10s
 fuzz:

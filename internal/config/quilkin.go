@@ -104,6 +104,8 @@ func (q *quilkin) rules(port uint16, more []Rule) (rules []Rule, warnings []stri
 // check refuses a chain whose filters are each supported, and not as they are put together.
 func (c *chain) check(endpoints []Rule) error {
 	switch {
+	case len(endpoints) == 0:
+		return errors.New("it has no endpoints, and the relay's can't come from Quilkin's providers: list them, or use a pool with token-size")
 	case c.captureKey != "" && c.routerKey == "":
 		return errors.New("filter Capture has no TokenRouter after it: add one, or remove Capture")
 	case c.routerKey != c.captureKey:

@@ -41,6 +41,8 @@ func (s *Settings) quilkinFlags(flags *pflag.FlagSet) {
 		err = cmp.Or(r.addTargets(text), r.checkRanges())
 		return r, err
 	})), "provider.static.endpoints", "")
+	// The short name is a flag of its own, to stay out of the help.
+	hidden.FuncP("quilkin-config", "c", "", func(path string) error { return flags.Set("config", path) })
 	hidden.VisitAll(func(f *pflag.Flag) {
 		f.Hidden = true
 		flags.AddFlag(f)

@@ -1,0 +1,46 @@
+package blackbox
+
+import (
+	"encoding/binary"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"gameserver.relay/relay/test/rig"
+)
+
+const ping = "QLKN\x00\x00\x00\x09n12345678"
+
+func TestPing(t *testing.T) {
+	if !rig.Isolate(t) {
+		return
+	}
+	startControlPlane(t).set()
+	relay, client := rig.Serve(t, "--ping-port", "20000", "--workers", "1", "--xds", controlPlaneAddr, "--xds-node", "edge"), rig.Player(t)
+	for _, junk := range []string{"", ping[:16], ping + "x", "QLKN\x01" + ping[5:], "QLKN\x00\x01" + ping[6:]} {
+		client.Send(endpoint, junk)
+	}
+	before := time.Now().UnixNano()
+	client.Send(endpoint, ping)
+	reply, from, _ := client.Receive(rig.Patience)
+	require.Len(t, reply, 33)
+	assert.Equal(t, endpoint, from)
+	assert.Equal(t, "QLKN\x00\x01\x00\x19n12345678", reply[:17])
+	stamp := func(at int) int64 { return int64(binary.BigEndian.Uint64([]byte(reply[at:]))) }
+	assert.IsNonDecreasing(t, []int64{before, stamp(17), stamp(25), time.Now().UnixNano()})
+	relay.WaitMetric(5, "relay_drops_total", "bad_header")
+
+	start, answered := time.Now(), 0
+	for range 200 {
+		rig.Player(t).Send(endpoint, ping) // the limit is on the address
+		client.Send(endpoint, ping)
+	}
+	for _, _, ok := client.Receive(rig.Quiet); ok; _, _, ok = client.Receive(rig.Quiet) {
+		answered++
+	}
+	assert.LessOrEqual(t, float64(relay.Metric("relay_packets_total")), 1+50*(1+time.Since(start).Seconds()))
+	assert.Positive(t, answered)
+	assert.Zero(t, relay.Metric("relay_sessions_opened_total"))
+}
