@@ -67,7 +67,7 @@ func (b *bench) flood(name string, answered bool, verb string) trial {
 	plan := contestant.Plan{Servers: game.Servers + 1, UDP: true, Flood: true}
 	return trial{
 		Trial: &report.Trial{Name: name, Title: fmt.Sprintf(
-			"Match at %d packets a second, with %d new players a second. One more port takes %d datagrams a second from %d forged sources, which its server %s.",
+			"Match at %d packets a second, with %d new players a second. One more port takes up to %d datagrams a second from %d forged sources, which its server %s.",
 			rate, game.Visitors, flood.Rate, flood.Sources, verb)},
 		plan: plan,
 		skip: func(c contestant.Contestant, round int) bool {
@@ -75,15 +75,16 @@ func (b *bench) flood(name string, answered bool, verb string) trial {
 		},
 		measure: func(t turn) (report.Run, error) {
 			return t.withPlayers(game, func(g load.Generator) (report.Run, error) {
-				sent := 0
-				g.Beside = g.Flood(flood, &sent)
+				var took time.Duration
+				g.Beside = g.Flood(flood, &took)
 				run, err := t.play(g, rate, flood.Duration()+warmUp)
-				if err == nil && sent < flood.Sources {
-					err = fmt.Errorf("the generator sent only %d of the flood", sent)
+				if err != nil {
+					return run, err
 				}
+				run.Figures[report.FloodRate] = float64(flood.Sources) / took.Seconds()
 				delete(run.Figures, report.CPU) // which would be the flood's too
 				delete(run.Figures, report.SenderCPU)
-				return run, err
+				return run, nil
 			})
 		},
 	}

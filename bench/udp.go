@@ -86,9 +86,17 @@ func (t turn) withPlayers(game load.Game, measure func(load.Generator) (report.R
 		return report.Run{}, err
 	}
 	defer f.Close()
+	if t.plan.Tokens > 0 {
+		f.UseTokens()
+	}
 	g := load.Generator{Field: f, Game: game, Seed: uint64(t.round)}
 	if err := g.Join(); err != nil {
 		return report.Run{}, err
+	}
+	if t.Joined != nil {
+		if err := t.Joined(); err != nil {
+			return report.Run{}, err
+		}
 	}
 	return measure(g)
 }

@@ -33,6 +33,7 @@ var workloads = []struct {
 	{report.TickCapacity, func(b *bench) []trial { return []trial{b.search(report.TickCapacity, ticks)} }},
 	{"one-port", func(b *bench) []trial { return []trial{b.steady("one-port", onePort, 13_000)} }},
 	{report.OnePortCapacity, func(b *bench) []trial { return []trial{b.search(report.OnePortCapacity, onePort)} }},
+	{report.TokenCapacity, (*bench).tokens},
 	{"churn", (*bench).halfAndChurn},
 	{report.TCPEcho, (*bench).tcpEcho},
 	{report.TCPBulk, (*bench).tcpBulk},
@@ -91,7 +92,7 @@ func describe(g load.Game) string {
 	}
 	servers := fmt.Sprint(g.Servers, " servers")
 	if g.Servers == 1 {
-		servers = "one port"
+		servers = "one server"
 	}
 	return fmt.Sprintf("%d players on %s: %s.", g.Players, servers, traffic)
 }

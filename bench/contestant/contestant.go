@@ -5,6 +5,7 @@ package contestant
 import (
 	"cmp"
 	"fmt"
+	"net/netip"
 	"os/exec"
 	"regexp"
 	"slices"
@@ -15,7 +16,7 @@ import (
 )
 
 // Everyone is the names that Pick knows.
-const Everyone = "direct,dnat,relay,relay-busy-poll,relay-offload,relay-sidecar,nginx,haproxy,envoy,gnet,quilkin"
+const Everyone = "direct,dnat,relay,relay-busy-poll,relay-offload,relay-sidecar,nginx,haproxy,envoy,gnet,quilkin,relay-plain"
 
 // socketBuffer is what the relay asks for on its UDP sockets, so the peers get it too.
 const socketBuffer = 4 << 20
@@ -34,6 +35,7 @@ type Contestant struct {
 // Plan is what a contestant must forward: lab.PublicAddr(i) to lab.ServerAddr(i).
 type Plan struct {
 	Servers  int
+	Tokens   int // so many players have one each, and all dial lab.PublicAddr(0)
 	UDP, TCP bool
 	Bulk     bool // TCP is tuned for throughput
 	Scale    bool // it takes all the sessions that it can
@@ -41,6 +43,14 @@ type Plan struct {
 	State    bool // it keeps what it can for a restart
 	Flood    bool // it has whatever defence its manual gives
 	Sidecar  bool // there is one server, which may have a sidecar
+}
+
+// public is what a server's players dial.
+func (p Plan) public(server int) netip.AddrPort {
+	if p.Tokens > 0 {
+		server = 0
+	}
+	return lab.PublicAddr(server)
 }
 
 func (p Plan) idleSeconds() int {
@@ -61,6 +71,7 @@ func Pick(list, relayBinary string) (picked []Contestant, err error) {
 		relay("relay-busy-poll", relayBinary, "--busy-poll"),
 		relay("relay-offload", relayBinary, "--offload", "on"),
 		withSidecar("relay-sidecar", relayBinary),
+		plainRelay("relay-plain", relayBinary),
 	}
 	for entry := range strings.SplitSeq(list, ",") {
 		name, command, _ := strings.Cut(entry, "=")

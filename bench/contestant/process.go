@@ -25,6 +25,7 @@ const (
 type Running struct {
 	Endpoints load.Endpoints
 	Stop      func()
+	Joined    func() error // if set, must be called once the players have their sessions
 
 	process *os.Process // nil if the kernel does it all
 	helper  *os.Process // may be nil
@@ -89,14 +90,14 @@ func launch(l *lab.Lab, p Plan, config, program string, args ...string) (*Runnin
 		lines := strings.Split(strings.TrimSpace(string(output)), "\n")
 		return nil, fmt.Errorf("it didn't start listening: %.300s", strings.Join(lines[max(0, len(lines)-3):], " "))
 	}
-	return &Running{Endpoints: lab.PublicAddr, Stop: stop, process: cmd.Process}, nil
+	return &Running{Endpoints: p.public, Stop: stop, process: cmd.Process}, nil
 }
 
 func ended(p *os.Process) bool { return errors.Is(p.Signal(syscall.Signal(0)), os.ErrProcessDone) }
 
 // listening reports whether the plan's last port is open.
 func (p Plan) listening() bool {
-	unconnected := regexp.MustCompile(fmt.Sprintf(`:%04X 0+:0000 `, lab.PublicAddr(p.Servers-1).Port()))
+	unconnected := regexp.MustCompile(fmt.Sprintf(`:%04X 0+:0000 `, p.public(p.Servers-1).Port()))
 	open := func(protocol string) bool {
 		v4, _ := os.ReadFile("/proc/net/" + protocol)
 		v6, _ := os.ReadFile("/proc/net/" + protocol + "6")

@@ -16,11 +16,16 @@ func quilkin() Contestant {
 	version, err := versionOf("quilkin", "--version")
 	return Contestant{
 		Name: "quilkin", Version: version, Missing: err,
-		Can: func(p Plan) bool { return p == Plan{Servers: 1, UDP: true} },
+		Can: func(p Plan) bool { return p.Tokens > 0 || p == Plan{Servers: 1, UDP: true} },
 		Start: func(l *lab.Lab, p Plan) (*Running, error) {
-			r, err := launch(l, p, "version: v1alpha1\n", "quilkin", "--config", configFile(l), "--admin.address", adminAddr,
-				"--service.udp", "--service.udp.workers", "1", "--service.udp.port", fmt.Sprint(lab.PublicAddr(0).Port()),
-				"--provider.static.endpoints", lab.ServerAddr(0).String())
+			config, args := "version: v1alpha1\n", []string{"--config", configFile(l), "--admin.address", adminAddr,
+				"--service.udp", "--service.udp.workers", "1", "--service.udp.port", fmt.Sprint(lab.PublicAddr(0).Port())}
+			if p.Tokens > 0 {
+				config += quilkinTokenRoutes(p)
+			} else {
+				args = append(args, "--provider.static.endpoints", lab.ServerAddr(0).String())
+			}
+			r, err := launch(l, p, config, "quilkin", args...)
 			if err != nil {
 				return nil, err
 			}
@@ -28,6 +33,7 @@ func quilkin() Contestant {
 				r.Stop()
 				return nil, fmt.Errorf("set its socket buffers: %w", err)
 			}
+			r.Joined = func() error { return widenBuffers(r.process.Pid) } // sessions bring sockets of their own
 			return r, nil
 		},
 	}

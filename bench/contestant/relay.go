@@ -59,7 +59,11 @@ func relayConfig(p Plan) string {
 	if p.UDP {
 		protocols += "udp"
 	}
-	return fmt.Sprintf("idle-timeout: %ds\nroutes:\n%s", p.idleSeconds(), relayRoutes(protocols, 0, p.Servers))
+	routes := relayRoutes(protocols, 0, p.Servers)
+	if p.Tokens > 0 {
+		routes = relayTokenRoutes(p)
+	}
+	return fmt.Sprintf("idle-timeout: %ds\nroutes:\n%s", p.idleSeconds(), routes)
 }
 
 func relayRoutes(protocols string, first, n int) string {

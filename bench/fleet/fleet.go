@@ -34,12 +34,12 @@ type fleet struct {
 }
 
 // newFleet starts watches, which last until ctx ends or they call fail.
-func newFleet(ctx context.Context, fail func(error), client kube.Client, size int) (f *fleet, err error) {
+func newFleet(ctx context.Context, fail func(error), client kube.Client, size int, heard listener) (f *fleet, err error) {
 	f = &fleet{gameServers: newCollection(client, kube.GameServers, gameNamespace), pods: client.CoreV1().Pods(gameNamespace)}
 	if err := f.templates.load(); err != nil {
 		return nil, err
 	}
-	if f.probes, err = newProbes(); err != nil {
+	if f.probes, err = newProbes(heard); err != nil {
 		return nil, err
 	}
 	named := map[string]*server{}

@@ -19,13 +19,12 @@ const (
 	edgeAdmin       = "127.0.0.1:7002"
 )
 
-const controllerConfig = `
-pools:
-  default:
-    ports: %d-%d
-    protocols: udp
-    service: {node-ports: false, max-ports: %d}
-`
+const controllerConfig = "pools: {default: {%s, service: {node-ports: false, max-ports: %d}}}"
+
+// portPool is the settings of a pool that has a port for each server.
+func portPool(ports int) string {
+	return fmt.Sprintf("ports: %d-%d, protocols: udp", firstPublicPort, firstPublicPort+ports-1)
+}
 
 // install is a controller and one edge.
 type install struct {
@@ -36,7 +35,7 @@ type install struct {
 }
 
 // startInstall returns once the pool has its addresses and the edge is connected.
-func startInstall(ctx context.Context, fail func(error), binary, kubeconfig string, ports int) (_ *install, err error) {
+func startInstall(ctx context.Context, fail func(error), binary, kubeconfig, pool string, ports int) (_ *install, err error) {
 	in := &install{binary: binary, kubeconfig: kubeconfig, fail: fail}
 	if in.dir, err = os.MkdirTemp("", "relay-fleet"); err != nil {
 		return nil, err
@@ -46,7 +45,7 @@ func startInstall(ctx context.Context, fail func(error), binary, kubeconfig stri
 			in.stop()
 		}
 	}()
-	config := fmt.Appendf(nil, controllerConfig, firstPublicPort, firstPublicPort+ports-1, servicePorts)
+	config := fmt.Appendf(nil, controllerConfig, pool, servicePorts)
 	if err := os.WriteFile(in.configFile(), config, 0o600); err != nil {
 		return nil, err
 	}

@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -23,16 +24,18 @@ type settings struct {
 	sizes           []int
 	rate            float64
 	seed            uint64
+	tokens          bool
 }
 
 func main() {
-	s := settings{sizes: []int{1500, 15_000}}
+	var s settings
 	flag.StringVar(&s.relay, "relay", "bin/relay", "the relay's binary")
 	flag.StringVar(&s.crd, "crd", "deploy/helm/relay/files/crd.yaml", "the RelayPort CRD")
-	flag.StringVar(&s.out, "out", "bench/results/fleet.json", "where to write the figures")
-	flag.Float64Var(&s.rate, "rate", targetRate, "new servers a second")
+	flag.StringVar(&s.out, "out", "", "where to write the figures (default bench/results/fleet.json, or fleet-tokens.json)")
+	flag.BoolVar(&s.tokens, "tokens", false, "allocate servers that share one port, and time their tokens")
+	flag.Float64Var(&s.rate, "rate", 0, fmt.Sprintf("new servers a second (default %d), or with -tokens, allocations (default %d)", targetRate, tokenRate))
 	flag.Uint64Var(&s.seed, "seed", 1, "of the times that games take to start and to be allocated")
-	flag.Func("servers", "the fleet's size in each run (default 1500,15000)", func(text string) error {
+	flag.Func("servers", "the fleet's size in each run (default 1500,15000, or with -tokens, 1000)", func(text string) error {
 		s.sizes = nil
 		for field := range strings.SplitSeq(text, ",") {
 			n, err := strconv.Atoi(field)
@@ -44,6 +47,7 @@ func main() {
 		return nil
 	})
 	flag.Parse()
+	s.fillDefaults()
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	run := enterNetwork
@@ -55,6 +59,17 @@ func main() {
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "fleet:", err)
 		os.Exit(1)
+	}
+}
+
+func (s *settings) fillDefaults() {
+	out, rate, sizes := "fleet.json", float64(targetRate), []int{1500, 15_000}
+	if s.tokens {
+		out, rate, sizes = "fleet-tokens.json", tokenRate, []int{tokenServers}
+	}
+	s.out, s.rate = cmp.Or(s.out, "bench/results/"+out), cmp.Or(s.rate, rate)
+	if s.sizes == nil {
+		s.sizes = sizes
 	}
 }
 
@@ -79,6 +94,9 @@ func (s settings) run(ctx context.Context) error {
 	}
 	if err := kube.PrepareNetwork(); err != nil {
 		return err
+	}
+	if s.tokens {
+		return s.runTokens(ctx)
 	}
 	r := newReport(s)
 	var err error

@@ -50,12 +50,12 @@ func (s settings) measure(ctx context.Context, size int) (r run, err error) {
 		err = cmp.Or(context.Cause(ctx), err)
 		fail(nil)
 	}()
-	f, err := newFleet(ctx, fail, api.Client, size)
+	f, err := newFleet(ctx, fail, api.Client, size, nil)
 	if err != nil {
 		return r, err
 	}
 	defer f.probes.close()
-	relay, err := startInstall(ctx, fail, s.relay, api.Kubeconfig, size)
+	relay, err := startInstall(ctx, fail, s.relay, api.Kubeconfig, portPool(size), size)
 	if err != nil {
 		return r, err
 	}

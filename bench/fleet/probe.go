@@ -31,13 +31,16 @@ type probes struct {
 	waiting map[uint32]chan answer
 }
 
+type listener func(question []byte, pod net.IP)
+
 type answer struct {
 	at   time.Time
 	from netip.AddrPort
 	pod  netip.Addr
 }
 
-func newProbes() (_ *probes, err error) {
+// newProbes has the games tell heard of each question, unless it is nil.
+func newProbes(heard listener) (_ *probes, err error) {
 	p := &probes{waiting: map[uint32]chan answer{}}
 	if p.games, err = net.ListenUDP("udp4", &net.UDPAddr{Port: gamePort}); err != nil {
 		return nil, err
@@ -50,7 +53,7 @@ func newProbes() (_ *probes, err error) {
 		_ = p.games.Close()
 		return nil, err
 	}
-	go play(games)
+	go play(games, heard)
 	go p.receive()
 	return p, nil
 }
@@ -58,11 +61,14 @@ func newProbes() (_ *probes, err error) {
 func (p *probes) close() { _, _ = p.player.Close(), p.games.Close() }
 
 // play answers from the address that was dialled, as that Pod would.
-func play(games *ipv4.PacketConn) {
+func play(games *ipv4.PacketConn, heard listener) {
 	for buffer := make([]byte, 8); ; {
 		n, arrival, edge, err := games.ReadFrom(buffer[:4])
 		if err != nil {
 			return
+		}
+		if heard != nil {
+			heard(buffer[:n], arrival.Dst)
 		}
 		_, _ = games.WriteTo(append(buffer[:n], arrival.Dst.To4()...), &ipv4.ControlMessage{Src: arrival.Dst}, edge)
 	}

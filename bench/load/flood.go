@@ -21,18 +21,23 @@ func (fl Flood) Duration() time.Duration {
 	return time.Duration(fl.Sources) * time.Second / time.Duration(fl.Rate)
 }
 
-// Flood returns what sends the part of fl that is due, and counts it in sent.
-func (f *Field) Flood(fl Flood, sent *int) func() {
-	h, start := header{size: minSize, server: uint16(fl.Server), kind: junk}, clock()
+// Flood returns what sends the part of fl that is due, and notes how long the whole took.
+// It takes longer than fl.Duration if the generator can't hold the rate.
+func (f *Field) Flood(fl Flood, took *time.Duration) func() (finished bool) {
+	h, start, sent := header{size: minSize, server: uint16(fl.Server), kind: junk}, clock(), 0
 	if fl.Answered {
 		h.kind = bait
 	}
 	to := rawAddr(f.endpoints(fl.Server))
-	return func() {
+	return func() bool {
 		due := min(int((clock()-start).Seconds()*float64(fl.Rate)), fl.Sources)
-		for end := min(due, *sent+floodBurst); *sent < end; *sent++ {
-			f.players.queue(h, lab.ForgedAddr(*sent), to)
+		for end := min(due, sent+floodBurst); sent < end; sent++ {
+			f.players.queue(h, lab.ForgedAddr(sent), to)
 		}
+		if sent == fl.Sources && *took == 0 {
+			*took = clock() - start
+		}
+		return sent == fl.Sources
 	}
 }
 

@@ -28,9 +28,11 @@ const (
 // anywhere counts against every packet that it delays.
 type Generator struct {
 	*Field
-	Game   Game
-	Seed   uint64
-	Beside func() // if set, is given a turn between packets
+	Game Game
+	Seed uint64
+
+	// Beside, if set, is given a turn between packets. The game goes on until it has finished.
+	Beside func() (finished bool)
 }
 
 // Outcome is what a generator saw. An echo is one journey, and two packets.
@@ -98,8 +100,8 @@ func (g Generator) Play(rate int, duration time.Duration) Outcome {
 		if n := g.exchange(start, done); n > 0 {
 			o.Packets, lastHeard = o.Packets+n, clock()
 		}
-		if g.Beside != nil {
-			g.Beside()
+		if g.Beside != nil && !g.Beside() {
+			end = max(end, clock()+silence)
 		}
 	}
 	o.Sending = g.players.sending + g.servers.sending

@@ -12,7 +12,8 @@ import (
 )
 
 const (
-	batchSize = 64
+	batchSize  = 64
+	headerSize = int(unsafe.Sizeof(header{}))
 
 	// socketBuffer holds whatever a contestant lets go at once, so no loss is the generator's.
 	socketBuffer = 64 << 20
@@ -26,6 +27,9 @@ type socket struct {
 	in, out batch
 	queued  int
 	sending time.Duration // spent in sendmmsg
+
+	addsTokens bool
+	trailer    uint32 // bytes that may follow a message
 }
 
 type batch struct {
@@ -38,7 +42,7 @@ type batch struct {
 
 type packet struct {
 	header
-	_       [maxSize]byte
+	body    [maxSize]byte
 	peer    unix.RawSockaddrInet4
 	vector  unix.Iovec
 	control unix.Cmsghdr
@@ -79,7 +83,7 @@ func openSocket(host *netns.Host, port uint16) (*socket, error) {
 func (b *batch) link(i int) {
 	p := &b.packets[i]
 	p.vector.Base = (*byte)(unsafe.Pointer(&p.header))
-	p.vector.SetLen(int(unsafe.Sizeof(p.header)))
+	p.vector.SetLen(headerSize)
 	b.messages[i].Msghdr = unix.Msghdr{Name: (*byte)(unsafe.Pointer(&p.peer)), Namelen: unix.SizeofSockaddrInet4, Iov: &p.vector, Iovlen: 1}
 }
 
@@ -91,7 +95,7 @@ func (s *socket) receive() []packet {
 		return nil
 	}
 	for i := range n {
-		if p := &s.in.packets[i]; uint32(p.size) != s.in.messages[i].size {
+		if p, size := &s.in.packets[i], s.in.messages[i].size; size != uint32(p.size) && size != uint32(p.size)+s.trailer {
 			p.kind = 0
 		}
 	}
@@ -102,6 +106,9 @@ func (s *socket) queue(h header, from netip.Addr, to unix.RawSockaddrInet4) {
 	p := &s.out.packets[s.queued]
 	p.header, p.source.Spec_dst, p.peer = h, from.As4(), to
 	p.vector.SetLen(int(h.size))
+	if s.addsTokens {
+		p.addToken()
+	}
 	if s.queued++; s.queued == batchSize {
 		s.flush()
 	}

@@ -55,9 +55,10 @@ const (
 
 // The figures of a crash and of a flood.
 const (
-	Gap    Figure = "gapMilliseconds"
-	Moved  Figure = "sourceAddressesChanged"
-	Joined Figure = "newPlayersAnswered"
+	Gap       Figure = "gapMilliseconds"
+	Moved     Figure = "sourceAddressesChanged"
+	Joined    Figure = "newPlayersAnswered"
+	FloodRate Figure = "floodPerSecond" // that the generator achieved
 )
 
 // AtLeast is 1 in a run where the generator gave out before f was reached.
@@ -77,6 +78,9 @@ const (
 	Flood           = "flood"
 	AnsweredFlood   = "flood-answered"
 	Sidecar         = "sidecar"
+
+	TokenCapacity          = "token-capacity"
+	OneServerTokenCapacity = "token-capacity-one-server"
 )
 
 // Match names the trial of the match workload at a rate.

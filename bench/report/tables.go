@@ -22,6 +22,7 @@ var columns = []column{
 	{Sessions, "UDP sessions held", 0, false},
 	{Lost, "Lost %", 2, false},
 	{Joined, "New players answered %", 1, false},
+	{FloodRate, "Flood sent/s", 0, false},
 	{Gap, "Gap ms", 0, false},
 	{Moved, "Source addresses changed", 0, false},
 	{Jitter, "Jitter µs", 0, false},

@@ -16,9 +16,18 @@ func (r *Report) targets() []target {
 			r.ratio(OnePortCapacity, f, "relay", "quilkin").atLeast(3),
 		}
 	}
+	tokens := func(f Figure) []check {
+		return []check{
+			r.ratio(TokenCapacity, f, "relay", "quilkin").atLeast(3),
+			r.ratio(OneServerTokenCapacity, f, "relay", "quilkin").atLeast(3),
+			r.ratio(OneServerTokenCapacity, f, "relay", "relay-plain").atLeast(0.9),
+		}
+	}
 	return []target{
 		{"Userspace capacity", capacities(Capacity)},
 		{"The same, by loss alone", capacities(LossOnlyCapacity)},
+		{"Token capacity", tokens(Capacity)},
+		{"Token capacity, by loss alone", tokens(LossOnlyCapacity)},
 		{"Userspace CPU per packet", []check{
 			r.ratio(low, CPU, "relay", "nginx").atMost(0.85),
 			r.ratio(high, CPU, "relay", "nginx").atMost(0.85),

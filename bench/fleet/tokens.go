@@ -1,0 +1,126 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"gameserver.relay/relay/bench/jsonfile"
+	"gameserver.relay/relay/bench/markdown"
+	"gameserver.relay/relay/test/kube"
+)
+
+const (
+	tokenServers = 1000
+	tokenRate    = 15 // allocations a second, which leaves most of two cores idle
+	tokenTarget  = 100
+)
+
+// A prefix, so that a game understands a question only if its token was stripped.
+var tokenPool = fmt.Sprintf("ports: %d, protocols: udp, token-size: %d, token-at: prefix, strip-token: true", firstPublicPort, tokenSize)
+
+// tokenReport is every figure of an invocation with -tokens.
+type tokenReport struct {
+	Setup string     `json:"setup"`
+	Rate  float64    `json:"rate"`
+	Runs  []tokenRun `json:"runs"`
+}
+
+type tokenRun struct {
+	Servers     int         `json:"servers"`
+	Kubernetes  string      `json:"kubernetes"`
+	Allocations allocations `json:"allocations"`
+	Cores       cores       `json:"cores"`
+	Reached     int         `json:"tokensReachingTheirServer"`
+	Strays      int64       `json:"datagramsAtAnotherServer"`
+}
+
+func (s settings) runTokens(ctx context.Context) error {
+	r := tokenReport{Setup: newReport(s).Setup, Rate: s.rate}
+	for _, size := range s.sizes {
+		run, err := s.measureTokens(ctx, size)
+		if err != nil {
+			return fmt.Errorf("%d servers: %w", size, err)
+		}
+		fmt.Printf("\nKubernetes %s, %s. %g allocations a second.\n\n%s", run.Kubernetes, r.Setup, r.Rate, run.table(s.rate))
+		if a := run.Allocations; a.Failed > 0 {
+			fmt.Printf("\n%d allocations failed. The first was %s\n", a.Failed, a.FirstError)
+		}
+		r.Runs = append(r.Runs, run)
+		if err := jsonfile.Write(s.out, r); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// measureTokens allocates a Ready fleet that shares one port, in a cluster of its own.
+func (s settings) measureTokens(ctx context.Context, size int) (r tokenRun, err error) {
+	progress(size, "starting the API server")
+	api, err := kube.StartAPIServer()
+	if err != nil {
+		return r, err
+	}
+	defer api.Stop()
+	r.Servers = size
+	if r.Kubernetes, err = s.prepare(ctx, api); err != nil {
+		return r, err
+	}
+	ctx, fail := context.WithCancelCause(ctx)
+	defer func() {
+		err = cmp.Or(context.Cause(ctx), err)
+		fail(nil)
+	}()
+	var misrouted strays
+	f, err := newFleet(ctx, fail, api.Client, size, misrouted.note)
+	if err != nil {
+		return r, err
+	}
+	defer f.probes.close()
+	relay, err := startInstall(ctx, fail, s.relay, api.Kubeconfig, tokenPool, 1)
+	if err != nil {
+		return r, err
+	}
+	defer relay.stop()
+	endpoint, ok := f.cloud.endpoint(firstPublicPort)
+	if !ok {
+		return r, errors.New("no Service has the pool's port")
+	}
+
+	progress(size, "creating servers")
+	if err := f.standBy(ctx); err != nil {
+		return r, err
+	}
+	if err := relay.controller.settle(ctx); err != nil {
+		return r, err
+	}
+	progress(size, "allocating")
+	if r.Cores, err = relay.coresDuring(func() { r.Allocations = f.allocateAll(ctx, endpoint, s.rate) }); err != nil {
+		return r, err
+	}
+	progress(size, "trying every token again")
+	r.Reached = f.reachedByToken(ctx, endpoint)
+	r.Strays = misrouted.Load()
+	return r, nil
+}
+
+func (r tokenRun) table(rate float64) markdown.Table {
+	f, a := fmt.Sprintf, r.Allocations
+	ms := func(t times) string { return f("%.1f / %.1f / %.1f", t.P50, t.P99, t.Max) }
+	verdict := func(met bool) string {
+		if met {
+			return "met"
+		}
+		return "missed"
+	}
+	return markdown.Table{
+		{f("%d servers on one port", r.Servers), "Measured", "Target", "Verdict"},
+		{"Allocation to first answer, ms: p50 / p99 / max", ms(a.Answer), f("p99 under %d", tokenTarget), verdict(a.Failed == 0 && a.Answer.P99 < tokenTarget)},
+		{"Tokens that reach their own server", f("%d", r.Reached), f("%d", r.Servers), verdict(r.Reached == r.Servers)},
+		{"Datagrams at any other server", f("%d", r.Strays), "0", verdict(r.Strays == 0)},
+		{"Allocations a second, achieved", f("%.1f", a.Rate), f("%g", rate), verdict(a.Rate >= 0.98*rate)},
+		{"The allocation's write alone, ms", ms(a.Write), "", ""},
+		{"Cores: API server and etcd / relay / generator", f("%.2f / %.2f / %.2f", r.Cores.Cluster, r.Cores.Relay, r.Cores.Generator), "", ""},
+	}
+}

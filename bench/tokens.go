@@ -1,0 +1,25 @@
+package main
+
+import (
+	"fmt"
+
+	"gameserver.relay/relay/bench/contestant"
+	"gameserver.relay/relay/bench/load"
+	"gameserver.relay/relay/bench/report"
+)
+
+// tokens searches twice. Many servers are what tokens are for, but only with
+// one can a plain route carry the same load through as many sockets.
+func (b *bench) tokens() []trial {
+	return []trial{b.tokenSearch(report.TokenCapacity, match), b.tokenSearch(report.OneServerTokenCapacity, onePort)}
+}
+
+func (b *bench) tokenSearch(name string, game load.Game) trial {
+	t := b.search(name, game)
+	t.Title += fmt.Sprintf(" All dial one port, and each adds a %d-byte token of its own, which is stripped.", load.TokenSize)
+	t.plan.Tokens = game.Players
+	t.skip = func(c contestant.Contestant, round int) bool {
+		return c.InKernel || only("quilkin")(c, round) // tokens are checked in userspace
+	}
+	return t
+}
