@@ -71,9 +71,7 @@ func withdrawAll(ctx context.Context, o Options) error {
 	}
 	o.Kruise, o.Pods = true, true // so that a Pod of any kind is known for what it is
 	cluster, p := discovery.New(o.Options, nil), &publisher{client: o.Dynamic, statusAddress: true, log: o.Log}
-	if err := addLodgers(ctx, cluster, &o, owners); err != nil {
-		return err
-	}
+	err = addLodgers(ctx, cluster, &o, owners)
 	var group errgroup.Group
 	group.SetLimit(reconcilers)
 	for owner := range owners {
@@ -87,25 +85,31 @@ func withdrawAll(ctx context.Context, o Options) error {
 			})
 		})
 	}
-	return group.Wait()
+	return errors.Join(err, group.Wait())
 }
 
 // addLodgers finds the servers of o.Pools, which have no RelayPorts to find them by.
-func addLodgers(ctx context.Context, cluster *discovery.Cluster, o *Options, owners map[owner]bool) error {
-	for i := 0; len(o.Pools) > 0 && i < len(o.Scopes()); i++ {
+func addLodgers(ctx context.Context, cluster *discovery.Cluster, o *Options, owners map[owner]bool) (failures error) {
+	if len(o.Pools) == 0 {
+		return nil
+	}
+	for _, namespace := range o.Scopes() {
 		for _, kind := range []*discovery.Kind{discovery.GameServer, discovery.PlainPod} {
-			servers, err := cluster.FetchPublished(ctx, kind.Name, o.Scopes()[i])
-			if err != nil && !apierrors.IsNotFound(err) && !apierrors.IsForbidden(err) { // or that kind wasn't served
-				return fmt.Errorf("list %ss: %w", kind.Name, err)
+			servers, err := cluster.FetchPublished(ctx, kind.Name, namespace)
+			if apierrors.IsForbidden(err) { // the chart grants only the kinds that were served
+				o.Log.Info("skipping servers that may not be listed", "kind", kind.Name, "namespace", namespace)
+			} else if ignoreNotFound(err) != nil {
+				failures = errors.Join(failures, fmt.Errorf("list %ss: %w", kind.Name, err))
 			}
 			for _, s := range servers {
-				if slices.ContainsFunc(o.Pools, func(p Pool) bool { return p.Name == cmp.Or(s.Pool, discovery.DefaultPool) }) {
+				named := slices.ContainsFunc(o.Pools, func(p Pool) bool { return p.Name == cmp.Or(s.Pool, discovery.DefaultPool) })
+				if named && s.Options["dedicated"] != "true" { // a dedicated Service works without the relay
 					owners[ownerOf(s)] = true
 				}
 			}
 		}
 	}
-	return nil
+	return failures
 }
 
 // publishers returns the servers that may publish an owner's ports.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 
 	"gameserver.relay/relay/internal/discovery"
@@ -175,7 +176,7 @@ func (c *Controller) addLodging(o *offer, v view) {
 		o.ports = nil
 		return
 	case v.pool.kind() == route.ByName && l.matches == nil:
-		o.ports, o.trouble = nil, cmp.Or(o.trouble, l.trouble, error(problemf(reasonNameTaken, "another server has the name %s, and this one will get it when that has gone", l.wanted)))
+		o.ports, o.trouble = nil, cmp.Or(o.trouble, l.trouble, error(problemf(reasonNameTaken, "another server has the name %s, and this one will get it when that has gone", strings.Join(l.wanted, ""))))
 		return
 	case v.pool.kind() == route.ByName:
 		var host string

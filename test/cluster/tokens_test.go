@@ -1,0 +1,234 @@
+package cluster
+
+import (
+	"encoding/base64"
+	"encoding/hex"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"gameserver.relay/relay/test/kube"
+	"gameserver.relay/relay/test/rig"
+	"gameserver.relay/relay/test/standin"
+)
+
+// Tokens of 12 bytes, which nothing else that the relay says could contain.
+const red, green, blue = "secretRedRed", "secretGreen1", "secretBlue22"
+
+// onePort is the config of a default pool of one port, with more of the pool's keys.
+func (w *world) onePort(keys string) string {
+	return fmt.Sprintf("log-level: debug\npublic-address: %s\npools: {default: {ports: %d, %s}}", publicIP, w.port(0), keys)
+}
+
+func encoded(tokens ...string) string {
+	var list []string
+	for _, token := range tokens {
+		list = append(list, base64.StdEncoding.EncodeToString([]byte(token)))
+	}
+	return strings.Join(list, ",")
+}
+
+func (g *game) setTokens(annotation string) {
+	g.patch(kube.Object{"metadata": kube.Object{"annotations": kube.Object{"quilkin.dev/tokens": annotation}}})
+}
+
+// allocate does in one write what Agones does for a GameServerAllocation that has tokens.
+func (g *game) allocate(annotation string) *game {
+	g.patch(kube.Object{"status": kube.Object{"state": "Allocated"}, "metadata": kube.Object{"annotations": kube.Object{
+		"quilkin.dev/tokens": annotation, "agones.dev/last-allocated": time.Now().Format(time.RFC3339Nano),
+	}}})
+	return g
+}
+
+// waitMatches waits until an edge has n tokens or names that lead to the game.
+func (g *game) waitMatches(edge *rig.Relay, n int) {
+	g.w.t.Helper()
+	rig.Eventually(g.w.t, fmt.Sprint(g.GetName(), " to have ", n, " tokens or names"), func() bool {
+		for _, r := range edge.Routes() {
+			if r.Name == g.GetNamespace()+"/"+g.GetName() {
+				return r.Tokens+len(r.Names) == n
+			}
+		}
+		return false
+	})
+}
+
+// bearer is a player who ends each datagram with a token, which the pool strips.
+type bearer struct {
+	*rig.UDP
+	w     *world
+	token string
+}
+
+func (w *world) bearer(token string) bearer { return bearer{rig.Player(w.t), w, token} }
+
+// reach requires an answer from the game, and returns the address that it knows the player by.
+func (b bearer) reach(g *game) string {
+	b.w.t.Helper()
+	b.Send(rig.Addr(b.w.endpoint(0)), standin.From+b.token)
+	reply, _, ok := b.Receive(rig.Patience)
+	require.True(b.w.t, ok, "no answer from %s", g.GetName())
+	server, source, _ := strings.Cut(reply, ":")
+	require.Equal(b.w.t, g.GetName()+"/7777", server)
+	require.NotContains(b.w.t, source, b.token)
+	return source
+}
+
+func (b bearer) expectIgnored() {
+	b.w.t.Helper()
+	b.Send(rig.Addr(b.w.endpoint(0)), "ping"+b.token)
+	b.ExpectNothing()
+}
+
+// assertSecret looks for tokens in all that the relays and the Events say.
+func (w *world) assertSecret(relays []*rig.Relay, tokens ...string) {
+	w.t.Helper()
+	said := map[string]string{"Events": rig.Must(w.CoreV1().Events(w.namespace).List(w.t.Context(), metav1.ListOptions{}))(w.t).String()}
+	for i, r := range relays {
+		said[fmt.Sprint("log ", i)] = r.Log()
+		for _, path := range []string{"/metrics", "/routes", "/config", "/offload"} {
+			_, said[fmt.Sprint(path, " ", i)] = r.Get(path)
+		}
+	}
+	for where, text := range said {
+		for _, token := range tokens {
+			for _, form := range []string{token, strings.TrimRight(encoded(token), "="), hex.EncodeToString([]byte(token))} {
+				assert.False(w.t, strings.Contains(text, form), "%s has %s", where, form)
+			}
+		}
+	}
+}
+
+func TestTokens(t *testing.T) {
+	w := newWorld(t)
+	c, edge := w.control(w.onePort("token-size: 12, strip-token: true")), w.edge("--log-level", "debug")
+	g, other := w.launch("arena"), w.launch("other")
+	g.setTokens(encoded(red))
+	assert.Equal(t, []endpoint{{"game-udp", "UDP", publicIP, w.port(0)}}, g.endpoints())
+	assert.Equal(t, w.endpoint(0), other.endpoint())
+	assert.Empty(t, w.claims())
+	leaver, stayer := w.bearer(red), w.bearer(green)
+	leaver.expectIgnored()
+
+	g.allocate(encoded(red, green)).waitMatches(edge, 2)
+	w.bearer(blue).expectIgnored()
+	assert.Zero(t, edge.Routes()[0].Sessions+edge.Routes()[1].Sessions)
+	leaver.reach(g)
+	kept := stayer.reach(g)
+
+	const short, junk = "secretShort", "secret!Junk!"
+	other.allocate(junk+","+encoded(short, blue)).waitMatches(edge, 1)
+	assert.Contains(t, w.waitEvent(other, "TokenRefused"), "not base64")
+	w.bearer(blue).reach(other)
+	other.setTokens(encoded(short, blue))
+	c.WaitLog("a token has 11 bytes, and the pool's have 12")
+	w.bearer(blue).reach(other)
+
+	g.setTokens(encoded(green))
+	g.waitMatches(edge, 1)
+	rig.Eventually(t, "the session to end", func() bool { return edge.Routes()[0].Sessions == 1 })
+	leaver.expectIgnored()
+	assert.Equal(t, kept, stayer.reach(g))
+	w.assertSecret([]*rig.Relay{c.Relay, edge}, red, green, blue, short, junk)
+
+	g.setState("Ready")
+	g.waitMatches(edge, 0)
+	stayer.expectIgnored()
+	g.label(poolLabel, nil)
+	g.waitEndpoint("")
+}
+
+func TestTokenStaysWithTheFirstServer(t *testing.T) {
+	w := newWorld(t)
+	config := w.onePort("token-size: 12, strip-token: true")
+	c, edge := w.control(config), w.edge("--log-level", "debug")
+	// The rival is older, and first by name.
+	rival, first := w.launch("a-rival"), w.launch("first")
+	first.allocate(encoded(red)).waitMatches(edge, 1)
+	rival.allocate(encoded(red, green)).waitMatches(edge, 1)
+	assert.Contains(t, w.waitEvent(rival, "TokenRefused"), "another server has 1 of the tokens")
+	player, rivals := w.bearer(red), w.bearer(green)
+	source, rivalsSource := player.reach(first), rivals.reach(rival)
+	first.endpoint()
+	rival.endpoint()
+	w.assertSecret([]*rig.Relay{c.Relay, edge}, red, green)
+
+	c.Stop()
+	assert.Equal(t, source, player.reach(first))
+	c = w.control(config)
+	c.WaitLog("edge connected")
+	c.WaitMetric(1, "relay_xds_edges", "current")
+	c.WaitLog("TokenRefused")
+	assert.Equal(t, source, player.reach(first), "the session is the same")
+	assert.Equal(t, rivalsSource, rivals.reach(rival))
+	w.bearer(red).reach(first)
+
+	first.deleteServer()
+	time.Sleep(rig.Quiet)
+	assert.Equal(t, source, player.reach(first), "its Pod still runs")
+	first.deletePod()
+	rival.waitMatches(edge, 2)
+	player.reach(rival)
+	assert.Equal(t, rivalsSource, rivals.reach(rival))
+}
+
+func TestTokenAsPrefixInOneProcess(t *testing.T) {
+	w := newWorld(t)
+	config := rig.TempFile(t, w.onePort("token-size: 12, token-at: prefix"))
+	relay := rig.Serve(t, append(w.clusterFlags(), "--kubernetes", "--config", config)...)
+	g := w.launch("arena")
+	g.allocate(example(w, "tokens.yaml", "spec").GetAnnotations()["quilkin.dev/tokens"]).waitMatches(relay, 2)
+	player := rig.Player(t)
+	player.Send(rig.Addr(g.endpoint()), "player-one-1ping")
+	player.Expect("arena/7777:player-one-1ping")
+
+	assert.Contains(t, w.waitEvent(w.launch("picky", annotated("fixed", "true")), "InvalidOption"), "has no ports to give")
+}
+
+func TestServiceOfATokenPool(t *testing.T) {
+	w := newWorld(t)
+	w.control(fmt.Sprintf("pools: {default: {ports: %d, token-size: 12, service: {ping-port: %d}}}", w.port(0), w.port(1)))
+	w.edge("--ping-port", fmt.Sprint(w.port(1)))
+	var ports []int
+	for _, p := range w.services("relay-default-1")[0].Spec.Ports {
+		assert.Equal(t, corev1.ProtocolUDP, p.Protocol)
+		ports = append(ports, int(p.Port))
+	}
+	assert.Equal(t, []int{w.port(0), w.port(1)}, ports)
+
+	g := w.launch("arena")
+	w.waitEvent(g, "NoAddress")
+	w.provision("relay-default-1", publicIP)
+	assert.Equal(t, w.endpoint(0), g.endpoint())
+}
+
+func TestCleanupOfPoolsWithOnePort(t *testing.T) {
+	w := newWorld(t)
+	c := w.control(fmt.Sprintf("public-address: %s\npools: {default: {ports: %d, token-size: 12}, web: {ports: %d, name-template: '/{name}'}, kept: {ports: %d, token-size: 12}}",
+		publicIP, w.port(0), w.port(1), w.port(2)), "--pods")
+	w.edge()
+	pod, kept := w.apply("kruise.yaml", "spec.gameServerTemplate").pod("0", "game.kruise.io/network-conf="+kruiseConf("Pool", "web")), w.launch("kept", inPool("kept"))
+	games := []*game{w.launch("arena"), w.launch("lobby", inPool("web")), pod}
+	for _, g := range append(games, kept) {
+		g.endpoint()
+	}
+	c.Stop()
+	dedicated := w.create("dedicated", annotated("dedicated", "true"))
+	dedicated.label("gameserver.relay/ready", "true")
+
+	out, err := rig.Command(t.Context(), append([]string{"cleanup", "--pool", "default", "--pool", "web"}, w.clusterFlags()...)...).CombinedOutput()
+	require.NoError(t, err, "%s", out)
+	for _, g := range games {
+		assert.False(t, g.ready(), g.GetName())
+		assert.Empty(t, g.published(), g.GetName())
+	}
+	pod.waitNetworkStatus("NotReady")
+	assert.True(t, kept.ready(), "its pool wasn't named")
+	assert.True(t, dedicated.ready(), "its Service outlives the install")
+}
