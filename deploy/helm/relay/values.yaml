@@ -24,6 +24,14 @@ pools:
     # requestablePorts: 20000-20009
     # addressGrace: 30s
     #
+    # A pool of one port can have all its servers on it. Either UDP, by a token in each datagram:
+    # tokenSize: 16
+    # tokenAt: suffix
+    # stripToken: false
+    #
+    # or TCP, by the host name or path that a connection asks for:
+    # nameTemplate: "{name}.{namespace}.play.example.com"
+    #
     # Let servers ask for LoadBalancer Services of their own. This takes the keys of `service`, and:
     # dedicated: {allowClasses: [], allowLabels: [], allowAnnotations: [], allowDelete: false}
     #
@@ -41,6 +49,8 @@ pools:
     #   nodePorts: false
     #   maxPorts: 1000
     #   maxServices: 20
+    #   # Whether the first of them has edge.pingPort, on top of maxPorts. The default is true if the pool carries UDP.
+    #   ping: true
 
 # The kinds of server. Either of the last two lets the controller patch Pods in the watched namespaces.
 sources:
@@ -129,6 +139,11 @@ edge:
   acceptProxyFrom: []
   # A Secret whose entry `key` is the key for servers that have a sidecar.
   sidecarKeySecret: ""
+  # Answer Quilkin's QCMP pings on this UDP port, and put it on the pools' Services. Quilkin's is 7600. 0 means off.
+  pingPort: 0
+  # The lowest port that a pool may have, such as 443. It sets the pods' net.ipv4.ip_unprivileged_port_start,
+  # which takes no privilege. On the host network it can't: set that on the nodes, and this to match.
+  lowestPort: 1024
   # FIRST-LAST: never used as source ports. It must cover whatever the pools have of 32768-60999.
   reservedPorts: ""
   # No CPU limit: a throttled edge holds every player's packets until the next period.

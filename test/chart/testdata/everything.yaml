@@ -39,6 +39,8 @@ pools:
       maxServices: 2
   lobby: {ports: 25565, protocols: tcp, publicAddresses: [play.example.com]}
   high: {ports: 32000-33000, dedicated: {}}
+  tokens: {ports: 7777, tokenSize: 16, tokenAt: prefix, stripToken: true, service: {ping: false}}
+  names: {ports: 443, nameTemplate: "{name}.{namespace}.play.example.com/game{id}", service: {ping: true}}
 sources: {kruise: true, pods: true}
 watchNamespaces: [team-a, team-b]
 log: {level: debug, format: json}
@@ -51,6 +53,8 @@ controller:
   podAnnotations: {example.com/note: a}
 edge:
   reservedPorts: 32768-33999
+  pingPort: 7600
+  lowestPort: 443
   maxSessions: 2000000
   maxSourceSessions: 0
   drainTimeout: 1h30m

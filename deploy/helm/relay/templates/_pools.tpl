@@ -10,6 +10,23 @@
 {{- toJson $pools }}
 {{- end }}
 
+{{- /* Not empty if a pool's Service takes the ping port. Unasked, a TCP one doesn't: many load balancers can't mix protocols. */}}
+{{- define "relay.hasPing" -}}
+{{- $udp := not (or .nameTemplate (eq (toString .protocols) "tcp")) }}
+{{- if and (not .publicAddresses) (dig "ping" $udp (.service | default dict)) }}true{{ end }}
+{{- end }}
+
+{{- /* A JSON list of the names of the pools that route by token or name. */}}
+{{- define "relay.onePortPools" -}}
+{{- $names := list }}
+{{- range include "relay.pools" . | fromJsonArray }}
+  {{- if or .tokenSize .nameTemplate }}
+    {{- $names = append $names .name }}
+  {{- end }}
+{{- end }}
+{{- toJson $names }}
+{{- end }}
+
 {{- /* A map with its camelCase keys in the config file's spelling. */}}
 {{- define "relay.kebabKeys" -}}
 {{- $result := dict }}
@@ -27,7 +44,11 @@
   {{- $_ := set $pool "ports" (printf "%v-%v" .first .last) }}
   {{- /* A port rests at least until its last sessions have timed out. */}}
   {{- $_ = set $pool "quarantine" (.quarantine | default $.Values.edge.idleTimeout) }}
-  {{- with .service }}
+  {{- $service := omit (.service | default dict) "ping" }}
+  {{- if and $.Values.edge.pingPort (include "relay.hasPing" .) }}
+    {{- $_ = set $service "pingPort" (int $.Values.edge.pingPort) }}
+  {{- end }}
+  {{- with $service }}
     {{- $_ = set $pool "service" (include "relay.kebabKeys" . | fromJson) }}
   {{- end }}
   {{- if hasKey . "dedicated" }}

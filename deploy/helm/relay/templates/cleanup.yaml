@@ -1,6 +1,7 @@
 {{- define "relay.cleanup.watchedRules" }}
 {{- if .Values.sources.agones }}
-- {apiGroups: [agones.dev], resources: [gameservers], verbs: [get, patch]}
+{{- /* The servers of a pool with one port have no RelayPorts to be found by. */}}
+- {apiGroups: [agones.dev], resources: [gameservers], verbs: [get, {{ if include "relay.onePortPools" . | fromJsonArray }}list, {{ end }}patch]}
 {{- end }}
 {{- if or .Values.sources.kruise .Values.sources.pods }}
 - {apiGroups: [""], resources: [pods], verbs: [get, list, patch]}
@@ -54,6 +55,14 @@ spec:
             - cleanup
             - --name={{ $name }}
             - --namespace={{ .Release.Namespace }}
+            {{- with include "relay.onePortPools" . | fromJsonArray }}
+            {{- range . }}
+            - --pool={{ . }}
+            {{- end }}
+            {{- range $.Values.watchNamespaces }}
+            - --watch-namespace={{ . }}
+            {{- end }}
+            {{- end }}
             # `helm template | kubectl apply` runs hooks too, beside a live install.
             - --unless-configmap={{ $name }}-controller
 {{- end }}

@@ -40,7 +40,7 @@ spec:
   policyTypes: [Ingress]
   ingress:
     # Not just the pools' ports: one that has shrunk still serves those that are in use.
-    # Besides its admin port, an edge listens only for routes.
+    # Besides its admin port, an edge listens only for routes and pings.
     - ports:
         - {protocol: UDP, port: 1, endPort: 65535}
         {{- $admin := int .Values.adminPort }}

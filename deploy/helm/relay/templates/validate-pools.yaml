@@ -4,9 +4,14 @@
   {{- fail "pools is empty: define at least one" }}
 {{- end }}
 
-{{- $unprivileged := 1024 }}
+{{- $unprivileged := int .Values.edge.lowestPort }}
 {{- range (.Values.edge.podSecurityContext).sysctls }}
   {{- if eq .name "net.ipv4.ip_unprivileged_port_start" }}
+    {{- if $.Values.edge.hostNetwork }}
+      {{- fail (printf "%s in edge.podSecurityContext.sysctls can't be used with edge.hostNetwork: set it on the nodes, and edge.lowestPort to match" .name) }}
+    {{- else if lt $unprivileged 1024 }}
+      {{- fail (printf "edge.lowestPort and edge.podSecurityContext.sysctls both set %s" .name) }}
+    {{- end }}
     {{- $unprivileged = int .value }}
   {{- end }}
 {{- end }}
@@ -37,8 +42,10 @@
     {{- fail (printf "%s.ports takes %d-%d from the edges' source ports: cover that with edge.reservedPorts, a change to which replaces the edges" $path $from $to) }}
   {{- end }}
   {{- /* On the host network the node's own setting applies, which can't be seen from here. */}}
-  {{- if and (lt $first $unprivileged) (not $.Values.edge.hostNetwork) }}
-    {{- fail (printf "%s.ports starts below %d: lower net.ipv4.ip_unprivileged_port_start in edge.podSecurityContext.sysctls" $path $unprivileged) }}
+  {{- if and (lt $first $unprivileged) $.Values.edge.hostNetwork }}
+    {{- fail (printf "%s.ports starts below %d: set the sysctl net.ipv4.ip_unprivileged_port_start=%d on the edges' nodes, and then edge.lowestPort=%d" $path $unprivileged $first $first) }}
+  {{- else if lt $first $unprivileged }}
+    {{- fail (printf "%s.ports starts below %d: set edge.lowestPort=%d, a change to which replaces the edges" $path $unprivileged $first) }}
   {{- end }}
 
   {{- with .requestablePorts }}

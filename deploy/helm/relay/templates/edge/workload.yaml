@@ -8,6 +8,11 @@
   {{- $_ := concat ($capabilities.add | default list) (list "BPF" "NET_ADMIN") | uniq | set $capabilities "add" }}
   {{- $_ := set $context "capabilities" $capabilities | set $values "securityContext" }}
 {{- end }}
+{{- if and (lt (int $values.lowestPort) 1024) (not $values.hostNetwork) }}
+  {{- $context := $values.podSecurityContext | default dict }}
+  {{- $sysctl := dict "name" "net.ipv4.ip_unprivileged_port_start" "value" (int $values.lowestPort | toString) }}
+  {{- $_ := append ($context.sysctls | default list) $sysctl | set $context "sysctls" | set $values "podSecurityContext" }}
+{{- end }}
 {{- $pod := list . "edge" $values }}
 {{- $tls := ne .Values.xds.tls.mode "disabled" }}
 {{- $adminHost := $values.hostNetwork | default false | ternary "127.0.0.1" "" }}
@@ -108,6 +113,9 @@ spec:
             {{- with $values.reservedPorts }}
             - --reserved-ports={{ . }}
             {{- end }}
+            {{- with $values.pingPort }}
+            - --ping-port={{ int . }}
+            {{- end }}
             {{- range $values.extraArgs }}
             - {{ quote . }}
             {{- end }}
@@ -115,6 +123,9 @@ spec:
           {{- if not $values.hostNetwork }}
           ports:
             - {name: admin, containerPort: {{ int .Values.adminPort }}}
+            {{- with $values.pingPort }}
+            - {name: ping, containerPort: {{ int . }}, protocol: UDP}
+            {{- end }}
           {{- end }}
           {{- include "relay.probes" (list . $adminHost) | nindent 10 }}
           volumeMounts:
