@@ -28,7 +28,7 @@ func (s *server) reachByToken(ctx context.Context, endpoint netip.AddrPort) erro
 	if err != nil {
 		return err
 	}
-	defer player.Close()
+	defer func() { _ = player.Close() }()
 	question, want, buffer := slices.Concat(s.token(), pod[:]), slices.Concat(pod[:], pod[:]), make([]byte, 64)
 	for start := time.Now(); ctx.Err() == nil; {
 		if _, err := player.WriteToUDPAddrPort(question, endpoint); err != nil {
