@@ -36,7 +36,7 @@ func (g *game) listenTLS() *game {
 	server := &httptest.Server{
 		Listener: rig.Must(net.Listen("tcp", g.ip+":7777"))(g.w.t),
 		Config: &http.Server{ReadHeaderTimeout: rig.Patience, Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			fmt.Fprint(w, g.GetName(), ":", r.TLS.ServerName)
+			_, _ = fmt.Fprint(w, g.GetName(), ":", r.TLS.ServerName)
 		})},
 	}
 	server.StartTLS()

@@ -99,7 +99,7 @@ func (w *world) assertSecret(relays []*rig.Relay, tokens ...string) {
 	for where, text := range said {
 		for _, token := range tokens {
 			for _, form := range []string{token, strings.TrimRight(encoded(token), "="), hex.EncodeToString([]byte(token))} {
-				assert.False(w.t, strings.Contains(text, form), "%s has %s", where, form)
+				assert.NotContains(w.t, text, form, where)
 			}
 		}
 	}
