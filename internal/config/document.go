@@ -58,6 +58,8 @@ func (d document) pairs(n *yaml.Node, read func(key, value *yaml.Node) error) er
 		switch {
 		case seen[key.Value]:
 			return d.errorf(key, "key %.60q is given twice", key.Value)
+		case isNull(value) && seen["tokens"] && n.Style == yaml.FlowStyle: // so the key may be a secret
+			return d.errorf(key, "a key has no value: several tokens go in brackets")
 		case isNull(value) && d.skipNull:
 			continue
 		case isNull(value):

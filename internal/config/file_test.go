@@ -79,6 +79,11 @@ func FuzzParseFile(f *testing.F) {
 	require.NoError(f, err)
 	f.Add(example)
 	f.Add([]byte("pools: {a: {ports: 1-9, namespaces: {b: 1}, options: {c: d}, service: {labels: {e: f}, source-ranges: ['::/0']}}}"))
+	quilkin, err := os.ReadFile(filepath.Join(filepath.Dir(exampleFile), "quilkin.yaml"))
+	require.NoError(f, err)
+	f.Add(quilkin)
+	f.Add([]byte("filters: [{name: quilkin.filters.firewall.v1alpha1.Firewall, config: {on_read: [{action: ALLOW, sources: ['::/0'], ports: [1-9]}]}}]"))
+	f.Add([]byte("routes: [{protocol: udp, listen: 1, to: 'a:1', tokens: [YWJj]}, {protocol: tcp, listen: 1, to: 'a:1', names: [a/b]}]"))
 	for seed := range badFiles {
 		f.Add([]byte(seed))
 	}
@@ -86,6 +91,9 @@ func FuzzParseFile(f *testing.F) {
 		parsed, err := parseFile(Serve, "f", data)
 		if err != nil {
 			require.Regexp(t, "^f:", err.Error())
+		} else if parsed.quilkin != nil {
+			rules, _, err := parsed.quilkin.rules(quilkinPort, nil)
+			require.Equal(t, err == nil, len(rules) > 0)
 		}
 		for _, r := range parsed.rules {
 			_, err := ParseRule(r.String())

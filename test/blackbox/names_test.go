@@ -78,6 +78,8 @@ func TestSlowAndJunkClientsKeepNobodyOut(t *testing.T) {
 	const slow, junk = 1100, 3
 	server := rig.ListenTCP(t, backend)
 	relay := rig.ServeFile(t, rig.RoutesFile(byName(7000, "a.example.com")), "--workers", "1", "--max-sessions", "1")
+	patient := rig.DialFrom(t, "127.0.0.2:0", public)
+	patient.Send(minecraft[:5])
 	for range slow {
 		rig.Dial(t, public).Send("GET / HT")
 	}
@@ -85,7 +87,7 @@ func TestSlowAndJunkClientsKeepNobodyOut(t *testing.T) {
 		rig.Dial(t, public).Send(text)
 	}
 	require.NoError(t, rig.Must(net.Dial("tcp", public))(t).Close()) // a health check
-	rig.Dial(t, public).Send(minecraft)
+	patient.Send(minecraft[5:])
 	server.Next().Expect(minecraft)
 	relay.WaitMetric(slow+junk, "relay_drops_total", "bad_header")
 	assert.Equal(t, 1, relay.Metric("relay_sessions_opened_total"))

@@ -119,6 +119,7 @@ func TestQuilkinFileThatCantBeHonoured(t *testing.T) {
 		"Capture has no TokenRouter":           strings.Replace(example, router, "pass.v1alpha1.Pass", 1),
 		"sends each packet to them all":        example[strings.Index(example, "clusters"):],
 		"is also that of the route":            strings.Replace(example, "eHl6", "YWJj", 1),
+		"several tokens go in brackets":        "clusters: [{endpoints: [{address: 'a:1', metadata: {quilkin.dev: {tokens: YWJj, secret}}}]}]",
 		"a token is not base64":                strings.Replace(example, "eHl6", "secret!", 1),
 		`unknown key "management_servers"`:     example + "management_servers: []\n",
 		"on_write may deny the replies":        strings.Replace(example, "filters:", "filters:\n  - name: quilkin.filters.firewall.v1alpha1.Firewall", 1),

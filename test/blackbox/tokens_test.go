@@ -90,9 +90,11 @@ func TestRestartKeepsSessionsWhoseTokensHold(t *testing.T) {
 		return
 	}
 	dir, server, player, other := t.TempDir(), rig.ListenUDP(t, backend), rig.Player(t), rig.Player(t)
-	relay := rig.ServeFile(t, rig.RoutesFile(byToken(backend, "", "abc", "xyz")), "--state-dir", dir)
+	relay := rig.ServeFile(t, rig.RoutesFile(byToken(backend, "", "old", "abc", "xyz")), "--state-dir", dir)
 	other.RoundTrip(endpoint, server, "xyz")
-	source := player.RoundTrip(endpoint, server, "abc")
+	source := player.RoundTrip(endpoint, server, "old")
+	player.RoundTrip(endpoint, server, "abc")
+	relay.SetRoutes(byToken(backend, "", "abc", "xyz"))
 	waitSaved(t, dir)
 	relay.Kill()
 	relay = rig.ServeFile(t, rig.RoutesFile(byToken(backend, "", "abc")), "--state-dir", dir)

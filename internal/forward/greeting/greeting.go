@@ -48,7 +48,7 @@ func (n Name) Matches() iter.Seq[string] {
 	return func(yield func(string) bool) {
 		for _, host := range []string{n.Host, ""} {
 			for path := n.Path; ; path = path[:max(strings.LastIndexByte(path, '/'), 0)] {
-				if len(path) <= route.MaxNameLength && !yield(host+path) {
+				if len(host)+len(path) <= route.MaxNameLength && !yield(host+path) {
 					return
 				}
 				if path == "" {

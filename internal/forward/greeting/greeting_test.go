@@ -71,6 +71,7 @@ func TestJunkIsToldAtOnce(t *testing.T) {
 	for _, junk := range []string{
 		"SSH-2.0-OpenSSH", "hello", "\x16\x04", "\xff\xff\xff\xff", "\xfe\x01\xfa", "GET /\r\n\r\n",
 		string(handshake("host/game1")), "GET / HTTP/1.1\r\nCookie: " + strings.Repeat("a", MaxSize),
+		"GET / HTTP/1.1\r\n" + strings.Repeat("a:\r\n", maxLines),
 	} {
 		_, err := Parse([]byte(junk))
 		assert.ErrorIs(t, err, errMalformed, "%.40q", junk)
@@ -79,6 +80,7 @@ func TestJunkIsToldAtOnce(t *testing.T) {
 
 func TestMatchesCutAtSlashes(t *testing.T) {
 	assert.Equal(t, []string{"a/game10/x", "a/game10", "a", "/game10/x", "/game10", ""}, slices.Collect(Name{"a", "/game10/x"}.Matches()))
+	assert.Equal(t, []string{"/", ""}, slices.Collect(Name{strings.Repeat("a", 600), "/"}.Matches()))
 }
 
 // fuzz checks that more bytes never change a verdict, however they come in pieces.

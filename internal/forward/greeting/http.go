@@ -8,8 +8,8 @@ import (
 	"net/url"
 )
 
-// maxMethod is longer than any that is registered.
-const maxMethod = 20
+// These are more than any client needs, and bound the work that junk can cause.
+const maxMethod, maxLines = 20, 200
 
 func httpTarget(b []byte) (Name, error) {
 	// Junk is told at once, and doesn't get to wait for the end of its headers.
@@ -17,8 +17,8 @@ func httpTarget(b []byte) (Name, error) {
 	if len(method) == 0 || len(method) > maxMethod || bytes.ContainsFunc(method, func(r rune) bool { return (r < 'A' || r > 'Z') && r != '-' }) {
 		return Name{}, errMalformed
 	}
-	if !bytes.Contains(b, []byte("\n\r\n")) && !bytes.Contains(b, []byte("\n\n")) {
-		return Name{}, io.ErrUnexpectedEOF
+	if err := findEmptyLine(b); err != nil {
+		return Name{}, err
 	}
 	request, err := http.ReadRequest(bufio.NewReaderSize(bytes.NewReader(b), 512))
 	if err != nil {
@@ -29,4 +29,17 @@ func httpTarget(b []byte) (Name, error) {
 		n.Path = ""
 	}
 	return n, nil
+}
+
+func findEmptyLine(b []byte) error {
+	for range maxLines {
+		line, rest, whole := bytes.Cut(b, []byte("\n"))
+		if !whole {
+			return io.ErrUnexpectedEOF
+		}
+		if b = rest; len(line) == 0 || string(line) == "\r" {
+			return nil
+		}
+	}
+	return errMalformed
 }

@@ -15,8 +15,10 @@ import (
 )
 
 const (
-	// maxArrivals wait on one socket. Beyond it the oldest goes, since a real one waits a moment.
-	maxArrivals = 1024
+	// Each look goes through all that has come. So after eagerLooks, a caller that
+	// drips its bytes gets one each lookInterval.
+	eagerLooks   = 16
+	lookInterval = 20 * time.Millisecond
 
 	// headerTimeout allows for a few retransmissions.
 	headerTimeout = 5 * time.Second
@@ -34,7 +36,12 @@ type arrival struct {
 	readers []reader  // still to be satisfied
 	left    int       // of a header, to discard
 	place   *list.Element
-	timer   loop.Timer
+	party   *party
+
+	looks    int
+	unseen   bool // bytes have come since the last look
+	deadline time.Duration
+	timer    loop.Timer
 }
 
 func readProxyHeader(c *caller, b []byte) (int, error) {
@@ -46,12 +53,13 @@ func readProxyHeader(c *caller, b []byte) (int, error) {
 }
 
 func (l *Listener) await(c caller, readers []reader) {
-	if l.arrivals.Len() == maxArrivals {
-		l.arrivals.Front().Value.(*arrival).refuse(meter.BadHeader)
+	if old := l.lobby.surplus(); old != nil {
+		old.refuse(meter.BadHeader)
 	}
-	w, a := l.worker, &arrival{caller: c, door: l, readers: readers}
-	a.place = l.arrivals.PushBack(a)
-	w.loop.Schedule(&a.timer, w.loop.Now()+headerTimeout, a)
+	w := l.worker
+	a := &arrival{caller: c, door: l, readers: readers, deadline: w.loop.Now() + headerTimeout}
+	l.lobby.add(a)
+	w.loop.Schedule(&a.timer, a.deadline, a)
 	if err := w.loop.Watch(c.fd, unix.EPOLLIN|unix.EPOLLRDHUP|unix.EPOLLET, a); err != nil {
 		a.refuse(meter.ReasonFor(err))
 	}
@@ -59,6 +67,17 @@ func (l *Listener) await(c caller, readers []reader) {
 
 // Ready takes as much as has come.
 func (a *arrival) Ready(events uint32) {
+	switch l, ended := a.door.worker.loop, events&(unix.EPOLLRDHUP|unix.EPOLLHUP) != 0; {
+	case a.looks < eagerLooks || ended:
+		a.look(ended)
+	case !a.unseen:
+		a.unseen = true
+		l.Schedule(&a.timer, min(l.Now()+lookInterval, a.deadline), a)
+	}
+}
+
+func (a *arrival) look(ended bool) {
+	a.looks++
 	switch err := a.advance(); {
 	case err == nil:
 		a.leave()
@@ -68,7 +87,7 @@ func (a *arrival) Ready(events uint32) {
 		a.door.worker.loop.Close(a.fd)
 	case errors.Is(err, errUnknownName):
 		a.refuse(meter.UnknownName)
-	case !errors.Is(err, io.ErrUnexpectedEOF) || events&(unix.EPOLLRDHUP|unix.EPOLLHUP) != 0:
+	case !errors.Is(err, io.ErrUnexpectedEOF) || ended:
 		a.refuse(meter.HeaderReason(err))
 	}
 }
@@ -95,8 +114,16 @@ func (a *arrival) advance() (err error) {
 	}
 }
 
-// Expire turns away a caller that is too slow.
-func (a *arrival) Expire(time.Duration) { a.refuse(meter.BadHeader) }
+// Expire takes a look that was put off, or turns away a caller that is too slow.
+func (a *arrival) Expire(time.Duration) {
+	if !a.unseen {
+		a.refuse(meter.BadHeader)
+		return
+	}
+	a.unseen = false
+	a.door.worker.loop.Schedule(&a.timer, a.deadline, a)
+	a.look(false)
+}
 
 func (a *arrival) refuse(reason meter.Reason) {
 	a.leave()
@@ -104,6 +131,6 @@ func (a *arrival) refuse(reason meter.Reason) {
 }
 
 func (a *arrival) leave() {
-	a.door.arrivals.Remove(a.place)
+	a.door.lobby.remove(a)
 	a.door.worker.loop.Cancel(&a.timer)
 }

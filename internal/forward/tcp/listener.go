@@ -1,7 +1,6 @@
 package tcp
 
 import (
-	"container/list"
 	"math"
 	"time"
 
@@ -45,9 +44,9 @@ type Listener struct {
 	conns  map[*conn]struct{}
 	pause  loop.Timer
 
-	arrivals list.List // oldest first
-	greet    reader    // nil unless a connection says where it is going
-	sidecar  *sidecar  // nil unless it faces edges
+	lobby   lobby
+	greet   reader   // nil unless a connection says where it is going
+	sidecar *sidecar // nil unless it faces edges
 }
 
 // Listen starts accepting on a socket that Bind opened, and takes it over.
@@ -135,7 +134,7 @@ func (l *Listener) endConns() {
 	for c := range l.conns {
 		c.abort()
 	}
-	for l.arrivals.Len() > 0 {
-		l.arrivals.Front().Value.(*arrival).refuse(meter.RouteClosed)
+	for l.lobby.arrivals.Len() > 0 {
+		l.lobby.arrivals.Front().Value.(*arrival).refuse(meter.RouteClosed)
 	}
 }

@@ -1,6 +1,8 @@
 package udp
 
 import (
+	"slices"
+
 	"gameserver.relay/relay/internal/forward/meter"
 	"gameserver.relay/relay/internal/route"
 )
@@ -84,11 +86,15 @@ func (p *TokenPort) Add(gate meter.Gate) *TokenServer {
 
 // Update replaces the server's route. A session ends with the token that it last showed.
 func (s *TokenServer) Update(r route.Route) {
-	s.list(s.gate.Route.Matches, &r)
+	old := s.gate.Route.Matches
+	s.list(old, &r)
 	s.Listener.Update(r)
+	withdrawn := slices.ContainsFunc(old, func(text string) bool { return !s.holds(s.port.tokens[text]) })
 	for _, session := range s.sessions {
 		if !s.holds(session.care.token) {
 			session.evict(meter.UnknownToken)
+		} else if withdrawn {
+			session.record() // the journal may have it under that one
 		}
 	}
 }
