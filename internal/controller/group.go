@@ -1,14 +1,11 @@
 package controller
 
 import (
-	"cmp"
 	"maps"
 	"reflect"
 	"slices"
 	"strings"
 	"sync"
-
-	"k8s.io/apimachinery/pkg/types"
 
 	"gameserver.relay/relay/internal/discovery"
 )
@@ -31,25 +28,45 @@ func groupOf(s *discovery.Server) (discovery.Key, bool) {
 	return discovery.Key{Namespace: s.Namespace, Name: groupPrefix + o.shared}, true
 }
 
-type member struct {
-	*discovery.Server
-	pod discovery.Pod
+// membership is the group and the pool that a Pod names.
+type membership struct {
+	group discovery.Key
+	pool  string
 }
 
-// groups is who is in which group, and what each group has been offered.
+// groups is who is in which group, and what each group has been offered. It has
+// the Pods of every pool, since they may be seen before the claims that make a pool ours.
 type groups struct {
 	mu      sync.Mutex
-	groupOf map[discovery.Key]discovery.Key
+	of      map[discovery.Key]membership
 	members map[discovery.Key]map[discovery.Key]bool
 	offers  map[discovery.Key]offer
-	former  map[discovery.Key]bool // members that may still publish the group's endpoint
+
+	former     map[discovery.Key]departure // members that may still publish the group's endpoint
+	departures departure
 }
+
+// departure numbers the times that a member has left a group. Zero is none.
+type departure uint64
 
 func newGroups() *groups {
 	return &groups{
-		groupOf: map[discovery.Key]discovery.Key{}, members: map[discovery.Key]map[discovery.Key]bool{},
-		offers: map[discovery.Key]offer{}, former: map[discovery.Key]bool{},
+		of: map[discovery.Key]membership{}, members: map[discovery.Key]map[discovery.Key]bool{},
+		offers: map[discovery.Key]offer{}, former: map[discovery.Key]departure{},
 	}
+}
+
+// serves reports whether a membership is ours to honour. A port that is in use outlives its pool.
+func (c *Controller) serves(m membership) bool {
+	return c.pools[m.pool] != nil || slices.ContainsFunc(c.ledger.held(m.group), func(cl claim) bool { return cl.pool == m.pool && !cl.retained })
+}
+
+// servedGroup is groupOf, for a group that we serve in the server's pool.
+func (c *Controller) servedGroup(s *discovery.Server) (discovery.Key, bool) {
+	if group, is := groupOf(s); is && c.serves(membership{group, s.Pool}) {
+		return group, true
+	}
+	return discovery.Key{}, false
 }
 
 // regroup puts a server that has changed in its group, and returns the groups that this concerns.
@@ -57,20 +74,25 @@ func (c *Controller) regroup(key discovery.Key) (concerned []discovery.Key) {
 	g := c.groups
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if old, was := g.groupOf[key]; was {
-		if delete(g.members[old], key); len(g.members[old]) == 0 {
-			delete(g.members, old)
+	if old, was := g.of[key]; was {
+		if delete(g.members[old.group], key); len(g.members[old.group]) == 0 {
+			delete(g.members, old.group)
 		}
-		delete(g.groupOf, key)
-		g.former[key], concerned = true, append(concerned, old)
+		delete(g.of, key)
+		if concerned = append(concerned, old.group); c.serves(old) {
+			g.departures++
+			g.former[key] = g.departures
+		}
 	}
 	s, _ := c.cluster.Get(key)
-	if group, is := groupOf(s); is && c.pools[s.Pool] != nil {
+	if group, is := groupOf(s); is && s.Pool != "" {
 		if g.members[group] == nil {
 			g.members[group] = map[discovery.Key]bool{}
 		}
-		g.groupOf[key], g.members[group][key], concerned = group, true, append(concerned, group)
-		delete(g.former, key)
+		g.of[key], g.members[group][key], concerned = membership{group, s.Pool}, true, append(concerned, group)
+		if c.serves(g.of[key]) {
+			delete(g.former, key)
+		}
 	}
 	return concerned
 }
@@ -79,36 +101,6 @@ func (g *groups) keys(group discovery.Key) []discovery.Key {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	return slices.Collect(maps.Keys(g.members[group]))
-}
-
-// members returns the oldest first.
-func (c *Controller) members(group discovery.Key) (members []member) {
-	for _, key := range c.groups.keys(group) {
-		s, pod := c.get(key)
-		if now, _ := groupOf(s); now == group && c.pools[s.Pool] != nil && pod.Runs(s.UID) {
-			members = append(members, member{s, pod})
-		}
-	}
-	slices.SortFunc(members, func(a, b member) int { return cmp.Or(cmp.Compare(a.Created, b.Created), cmp.Compare(a.Name, b.Name)) })
-	return members
-}
-
-// standFor makes a server and a Pod of a group. It has the ports and options of
-// the oldest member whose own are good, so neither a newcomer nor a mistake changes them.
-func (c *Controller) standFor(group discovery.Key, members []member) (*discovery.Server, discovery.Pod) {
-	if len(members) == 0 {
-		return nil, discovery.Pod{}
-	}
-	uid := types.UID(group.Name)
-	pod := discovery.Pod{Owner: uid, IPs: members[0].pod.IPs}
-	for _, m := range members {
-		if _, err := c.pools[m.Pool].Defaults.of(m.Server); err == nil && m.Live() {
-			s := *m.Server
-			s.Key, s.Kind, s.UID, s.Phase, s.Ignored = group, groupKind, uid, discovery.Allocated, nil
-			return &s, pod
-		}
-	}
-	return nil, pod
 }
 
 // setOffer keeps a group's offer for its members, and returns those who must hear that it has changed.
@@ -132,14 +124,17 @@ func (g *groups) offer(group discovery.Key) (offer, bool) {
 	return o, ok
 }
 
-func (g *groups) isFormer(key discovery.Key) bool {
+func (g *groups) departure(key discovery.Key) departure {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	return g.former[key]
 }
 
-func (g *groups) forget(key discovery.Key) {
+// forget drops a departure that has been dealt with. A later one has yet to be.
+func (g *groups) forget(key discovery.Key, d departure) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	delete(g.former, key)
+	if g.former[key] == d {
+		delete(g.former, key)
+	}
 }

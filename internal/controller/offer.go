@@ -21,6 +21,7 @@ type offer struct {
 	ports   []discovery.Port // nil unless it has all that it asks for
 	doors   []door           // all that lead to it, and first those for ports
 	options ServerOptions
+	pool    string // of a group
 
 	unrouted error // why the edges don't hold its routes
 	broken   bool  // and they aren't about to
@@ -38,7 +39,7 @@ type door struct {
 func (c *Controller) offer(ctx context.Context, v view) (o offer, claims []claim, err error) {
 	claims = v.kept()
 	var elsewhere offer
-	if group, is := groupOf(v.server); is && !isGroup(v.key) && v.pool != nil {
+	if group, _ := groupOf(v.server); v.sharing {
 		var known bool
 		if elsewhere, known = c.groups.offer(group); !known && v.pod.Runs(v.server.UID) {
 			return offer{}, claims, errCacheBehind
@@ -58,7 +59,7 @@ func (c *Controller) offer(ctx context.Context, v view) (o offer, claims []claim
 				o.ports = ports
 			}
 		case o.options.shared != "" && !isGroup(v.key):
-			o.ports, o.unrouted, o.broken, o.trouble = elsewhere.ports, elsewhere.unrouted, elsewhere.broken, elsewhere.trouble
+			o.share(elsewhere, v.pool.Name, ports)
 		default:
 			if own, o.trouble = c.assign(ctx, v, &o.options, ports); own != nil {
 				o.ports = ports
@@ -95,8 +96,12 @@ func (c *Controller) addDoors(o *offer, v view, claims []claim) {
 func (c *Controller) wishes(v view) ([]discovery.Port, ServerOptions, error) {
 	options, err := v.pool.Defaults.of(v.server)
 	if isGroup(v.key) {
-		// A group's port outlives a moment with no members, and is closed to none but those who ask.
-		options.policy = policy{IPFamily: options.policy.IPFamily, Route: options.policy.Route, Fixed: true, RetentionSeconds: options.policy.RetentionSeconds}
+		// A group's port outlives a moment with no members. Each of those is isolated
+		// or not by itself, and the pool's default is recorded in case the pool is removed.
+		options.policy = policy{
+			IPFamily: options.policy.IPFamily, Route: options.policy.Route, Isolated: v.pool.Defaults.policy.Isolated,
+			Fixed: true, RetentionSeconds: options.policy.RetentionSeconds,
+		}
 	}
 	_, listed := v.pool.Namespaces[v.key.Namespace]
 	switch {
@@ -114,6 +119,9 @@ func (c *Controller) wishes(v view) ([]discovery.Port, ServerOptions, error) {
 	ports, err := exposed(v.server.Ports, options.ports)
 	if err == nil && !options.dedicated {
 		ports, err = carried(ports, v.pool, &options)
+	}
+	if err == nil {
+		_, err = wanted(ports, options.publicPorts, v.pool)
 	}
 	if err != nil {
 		return nil, options, &problem{reasonBadOption, err}

@@ -153,7 +153,15 @@ func (o *ServerOptions) of(s *discovery.Server) (ServerOptions, error) {
 
 // isolates reports whether a server asks for isolation, whatever else is wrong with it.
 func isolates(s *discovery.Server) bool {
-	return s != nil && strings.EqualFold(strings.TrimSpace(s.Options["isolated"]), "true")
+	return s != nil && isolation(s, false)
+}
+
+// isolation reads that one option, so that a mistake in another can't undo it.
+func isolation(s *discovery.Server, byDefault bool) bool {
+	if isolated, given := truths[strings.ToLower(strings.TrimSpace(s.Options["isolated"]))]; given {
+		return isolated
+	}
+	return byDefault
 }
 
 func oneOf[T any](p *T, value string, choices map[string]T) error {

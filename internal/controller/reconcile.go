@@ -32,7 +32,11 @@ func (c *Controller) reconcile(ctx context.Context, key discovery.Key) (err erro
 
 	switch {
 	case isGroup(key):
-		for _, member := range c.groups.setOffer(key, offer{o.ports, o.doors, ServerOptions{}, o.unrouted, o.broken, o.trouble}) {
+		shared := o
+		if shared.options = (ServerOptions{}); v.server != nil {
+			shared.pool = v.server.Pool
+		}
+		for _, member := range c.groups.setOffer(key, shared) {
 			c.queue.Add(member)
 		}
 	case v.live():
@@ -50,7 +54,7 @@ func (c *Controller) reconcile(ctx context.Context, key discovery.Key) (err erro
 // publish makes a live server's object say where it is, or stop saying what isn't so.
 func (c *Controller) publish(ctx context.Context, v view, o *offer) error {
 	s := v.server
-	if v.pool == nil && !slices.ContainsFunc(v.held, v.owns) && !c.forsakes(v) {
+	if v.pool == nil && !v.sharing && !slices.ContainsFunc(v.held, v.owns) && !c.forsakes(v) {
 		return nil // another install's, or nobody's
 	}
 	if c.publisher.ahead(s) {
@@ -97,11 +101,13 @@ func (c *Controller) tidy(ctx context.Context, v view, o *offer, kept []claim) e
 			return err
 		}
 	}
-	c.groups.forget(v.key)
+	c.groups.forget(v.key, v.departed)
 	return c.tidyDedicated(ctx, v, o)
 }
 
 // forsakes reports whether a server that had no port of its own has opted out or gone.
+// For a member, naming a pool that isn't ours is opting out.
 func (c *Controller) forsakes(v view) bool {
-	return (v.server == nil || v.server.Pool == "") && (c.groups.isFormer(v.key) || c.dedicated.get(v.key).name != "")
+	return v.departed != 0 && v.pool == nil && !v.sharing ||
+		(v.server == nil || v.server.Pool == "") && c.dedicated.get(v.key).name != ""
 }

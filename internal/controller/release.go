@@ -43,6 +43,11 @@ func (c *Controller) letGo(ctx context.Context, v view, o *offer, cl claim) (err
 			return nil
 		}
 	}
+	if isGroup(v.key) {
+		if err := c.withdrawStrays(ctx, cl); err != nil {
+			return err
+		}
+	}
 	if !retain || !cl.retained {
 		cl.since = time.Now()
 	}

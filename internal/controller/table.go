@@ -63,8 +63,8 @@ func (v view) route(c claim) route.Route {
 func (v view) sharers(c claim) (ready, draining []netip.AddrPort) {
 	for _, m := range v.members {
 		switch backends := c.policy.backends(m.pod, c.target); {
-		case isolates(m.Server) || len(ready)+len(draining)+len(backends) > route.MaxBackends:
-		case m.pod.Ready:
+		case m.isolated(c) || len(ready)+len(draining)+len(backends) > route.MaxBackends:
+		case m.pod.Ready && m.fits(c):
 			ready = append(ready, backends...)
 		default:
 			draining = append(draining, backends...)

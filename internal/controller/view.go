@@ -15,15 +15,20 @@ type view struct {
 	pool    *Pool    // nil unless the server names one of ours
 	pools   map[string]*Pool
 	held    []claim
+
+	sharing  bool      // the server is in a group that we serve
+	departed departure // from a group
 }
 
 func (c *Controller) view(key discovery.Key) view {
-	v := view{key: key, pools: c.pools, held: c.ledger.held(key)}
+	// The departure is read before the server, which is then no older than it.
+	v := view{key: key, pools: c.pools, held: c.ledger.held(key), departed: c.groups.departure(key)}
 	if isGroup(key) {
 		v.members = c.members(key)
-		v.server, v.pod = c.standFor(key, v.members)
+		v.server, v.pod = standFor(key, v.members)
 	} else {
 		v.server, v.pod = c.get(key)
+		_, v.sharing = c.servedGroup(v.server)
 	}
 	if v.server != nil {
 		v.pool = c.pools[v.server.Pool]

@@ -23,17 +23,20 @@ func whoAnswers(t *testing.T, endpoint string) (*rig.TCP, string) {
 	return conn, strings.TrimPrefix(name, "matchmaker-")
 }
 
+// waitBackends waits until an edge has one route, with so many backends.
+func (w *world) waitBackends(edge *rig.Relay, ready, draining int) {
+	w.t.Helper()
+	rig.Eventually(w.t, "the backends", func() bool {
+		routes := edge.Routes()
+		return len(routes) == 1 && len(routes[0].Backends) == ready && len(routes[0].Draining) == draining
+	})
+}
+
 func TestSharedPort(t *testing.T) {
 	w := newWorld(t)
 	c, edge := w.control(w.fixedPool(10), "--pods"), w.edge()
 	set := w.apply("shared.yaml", "spec.template")
-	waitBackends := func(ready, draining int) {
-		t.Helper()
-		rig.Eventually(t, "the backends", func() bool {
-			routes := edge.Routes()
-			return len(routes) == 1 && len(routes[0].Backends) == ready && len(routes[0].Draining) == draining
-		})
-	}
+	waitBackends := func(ready, draining int) { t.Helper(); w.waitBackends(edge, ready, draining) }
 	conns := map[string][]*rig.TCP{}
 	connect := func(n int) (names []string) {
 		for range n {
@@ -49,6 +52,10 @@ func TestSharedPort(t *testing.T) {
 
 	faulty := set.pod("c", "balance=wrong")
 	w.waitEvent(faulty, "InvalidOption")
+	waitBackends(2, 1)
+	faulty.annotate("balance", nil)
+	faulty.endpoint()
+	faulty.annotate("balance", "wrong")
 	waitBackends(3, 0)
 	assert.Equal(t, []string{"c", "c"}, connect(2), "it has the fewest")
 
