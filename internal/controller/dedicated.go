@@ -23,6 +23,9 @@ const (
 	// hadAddressAnnotation tells an address that is lost from one that has yet to
 	// come. The server's own annotations may be copies, and prove nothing.
 	hadAddressAnnotation = discovery.Prefix + "had-address"
+
+	// isolatedLabel is on no Pod, so a Service that selects it leads nowhere.
+	isolatedLabel, isolatedValue = discovery.Prefix + "isolated", "selects-nothing"
 )
 
 // dedicatedService is a LoadBalancer Service that leads straight to one server. The zero value is none.
@@ -32,6 +35,7 @@ type dedicatedService struct {
 	serverUID  types.UID
 	numbers    []uint16
 	hadAddress bool
+	isolated   bool
 }
 
 // dedicatedServices is the install's, as the cluster has them.
@@ -61,6 +65,7 @@ func (c *Controller) watchDedicated() *dedicatedServices {
 
 func reduceDedicated(s *corev1.Service) dedicatedService {
 	out := dedicatedService{service: reduceService("", s), hadAddress: s.Annotations[hadAddressAnnotation] != ""}
+	out.isolated = s.Spec.Selector[isolatedLabel] == isolatedValue
 	if len(s.OwnerReferences) > 0 {
 		out.server, out.serverUID = discovery.Key{Namespace: s.Namespace, Name: s.OwnerReferences[0].Name}, s.OwnerReferences[0].UID
 	}
@@ -122,6 +127,23 @@ func (s dedicatedService) doors() (doors []door) {
 
 func (s dedicatedService) serves(ports []discovery.Port) bool {
 	return s.addresses != nil && !slices.ContainsFunc(ports, func(p discovery.Port) bool { return !slices.Contains(s.numbers, p.Number) })
+}
+
+// isolateDedicated closes the Service of a server that asks for isolation. It changes
+// only the selector, so it works even if the rest of what the server asks for is refused.
+func (c *Controller) isolateDedicated(ctx context.Context, v view) error {
+	if !isolates(v.server) {
+		return nil
+	}
+	s := c.dedicated.of(v)
+	if s.name == "" || s.isolated {
+		return nil
+	}
+	body := fmt.Appendf(nil, `{"spec":{"selector":{%q:%q}}}`, isolatedLabel, isolatedValue)
+	if _, err := c.options.Core.Services(v.key.Namespace).Patch(ctx, s.name, types.MergePatchType, body, metav1.PatchOptions{FieldManager: fieldManager}); ignoreNotFound(err) != nil {
+		return fmt.Errorf("isolate Service %s: %w", s.name, err)
+	}
+	return nil
 }
 
 // dedicate gives a server the Service that it asks for. have is its present one.

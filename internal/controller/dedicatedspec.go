@@ -69,7 +69,7 @@ func (c *Controller) wantDedicated(v view, o *ServerOptions, ports []discovery.P
 	// A game says by its own means when it wants players, and keeps them while its Pod ends.
 	spec := settings.spec(class).WithPublishNotReadyAddresses(true).WithSelector(map[string]string{s.Kind.PodLabel: s.Name})
 	if o.policy.Isolated {
-		spec.WithSelector(map[string]string{discovery.Prefix + "isolated": "selects-nothing"})
+		spec.WithSelector(map[string]string{isolatedLabel: isolatedValue})
 	}
 	if !o.route.Allow.Empty() {
 		spec.WithLoadBalancerSourceRanges(strings.Split(o.route.Allow.String(), ",")...)

@@ -20,6 +20,7 @@ func (c *Controller) reconcile(ctx context.Context, key discovery.Key) (err erro
 	var o offer
 	v := c.view(key)
 	claims := v.kept()
+	unisolated := c.isolateDedicated(ctx, v) // a failure mustn't keep the ready label on
 	if v.live() {
 		if o, claims, err = c.offer(ctx, v); err != nil {
 			return err
@@ -48,7 +49,7 @@ func (c *Controller) reconcile(ctx context.Context, key discovery.Key) (err erro
 	if v.live() && v.pool != nil && v.server.Ignored != nil && o.trouble == nil {
 		o.trouble = &problem{reasonIgnored, v.server.Ignored}
 	}
-	return c.conclude(v, cmp.Or(err, o.trouble))
+	return c.conclude(v, cmp.Or(unisolated, err, o.trouble))
 }
 
 // publish makes a live server's object say where it is, or stop saying what isn't so.

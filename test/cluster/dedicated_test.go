@@ -161,3 +161,18 @@ func TestAddressLossPolicies(t *testing.T) {
 	}
 	assert.Equal(t, []string{"Allocated", "Allocated"}, []string{kept.state(), pending.state()})
 }
+
+func TestDedicatedServiceIsIsolatedDespiteAMistake(t *testing.T) {
+	w := newWorld(t)
+	w.controlDedicated("1h")
+	for name, value := range map[string]string{"frobnicate": "yes", "service-class": "example.com/other"} {
+		g := w.launch(name, annotated("dedicated", "true"))
+		g.provision(g.ip)
+		g.annotate(name, value)
+		g.annotate("isolated", "true")
+		rig.Eventually(t, "isolation", func() bool { return len(g.service().Spec.Selector) == 2 && !g.ready() })
+		g.annotate("isolated", nil)
+		g.annotate(name, nil)
+		rig.Eventually(t, "its end", func() bool { return len(g.service().Spec.Selector) == 1 && g.ready() })
+	}
+}
