@@ -2,7 +2,6 @@ package controller
 
 import (
 	"context"
-	"sync"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -98,27 +97,4 @@ func (c *Controller) stillRetained(ctx context.Context, cl claim) (bool, error) 
 		return true, nil
 	}
 	return c.workloads.exists(ctx, c.cluster, workload{cl.owner.Namespace, discovery.Workload{Kind: cl.policy.WorkloadKind, Name: cl.policy.WorkloadName}})
-}
-
-type workload struct {
-	namespace string
-	discovery.Workload
-}
-
-// workloads remembers for a moment those that exist, since one may have a thousand ports retained.
-type workloads struct{ seen sync.Map }
-
-func (ws *workloads) exists(ctx context.Context, cluster *discovery.Cluster, w workload) (bool, error) {
-	if _, seen := ws.seen.Load(w); seen {
-		return true, nil
-	}
-	exists, err := cluster.Exists(ctx, w.namespace, w.Workload)
-	if exists {
-		ws.seen.Store(w, true)
-		time.AfterFunc(workloadPoll/2, func() { ws.seen.Delete(w) })
-	}
-	if apierrors.IsForbidden(err) { // its namespace is gone, or its kind is no longer served
-		return false, nil
-	}
-	return exists, err
 }
