@@ -90,7 +90,12 @@ func (p policy) retention() time.Duration {
 }
 
 func (c *Controller) stillRetained(ctx context.Context, cl claim) (bool, error) {
-	if time.Since(cl.since) >= cl.policy.retention() || c.pools[cl.pool] == nil {
+	pool, waited := c.pools[cl.pool], time.Since(cl.since)
+	if pool == nil || waited >= cl.policy.retention() {
+		return false, nil
+	}
+	// A pool's retention is a ceiling too, and lowering it frees ports that are already retained.
+	if ceiling := pool.Defaults.policy; ceiling.RetentionSeconds > 0 && waited >= ceiling.retention() {
 		return false, nil
 	}
 	if cl.policy.WorkloadName == "" {

@@ -129,6 +129,13 @@ func TestFixedPortOfAGameServer(t *testing.T) {
 	assert.Equal(t, w.endpoint(0), waiting.join().endpoint, "once the retention has passed")
 }
 
+func TestPoolLimitsRetention(t *testing.T) {
+	w := newWorld(t)
+	w.serve(1, "--option", "retention=1s")
+	w.launch("arena", annotated("fixed", "true"), annotated("retention", "8760h")).end()
+	w.waitState(w.port(0), "Released")
+}
+
 func TestRequestedPortAndIsolation(t *testing.T) {
 	w := newWorld(t)
 	w.serve(10, "--pods", "--requestable-ports", w.ports(0, 4), "--quarantine", "0s")
