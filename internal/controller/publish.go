@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -106,8 +107,8 @@ func (p *publisher) withdraw(ctx context.Context, s *discovery.Server) error {
 		return nil
 	}
 	annotations := object{discovery.EndpointAnnotation: nil, discovery.EndpointsAnnotation: nil}
-	if s.Kind.Status != nil {
-		annotations[s.Kind.StatusAnnotation] = s.Kind.Status(discovery.Pod{}, nil, false)
+	if kind := cmp.Or(s.FormerKind, s.Kind); kind.Status != nil {
+		annotations[kind.StatusAnnotation] = kind.Status(discovery.Pod{}, nil, false)
 	}
 	body := object{"metadata": object{
 		"resourceVersion": s.Version,

@@ -95,7 +95,10 @@ func (c *Controller) tidy(ctx context.Context, v view, o *offer, kept []claim) e
 	if v.server == nil && c.forsakes(v) && (c.options.Pods || c.options.Kruise) {
 		// A Pod that opts out leaves the cache, and only the API server can tell that from its deletion.
 		s, err := c.cluster.Fetch(ctx, discovery.PlainPod.Name, v.key)
-		if s != nil && s.Live() && !c.cluster.Watches(s) {
+		if s != nil && s.Live() {
+			if c.cluster.Watches(s) {
+				return errCacheBehind
+			}
 			err = c.publisher.withdraw(ctx, s)
 		}
 		if err != nil && !apierrors.IsForbidden(err) {

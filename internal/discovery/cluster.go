@@ -92,6 +92,14 @@ func (o *Options) podSelectors() (selectors []string) {
 	return selectors
 }
 
+// selects reports whether one of the podSelectors picks a Pod.
+func (o *Options) selects(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(o.podSelectors(), func(text string) bool {
+		selector, err := labels.Parse(text)
+		return err == nil && selector.Matches(labels.Set(pod.Labels))
+	})
+}
+
 func watchPods[T any](o *Options, namespace, selector string, reduce func(*corev1.Pod) T, changed func(Key)) *Informer[T] {
 	return NewInformer(o.Core.Pods(namespace), Watch[*corev1.Pod, T]{
 		Resource: "pods", Selector: selector, Reduce: reduce, Changed: func(key Key, _ T, _ bool) { changed(key) }, Log: o.Log,
@@ -156,7 +164,7 @@ func (c *Cluster) Get(key Key) (*Server, Pod) {
 
 // Watches reports whether a server that has been fetched is one that the cache will have.
 func (c *Cluster) Watches(s *Server) bool {
-	return c.scope(s.Key) != nil && (s.Kind == GameServer && c.options.Agones || s.Kind != GameServer && s.Pool != "")
+	return c.scope(s.Key) != nil && (s.Kind == GameServer && c.options.Agones || s.selected)
 }
 
 func (c *Cluster) scope(key Key) *scope {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -25,7 +26,7 @@ func (c *Cluster) Fetch(ctx context.Context, kind string, key Key) (*Server, err
 		if err != nil {
 			return nil, unlessGone(kind, key, err)
 		}
-		return o.reducePodServer(pod).server, nil
+		return o.reduceFetchedPod(pod), nil
 	}
 	u, err := o.Dynamic.Resource(GameServer.Resource).Namespace(key.Namespace).Get(ctx, key.Name, metav1.GetOptions{})
 	if err != nil {
@@ -41,9 +42,15 @@ func (c *Cluster) FetchPublishedPods(ctx context.Context, namespace string) (ser
 		return nil, fmt.Errorf("list Pods in namespace %s: %w", namespace, err)
 	}
 	for i := range list.Items {
-		servers = append(servers, c.options.reducePodServer(&list.Items[i]).server)
+		servers = append(servers, c.options.reduceFetchedPod(&list.Items[i]))
 	}
 	return servers, nil
+}
+
+func (o *Options) reduceFetchedPod(pod *corev1.Pod) *Server {
+	s := o.reducePodServer(pod).server
+	s.selected = o.selects(pod)
+	return s
 }
 
 // Exists reports whether a workload does, and isn't being deleted.

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net/netip"
 	"slices"
 	"strconv"
 	"strings"
@@ -131,48 +130,4 @@ func (conf *kruiseConfig) addPorts(list, fallback string) error {
 		}
 	}
 	return nil
-}
-
-// kruiseStatus names a port by its number on the Pod, as the built-in plugins
-// do. That is how a reader pairs an external port with an internal one.
-func kruiseStatus(pod Pod, endpoints []Endpoint, ready bool) string {
-	type port struct {
-		Name     string `json:"name"`
-		Protocol string `json:"protocol"`
-		Port     uint16 `json:"port"`
-	}
-	type address struct {
-		IP       string `json:"ip"`
-		Ports    []port `json:"ports"`
-		EndPoint string `json:"endPoint,omitempty"`
-	}
-	var status struct {
-		Internal []address `json:"internalAddresses,omitempty"`
-		External []address `json:"externalAddresses,omitempty"`
-		State    string    `json:"currentNetworkState"`
-	}
-	add := func(list *[]address, host string, p port) {
-		a := address{IP: host}
-		if _, err := netip.ParseAddr(host); err != nil {
-			a = address{EndPoint: host}
-		}
-		i := slices.IndexFunc(*list, func(b address) bool { return a.IP == b.IP && a.EndPoint == b.EndPoint })
-		if i < 0 {
-			i, *list = len(*list), append(*list, a)
-		}
-		if ports := &(*list)[i].Ports; !slices.Contains(*ports, p) {
-			*ports = append(*ports, p)
-		}
-	}
-	for _, e := range endpoints {
-		add(&status.External, e.Address, port{fmt.Sprint(e.Target), e.Protocol, e.Port})
-		for _, ip := range pod.IPs {
-			add(&status.Internal, ip.String(), port{fmt.Sprint(e.Target), e.Protocol, e.Target})
-		}
-	}
-	if status.State = "NotReady"; ready {
-		status.State = "Ready"
-	}
-	text, _ := json.Marshal(status) // strings and numbers can't fail
-	return string(text)
 }

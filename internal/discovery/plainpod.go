@@ -48,6 +48,9 @@ func (o *Options) reducePodServer(pod *corev1.Pod) podServer {
 	} else if !o.Pods {
 		s.Pool = ""
 	}
+	if s.Kind != KruisePod && kruiseStatusNames(pod.Annotations[KruisePod.StatusAnnotation], s.Published.Endpoint) {
+		s.FormerKind = KruisePod
+	}
 	return podServer{s, p}
 }
 

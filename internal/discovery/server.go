@@ -83,6 +83,11 @@ type Server struct {
 
 	// Published is what the object says now. Anyone may have written it.
 	Published Published
+
+	// FormerKind, if any, is one that it no longer is, whose StatusAnnotation still names its endpoint.
+	FormerKind *Kind
+
+	selected bool // it is a Pod that was fetched, and has the labels that put one in the cache
 }
 
 // Live reports whether new players could be sent to the server.

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"gameserver.relay/relay/test/kube"
 	"gameserver.relay/relay/test/rig"
 )
 
@@ -48,6 +49,33 @@ func TestOpenKruiseGame(t *testing.T) {
 	set.delete()
 	g.deletePod()
 	w.waitState(w.port(0), "Released")
+}
+
+func TestOpenKruiseGamePodThatLeaves(t *testing.T) {
+	w := newWorld(t)
+	w.serve(10)
+	set := w.apply("kruise.yaml", "spec.gameServerTemplate")
+	annotate := func(g *game, annotations kube.Object) {
+		g.patch(kube.Object{"metadata": kube.Object{"annotations": annotations}})
+	}
+	for i, leave := range []func(*game){
+		func(g *game) { g.label("game.kruise.io/owner-gss", nil) },
+		func(g *game) { annotate(g, kube.Object{"game.kruise.io/network-type": nil}) },
+	} {
+		g := set.pod(fmt.Sprint(i))
+		port := g.endpoints()[0].Port
+		leave(g)
+		w.waitState(port, "Released")
+		g.waitNetworkStatus("NotReady")
+		g.requireUnpublished()
+	}
+
+	const theirs = `{"externalAddresses":[{"ip":"192.0.2.1","ports":[{"port":7777}]}],"currentNetworkState":"Ready"}`
+	g := set.pod("2")
+	g.endpoint()
+	annotate(g, kube.Object{"game.kruise.io/network-type": "Kubernetes-HostPort", "game.kruise.io/network-status": theirs})
+	g.waitEndpoint("")
+	assert.JSONEq(t, theirs, g.waitNetworkStatus("Ready"))
 }
 
 func TestOpenKruiseGameSpellings(t *testing.T) {

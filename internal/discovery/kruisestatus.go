@@ -1,0 +1,72 @@
+package discovery
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"net"
+	"net/netip"
+	"slices"
+)
+
+// networkStatus is the annotation in which OpenKruiseGame reads where a Pod is.
+type networkStatus struct {
+	Internal []networkAddress `json:"internalAddresses,omitempty"`
+	External []networkAddress `json:"externalAddresses,omitempty"`
+	State    string           `json:"currentNetworkState"`
+}
+
+type networkAddress struct {
+	IP       string        `json:"ip"`
+	Ports    []networkPort `json:"ports"`
+	EndPoint string        `json:"endPoint,omitempty"`
+}
+
+type networkPort struct {
+	Name     string `json:"name"`
+	Protocol string `json:"protocol"`
+	Port     uint16 `json:"port"`
+}
+
+// kruiseStatus names a port by its number on the Pod, as the built-in plugins
+// do. That is how a reader pairs an external port with an internal one.
+func kruiseStatus(pod Pod, endpoints []Endpoint, ready bool) string {
+	var status networkStatus
+	add := func(list *[]networkAddress, host string, p networkPort) {
+		a := networkAddress{IP: host}
+		if _, err := netip.ParseAddr(host); err != nil {
+			a = networkAddress{EndPoint: host}
+		}
+		i := slices.IndexFunc(*list, func(b networkAddress) bool { return a.IP == b.IP && a.EndPoint == b.EndPoint })
+		if i < 0 {
+			i, *list = len(*list), append(*list, a)
+		}
+		if ports := &(*list)[i].Ports; !slices.Contains(*ports, p) {
+			*ports = append(*ports, p)
+		}
+	}
+	for _, e := range endpoints {
+		add(&status.External, e.Address, networkPort{fmt.Sprint(e.Target), e.Protocol, e.Port})
+		for _, ip := range pod.IPs {
+			add(&status.Internal, ip.String(), networkPort{fmt.Sprint(e.Target), e.Protocol, e.Target})
+		}
+	}
+	if status.State = "NotReady"; ready {
+		status.State = "Ready"
+	}
+	text, _ := json.Marshal(status) // strings and numbers can't fail
+	return string(text)
+}
+
+// kruiseStatusNames reports whether a status has an endpoint. One that doesn't may be another plugin's.
+func kruiseStatusNames(text, endpoint string) bool {
+	var status networkStatus
+	if text == "" || endpoint == "" || json.Unmarshal([]byte(text), &status) != nil {
+		return false
+	}
+	return slices.ContainsFunc(status.External, func(a networkAddress) bool {
+		return slices.ContainsFunc(a.Ports, func(p networkPort) bool {
+			return net.JoinHostPort(cmp.Or(a.IP, a.EndPoint), fmt.Sprint(p.Port)) == endpoint
+		})
+	})
+}
