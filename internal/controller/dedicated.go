@@ -129,6 +129,13 @@ func (s dedicatedService) serves(ports []discovery.Port) bool {
 	return s.addresses != nil && !slices.ContainsFunc(ports, func(p discovery.Port) bool { return !slices.Contains(s.numbers, p.Number) })
 }
 
+// publishedBy reports whether a server still sends players to the Service.
+func (s dedicatedService) publishedBy(server *discovery.Server) bool {
+	return slices.ContainsFunc(publishedEndpoints(server), func(e discovery.Endpoint) bool {
+		return slices.Contains(s.addresses, e.Address) && slices.Contains(s.numbers, e.Port)
+	})
+}
+
 // isolateDedicated closes the Service of a server that asks for isolation. It changes
 // only the selector, so it works even if the rest of what the server asks for is refused.
 func (c *Controller) isolateDedicated(ctx context.Context, v view) error {
@@ -175,7 +182,7 @@ func (c *Controller) dedicate(ctx context.Context, v view, options *ServerOption
 func (c *Controller) tidyDedicated(ctx context.Context, v view, o *offer) error {
 	s := c.dedicated.get(v.key)
 	unwanted := v.server == nil && v.pod.Owner != s.serverUID ||
-		v.server != nil && (v.server.UID != s.serverUID || v.server.Pool == "" || o.ports != nil && !o.options.dedicated)
+		v.server != nil && (v.server.UID != s.serverUID || v.server.Pool == "" || o.ports != nil && !o.options.dedicated && !s.publishedBy(v.server))
 	if v.server == nil || s.name != "" && unwanted {
 		c.dedicated.addressed.Delete(v.key)
 	}

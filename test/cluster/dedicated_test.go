@@ -176,3 +176,19 @@ func TestDedicatedServiceIsIsolatedDespiteAMistake(t *testing.T) {
 		rig.Eventually(t, "its end", func() bool { return len(g.service().Spec.Selector) == 1 && g.ready() })
 	}
 }
+
+func TestDedicatedServiceStaysWhileItIsPublished(t *testing.T) {
+	w := newWorld(t)
+	w.controlDedicated("1h")
+	g := w.launch("arena", annotated("dedicated", "true"))
+	g.provision(g.ip)
+	g.annotate("dedicated", nil)
+	w.waitState(w.port(0), "Claimed")
+	time.Sleep(rig.Quiet)
+	assert.Equal(t, g.ip+":7777", g.published(), "no edge has the route")
+	assert.Len(t, g.ownServices(), 1)
+
+	w.edge()
+	g.waitEndpoint(w.endpoint(0))
+	rig.Eventually(t, "the Service to go", func() bool { return g.ownServices() == nil })
+}
