@@ -172,7 +172,11 @@ func (c *Controller) dedicate(ctx context.Context, v view, options *ServerOption
 		}
 	}
 	if wanted := cmp.Or(options.service.Class, v.pool.Dedicated.Service.Class); have.name != "" && have.class != wanted {
-		c.problems.tell(v.server, corev1.EventTypeWarning, reasonIgnored, "a Service's class can't be changed: delete "+have.name+" to get a new load balancer")
+		advice := "a Service's class can't be changed: delete " + have.name + " to get a new load balancer"
+		if options.onAddressLoss != repopulate {
+			advice += ", but first set on-address-loss to Repopulate, since that counts as losing the address"
+		}
+		c.problems.tell(v.server, corev1.EventTypeWarning, reasonIgnored, advice)
 	}
 	return nil
 }

@@ -75,6 +75,13 @@ func (c *Controller) bearLoss(ctx context.Context, v view, o *offer) error {
 	return nil
 }
 
+// endLoss is for a server that has an address, and tells if its dedicated Service was without one.
+func (c *Controller) endLoss(v view, o *offer) {
+	if _, lost := c.losses.since.LoadAndDelete(v.key); lost && o.options.dedicated {
+		c.problems.tell(v.server, corev1.EventTypeNormal, reasonAddressAssigned, "the dedicated Service has an address again: "+strings.Join(o.doors[0].addresses, ", "))
+	}
+}
+
 // deallocate asks Agones to make a server Ready again. That doesn't reset the game, so the mark tells it to.
 func (c *Controller) deallocate(ctx context.Context, s *discovery.Server) error {
 	err := c.publisher.write(ctx, s, types.MergePatchType, object{

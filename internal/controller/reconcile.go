@@ -62,7 +62,7 @@ func (c *Controller) publish(ctx context.Context, v view, o *offer) error {
 		return errCacheBehind
 	}
 	if o.ports != nil && o.unrouted == nil && s.Phase != discovery.Starting && o.doors[0].addresses != nil {
-		c.losses.forget(v.key)
+		c.endLoss(v, o)
 		c.noteLostAddresses(v, o)
 		return c.publisher.announce(ctx, s, publication(v, o))
 	}

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -191,4 +192,18 @@ func TestDedicatedServiceStaysWhileItIsPublished(t *testing.T) {
 	w.edge()
 	g.waitEndpoint(w.endpoint(0))
 	rig.Eventually(t, "the Service to go", func() bool { return g.ownServices() == nil })
+}
+
+func TestEventsOfADedicatedService(t *testing.T) {
+	w := newWorld(t)
+	w.controlDedicated("0s")
+	g := w.launch("arena", annotated("dedicated", "true"), annotated("on-address-loss", "Deallocate"))
+	g.provision(g.ip)
+	g.provision()
+	w.waitEvent(g, "AddressLost")
+	g.provision(g.ip)
+	rig.Eventually(t, "word of the address", func() bool { return strings.Contains(w.waitEvent(g, "AddressAssigned"), "again: "+g.ip) })
+
+	g.annotate("service-class", "example.com/fast")
+	assert.Contains(t, w.waitEvent(g, "OptionIgnored"), "first set on-address-loss to Repopulate")
 }
