@@ -92,12 +92,12 @@ func (o *offer) share(group offer, pool string, ports []discovery.Port) {
 // withdrawStrays withdraws the Pods that publish a group's port, and that no reconcile
 // of their own will put right: they may have left while no controller ran.
 func (c *Controller) withdrawStrays(ctx context.Context, cl claim) error {
-	servers, err := publishers(ctx, c.cluster, cl.owner)
+	servers, err := c.cluster.FetchPublishedPods(ctx, cl.owner.Namespace)
 	if apierrors.IsForbidden(err) { // its namespace is being deleted, and our Role with it
 		return nil
 	}
 	for _, s := range servers {
-		if served := c.cluster.Watches(s) && c.pools[s.Pool] != nil; served || !s.Live() || !slices.Contains(publishedPorts(s), cl.port) {
+		if served := c.cluster.Watches(s) && c.pools[s.Pool] != nil; served || !s.Live() || !c.publishes(s, cl) {
 			continue
 		}
 		if err := ignoreNotFound(c.publisher.withdraw(ctx, s)); err != nil {
@@ -106,6 +106,16 @@ func (c *Controller) withdrawStrays(ctx context.Context, cl claim) error {
 		c.publisher.forget(s.Key)
 	}
 	return err
+}
+
+// publishes reports whether a Pod names a group's port. The address tells for one that
+// no longer names the group, and the group for one whose pool has taken the address with it.
+func (c *Controller) publishes(s *discovery.Server, cl claim) bool {
+	group, _ := groupOf(s)
+	addresses := addressesOf(c.frontsOf(cl.pool), cl.port)
+	return slices.ContainsFunc(publishedEndpoints(s), func(e discovery.Endpoint) bool {
+		return e.Port == cl.port && (group == cl.owner.Key || slices.Contains(addresses, e.Address))
+	})
 }
 
 func hasTarget(ports []discovery.Port, number uint16) bool {

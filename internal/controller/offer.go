@@ -76,10 +76,7 @@ func (c *Controller) offer(ctx context.Context, v view) (o offer, claims []claim
 }
 
 func (c *Controller) addDoors(o *offer, v view, claims []claim) {
-	fronts := c.services.fronts(v.server.Pool)
-	if v.pool != nil {
-		fronts = c.fronts(v.pool)
-	}
+	fronts := c.frontsOf(v.server.Pool)
 	for _, cl := range claims {
 		if v.owns(cl) {
 			o.doors = append(o.doors, door{cl.target, cl.port, addressesOf(fronts, cl.port)})

@@ -90,6 +90,14 @@ func (c *Controller) fronts(pool *Pool) []front {
 	return c.services.fronts(pool.Name)
 }
 
+// frontsOf is fronts, for a pool that may have been removed.
+func (c *Controller) frontsOf(name string) []front {
+	if pool := c.pools[name]; pool != nil {
+		return c.fronts(pool)
+	}
+	return c.services.fronts(name)
+}
+
 // addressesOf returns where players reach a port, if anywhere.
 func addressesOf(fronts []front, port uint16) []string {
 	if i := slices.IndexFunc(fronts, func(f front) bool { return f.ports.Contains(port) }); i >= 0 {

@@ -44,6 +44,7 @@ func TestPodsThatLeaveASharedPortAreWithdrawn(t *testing.T) {
 	relay.Stop()
 	b.label(poolLabel, "undefined")
 	c.label(poolLabel, nil)
+	c.annotate("shared", nil)
 	w.serve(10, "--pods")
 	w.waitState(w.port(0), "Retained")
 	b.requireUnpublished()
