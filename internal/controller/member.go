@@ -36,24 +36,32 @@ func (c *Controller) members(group discovery.Key) (members []member) {
 	return members
 }
 
-// standFor makes a server and a Pod of a group. It has the ports and options of
-// the oldest member whose own are good, so neither a newcomer nor a mistake changes them.
-// If none are, it has the oldest's mistake, and like any server goes on as it was.
-func standFor(group discovery.Key, members []member) (*discovery.Server, discovery.Pod) {
-	if len(members) == 0 {
-		return nil, discovery.Pod{}
-	}
-	uid := types.UID(group.Name)
+// model returns the live member whose pool, ports and options a group has, if any. That is
+// the oldest whose own are good, so neither a newcomer nor a mistake changes them. If none
+// are, the group has the oldest's mistake, and like any server goes on as it was.
+func model(members []member) *member {
 	i := slices.IndexFunc(members, func(m member) bool { return m.Live() && (m.ports != nil || m.pool == nil) })
 	if i < 0 {
 		i = slices.IndexFunc(members, member.Live)
 	}
 	if i < 0 {
+		return nil
+	}
+	return &members[i]
+}
+
+// standFor makes a server and a Pod of a group.
+func standFor(group discovery.Key, members []member) (*discovery.Server, discovery.Pod) {
+	if len(members) == 0 {
+		return nil, discovery.Pod{}
+	}
+	uid, m := types.UID(group.Name), model(members)
+	if m == nil {
 		return nil, discovery.Pod{Owner: uid, IPs: members[0].pod.IPs}
 	}
-	s := *members[i].Server
+	s := *m.Server
 	s.Key, s.Kind, s.UID, s.Phase, s.Ignored = group, groupKind, uid, discovery.Allocated, nil
-	return &s, discovery.Pod{Owner: uid, IPs: members[i].pod.IPs}
+	return &s, discovery.Pod{Owner: uid, IPs: m.pod.IPs}
 }
 
 // fits reports whether a member has asked for what a claim would send it.
@@ -78,14 +86,16 @@ func (m member) isolated(c claim) bool {
 }
 
 // share gives a member its group's offer, unless none of that would lead to it.
-func (o *offer) share(group offer, pool string, ports []discovery.Port) {
+func (o *offer) share(group offer, s *discovery.Server, ports []discovery.Port) {
+	overlaps := slices.ContainsFunc(ports, func(p discovery.Port) bool { return hasTarget(group.ports, p.Number) })
 	switch {
-	case group.ports != nil && group.pool != pool:
-		o.broken, o.trouble = true, problemf(reasonBadOption, "the shared port is in pool %q, as an older Pod has it, so this one gets no new sessions", group.pool)
-	case group.ports != nil && !slices.ContainsFunc(ports, func(p discovery.Port) bool { return hasTarget(group.ports, p.Number) }):
-		o.broken, o.trouble = true, problemf(reasonBadOption, "the shared port leads to ports %v, as an older Pod has it, so this one gets no new sessions", targets(group.ports))
-	default:
+	case group.ports == nil || group.pool == s.Pool && overlaps:
 		o.ports, o.unrouted, o.broken, o.trouble = group.ports, group.unrouted, group.broken, group.trouble
+	case group.model == s.Key: // it has changed, and the group is about to follow
+	case group.pool != s.Pool:
+		o.broken, o.trouble = true, problemf(reasonBadOption, "the shared port is in pool %q, as an older Pod has it, so this one gets no new sessions", group.pool)
+	default:
+		o.broken, o.trouble = true, problemf(reasonBadOption, "the shared port leads to ports %v, as an older Pod has it, so this one gets no new sessions", targets(group.ports))
 	}
 }
 

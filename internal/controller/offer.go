@@ -21,7 +21,10 @@ type offer struct {
 	ports   []discovery.Port // nil unless it has all that it asks for
 	doors   []door           // all that lead to it, and first those for ports
 	options ServerOptions
-	pool    string // of a group
+
+	// Of a group: the member that it takes after, and that one's pool.
+	model discovery.Key
+	pool  string
 
 	unrouted error // why the edges don't hold its routes
 	broken   bool  // and they aren't about to
@@ -59,7 +62,7 @@ func (c *Controller) offer(ctx context.Context, v view) (o offer, claims []claim
 				o.ports = ports
 			}
 		case o.options.shared != "" && !isGroup(v.key):
-			o.share(elsewhere, v.pool.Name, ports)
+			o.share(elsewhere, v.server, ports)
 		default:
 			if own, o.trouble = c.assign(ctx, v, &o.options, ports); own != nil {
 				o.ports = ports

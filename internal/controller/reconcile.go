@@ -34,8 +34,9 @@ func (c *Controller) reconcile(ctx context.Context, key discovery.Key) (err erro
 	switch {
 	case isGroup(key):
 		shared := o
-		if shared.options = (ServerOptions{}); v.server != nil {
-			shared.pool = v.server.Pool
+		shared.options = ServerOptions{}
+		if m := model(v.members); m != nil {
+			shared.model, shared.pool = m.Key, m.Pool
 		}
 		for _, member := range c.groups.setOffer(key, shared) {
 			c.queue.Add(member)
