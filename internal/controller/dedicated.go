@@ -23,6 +23,9 @@ const (
 	// hadAddressAnnotation tells an address that is lost from one that has yet to
 	// come. The server's own annotations may be copies, and prove nothing.
 	hadAddressAnnotation = discovery.Prefix + "had-address"
+
+	// isolatedLabel is on no Pod, so a Service that selects it leads nowhere.
+	isolatedLabel, isolatedValue = discovery.Prefix + "isolated", "selects-nothing"
 )
 
 // dedicatedService is a LoadBalancer Service that leads straight to one server. The zero value is none.
@@ -32,6 +35,7 @@ type dedicatedService struct {
 	serverUID  types.UID
 	numbers    []uint16
 	hadAddress bool
+	isolated   bool
 }
 
 // dedicatedServices is the install's, as the cluster has them.
@@ -61,6 +65,7 @@ func (c *Controller) watchDedicated() *dedicatedServices {
 
 func reduceDedicated(s *corev1.Service) dedicatedService {
 	out := dedicatedService{service: reduceService("", s), hadAddress: s.Annotations[hadAddressAnnotation] != ""}
+	out.isolated = s.Spec.Selector[isolatedLabel] == isolatedValue
 	if len(s.OwnerReferences) > 0 {
 		out.server, out.serverUID = discovery.Key{Namespace: s.Namespace, Name: s.OwnerReferences[0].Name}, s.OwnerReferences[0].UID
 	}
@@ -124,6 +129,30 @@ func (s dedicatedService) serves(ports []discovery.Port) bool {
 	return s.addresses != nil && !slices.ContainsFunc(ports, func(p discovery.Port) bool { return !slices.Contains(s.numbers, p.Number) })
 }
 
+// publishedBy reports whether a server still sends players to the Service.
+func (s dedicatedService) publishedBy(server *discovery.Server) bool {
+	return slices.ContainsFunc(publishedEndpoints(server), func(e discovery.Endpoint) bool {
+		return slices.Contains(s.addresses, e.Address) && slices.Contains(s.numbers, e.Port)
+	})
+}
+
+// isolateDedicated closes the Service of a server that asks for isolation. It changes
+// only the selector, so it works even if the rest of what the server asks for is refused.
+func (c *Controller) isolateDedicated(ctx context.Context, v view) error {
+	if !isolates(v.server) {
+		return nil
+	}
+	s := c.dedicated.of(v)
+	if s.name == "" || s.isolated {
+		return nil
+	}
+	body := fmt.Appendf(nil, `{"spec":{"selector":{%q:%q}}}`, isolatedLabel, isolatedValue)
+	if _, err := c.options.Core.Services(v.key.Namespace).Patch(ctx, s.name, types.MergePatchType, body, metav1.PatchOptions{FieldManager: fieldManager}); ignoreNotFound(err) != nil {
+		return fmt.Errorf("isolate Service %s: %w", s.name, err)
+	}
+	return nil
+}
+
 // dedicate gives a server the Service that it asks for. have is its present one.
 func (c *Controller) dedicate(ctx context.Context, v view, options *ServerOptions, ports []discovery.Port, have dedicatedService) error {
 	if err := v.pool.checkDedicated(v.server, options); err != nil {
@@ -143,7 +172,11 @@ func (c *Controller) dedicate(ctx context.Context, v view, options *ServerOption
 		}
 	}
 	if wanted := cmp.Or(options.service.Class, v.pool.Dedicated.Service.Class); have.name != "" && have.class != wanted {
-		c.problems.tell(v.server, corev1.EventTypeWarning, reasonIgnored, "a Service's class can't be changed: delete "+have.name+" to get a new load balancer")
+		advice := "a Service's class can't be changed: delete " + have.name + " to get a new load balancer"
+		if options.onAddressLoss != repopulate {
+			advice += ", but first set on-address-loss to Repopulate, since that counts as losing the address"
+		}
+		c.problems.tell(v.server, corev1.EventTypeWarning, reasonIgnored, advice)
 	}
 	return nil
 }
@@ -153,7 +186,7 @@ func (c *Controller) dedicate(ctx context.Context, v view, options *ServerOption
 func (c *Controller) tidyDedicated(ctx context.Context, v view, o *offer) error {
 	s := c.dedicated.get(v.key)
 	unwanted := v.server == nil && v.pod.Owner != s.serverUID ||
-		v.server != nil && (v.server.UID != s.serverUID || v.server.Pool == "" || o.ports != nil && !o.options.dedicated)
+		v.server != nil && (v.server.UID != s.serverUID || v.server.Pool == "" || o.ports != nil && !o.options.dedicated && !s.publishedBy(v.server))
 	if v.server == nil || s.name != "" && unwanted {
 		c.dedicated.addressed.Delete(v.key)
 	}
