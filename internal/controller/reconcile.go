@@ -20,6 +20,7 @@ func (c *Controller) reconcile(ctx context.Context, key discovery.Key) (err erro
 	var o offer
 	v := c.view(key)
 	claims := v.kept()
+	unisolated := c.isolateDedicated(ctx, v) // a failure mustn't keep the ready label on
 	if v.live() {
 		if o, claims, err = c.offer(ctx, v); err != nil {
 			return err
@@ -32,7 +33,12 @@ func (c *Controller) reconcile(ctx context.Context, key discovery.Key) (err erro
 
 	switch {
 	case isGroup(key):
-		for _, member := range c.groups.setOffer(key, offer{o.ports, o.doors, ServerOptions{}, o.unrouted, o.broken, o.trouble}) {
+		shared := o
+		shared.options = ServerOptions{}
+		if m := model(v.members); m != nil {
+			shared.model, shared.pool = m.Key, m.Pool
+		}
+		for _, member := range c.groups.setOffer(key, shared) {
 			c.queue.Add(member)
 		}
 	case v.live():
@@ -44,7 +50,7 @@ func (c *Controller) reconcile(ctx context.Context, key discovery.Key) (err erro
 	if v.live() && v.pool != nil && o.trouble == nil {
 		o.trouble = ignored(v)
 	}
-	return c.conclude(v, cmp.Or(err, o.trouble))
+	return c.conclude(v, cmp.Or(unisolated, err, o.trouble))
 }
 
 // ignored returns what of a server's operator's settings has no effect, if anything.
@@ -61,14 +67,14 @@ func ignored(v view) error {
 // publish makes a live server's object say where it is, or stop saying what isn't so.
 func (c *Controller) publish(ctx context.Context, v view, o *offer) error {
 	s := v.server
-	if v.pool == nil && !slices.ContainsFunc(v.held, v.owns) && !c.forsakes(v) {
+	if v.pool == nil && !v.sharing && !slices.ContainsFunc(v.held, v.owns) && !c.forsakes(v) {
 		return nil // another install's, or nobody's
 	}
 	if c.publisher.ahead(s) {
 		return errCacheBehind
 	}
 	if o.ports != nil && o.unrouted == nil && s.Phase != discovery.Starting && o.doors[0].addresses != nil {
-		c.losses.forget(v.key)
+		c.endLoss(v, o)
 		c.noteLostAddresses(v, o)
 		return c.publisher.announce(ctx, s, publication(v, o))
 	}
@@ -101,18 +107,23 @@ func (c *Controller) tidy(ctx context.Context, v view, o *offer, kept []claim) e
 	if v.server == nil && c.forsakes(v) && (c.options.Pods || c.options.Kruise) {
 		// A Pod that opts out leaves the cache, and only the API server can tell that from its deletion.
 		s, err := c.cluster.Fetch(ctx, discovery.PlainPod.Name, v.key)
-		if s != nil && s.Live() && !c.cluster.Watches(s) {
+		if s != nil && s.Live() {
+			if c.cluster.Watches(s) {
+				return errCacheBehind
+			}
 			err = c.publisher.withdraw(ctx, s)
 		}
 		if err != nil && !apierrors.IsForbidden(err) {
 			return err
 		}
 	}
-	c.groups.forget(v.key)
+	c.groups.forget(v.key, v.departed)
 	return c.tidyDedicated(ctx, v, o)
 }
 
 // forsakes reports whether a server that had no port of its own has opted out or gone.
+// For a member, naming a pool that isn't ours is opting out.
 func (c *Controller) forsakes(v view) bool {
-	return (v.server == nil || v.server.Pool == "") && (c.groups.isFormer(v.key) || c.dedicated.get(v.key).name != "")
+	return v.departed != 0 && v.pool == nil && !v.sharing ||
+		(v.server == nil || v.server.Pool == "") && c.dedicated.get(v.key).name != ""
 }

@@ -2,7 +2,6 @@ package controller
 
 import (
 	"context"
-	"sync"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -41,6 +40,11 @@ func (c *Controller) letGo(ctx context.Context, v view, o *offer, cl claim) (err
 	if retain {
 		if c.queue.AddAfter(v.key, min(workloadPoll, cl.policy.retention())); cl.retained && cl.stored {
 			return nil
+		}
+	}
+	if isGroup(v.key) {
+		if err := c.withdrawStrays(ctx, cl); err != nil {
+			return err
 		}
 	}
 	if !retain || !cl.retained {
@@ -86,34 +90,16 @@ func (p policy) retention() time.Duration {
 }
 
 func (c *Controller) stillRetained(ctx context.Context, cl claim) (bool, error) {
-	if time.Since(cl.since) >= cl.policy.retention() || c.pools[cl.pool] == nil {
+	pool, waited := c.pools[cl.pool], time.Since(cl.since)
+	if pool == nil || waited >= cl.policy.retention() {
+		return false, nil
+	}
+	// A pool's retention is a ceiling too, and lowering it frees ports that are already retained.
+	if ceiling := pool.Defaults.policy; ceiling.RetentionSeconds > 0 && waited >= ceiling.retention() {
 		return false, nil
 	}
 	if cl.policy.WorkloadName == "" {
 		return true, nil
 	}
 	return c.workloads.exists(ctx, c.cluster, workload{cl.owner.Namespace, discovery.Workload{Kind: cl.policy.WorkloadKind, Name: cl.policy.WorkloadName}})
-}
-
-type workload struct {
-	namespace string
-	discovery.Workload
-}
-
-// workloads remembers for a moment those that exist, since one may have a thousand ports retained.
-type workloads struct{ seen sync.Map }
-
-func (ws *workloads) exists(ctx context.Context, cluster *discovery.Cluster, w workload) (bool, error) {
-	if _, seen := ws.seen.Load(w); seen {
-		return true, nil
-	}
-	exists, err := cluster.Exists(ctx, w.namespace, w.Workload)
-	if exists {
-		ws.seen.Store(w, true)
-		time.AfterFunc(workloadPoll/2, func() { ws.seen.Delete(w) })
-	}
-	if apierrors.IsForbidden(err) { // its namespace is gone, or its kind is no longer served
-		return false, nil
-	}
-	return exists, err
 }

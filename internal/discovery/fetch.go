@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -25,7 +26,7 @@ func (c *Cluster) Fetch(ctx context.Context, kind string, key Key) (*Server, err
 		if err != nil {
 			return nil, unlessGone(kind, key, err)
 		}
-		return o.reducePodServer(pod).server, nil
+		return o.reduceFetchedPod(pod), nil
 	}
 	u, err := o.Dynamic.Resource(GameServer.Resource).Namespace(key.Namespace).Get(ctx, key.Name, metav1.GetOptions{})
 	if err != nil {
@@ -40,7 +41,7 @@ func (c *Cluster) FetchPublished(ctx context.Context, kind, namespace string) (s
 	if kind == PlainPod.Name {
 		list, err := o.Core.Pods(namespace).List(ctx, published)
 		for i := 0; err == nil && i < len(list.Items); i++ {
-			servers = append(servers, o.reducePodServer(&list.Items[i]).server)
+			servers = append(servers, o.reduceFetchedPod(&list.Items[i]))
 		}
 		return servers, err
 	}
@@ -49,6 +50,12 @@ func (c *Cluster) FetchPublished(ctx context.Context, kind, namespace string) (s
 		servers = append(servers, o.reduceGameServer(&list.Items[i]))
 	}
 	return servers, err
+}
+
+func (o *Options) reduceFetchedPod(pod *corev1.Pod) *Server {
+	s := o.reducePodServer(pod).server
+	s.selected = o.selects(pod)
+	return s
 }
 
 // Exists reports whether a workload does, and isn't being deleted.

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -160,4 +161,49 @@ func TestAddressLossPolicies(t *testing.T) {
 		g.join()
 	}
 	assert.Equal(t, []string{"Allocated", "Allocated"}, []string{kept.state(), pending.state()})
+}
+
+func TestDedicatedServiceIsIsolatedDespiteAMistake(t *testing.T) {
+	w := newWorld(t)
+	w.controlDedicated("1h")
+	for name, value := range map[string]string{"frobnicate": "yes", "service-class": "example.com/other"} {
+		g := w.launch(name, annotated("dedicated", "true"))
+		g.provision(g.ip)
+		g.annotate(name, value)
+		g.annotate("isolated", "true")
+		rig.Eventually(t, "isolation", func() bool { return len(g.service().Spec.Selector) == 2 && !g.ready() })
+		g.annotate("isolated", nil)
+		g.annotate(name, nil)
+		rig.Eventually(t, "its end", func() bool { return len(g.service().Spec.Selector) == 1 && g.ready() })
+	}
+}
+
+func TestDedicatedServiceStaysWhileItIsPublished(t *testing.T) {
+	w := newWorld(t)
+	w.controlDedicated("1h")
+	g := w.launch("arena", annotated("dedicated", "true"))
+	g.provision(g.ip)
+	g.annotate("dedicated", nil)
+	w.waitState(w.port(0), "Claimed")
+	time.Sleep(rig.Quiet)
+	assert.Equal(t, g.ip+":7777", g.published(), "no edge has the route")
+	assert.Len(t, g.ownServices(), 1)
+
+	w.edge()
+	g.waitEndpoint(w.endpoint(0))
+	rig.Eventually(t, "the Service to go", func() bool { return g.ownServices() == nil })
+}
+
+func TestEventsOfADedicatedService(t *testing.T) {
+	w := newWorld(t)
+	w.controlDedicated("0s")
+	g := w.launch("arena", annotated("dedicated", "true"), annotated("on-address-loss", "Deallocate"))
+	g.provision(g.ip)
+	g.provision()
+	w.waitEvent(g, "AddressLost")
+	g.provision(g.ip)
+	rig.Eventually(t, "word of the address", func() bool { return strings.Contains(w.waitEvent(g, "AddressAssigned"), "again: "+g.ip) })
+
+	g.annotate("service-class", "example.com/fast")
+	assert.Contains(t, w.waitEvent(g, "OptionIgnored"), "first set on-address-loss to Repopulate")
 }
