@@ -18,6 +18,7 @@ type lodger struct {
 	claim            // as it would be, from its last good options
 	matches []string // those that it has
 	wanted  []string // and those that it asks for
+	ended   bool     // so it gives up whatever another asks for
 	trouble error
 }
 
@@ -57,19 +58,24 @@ func (ls *lodgers) keys() []discovery.Key {
 }
 
 // set replaces what a server asks for, and fills in what it has. It returns the
-// servers that have come first in line by that. With nil, the server has left.
+// servers whose matches may change by that. With nil, the server has left.
 func (ls *lodgers) set(key discovery.Key, l *lodger) (heirs []discovery.Key) {
 	ls.mu.Lock()
 	defer ls.mu.Unlock()
 	wanted := map[match]bool{}
 	if l != nil {
+		l.wanted = slices.DeleteFunc(slices.Clone(l.wanted), func(text string) bool {
+			return l.ended && slices.ContainsFunc(ls.claimers[match{l.pool, text}], func(k discovery.Key) bool { return k != key })
+		})
 		for _, text := range l.wanted {
 			m := match{l.pool, text}
 			if wanted[m] = true; !slices.Contains(ls.claimers[m], key) {
 				ls.claimers[m] = append(ls.claimers[m], key)
 			}
-			if ls.claimers[m][0] == key {
+			if holder := ls.claimers[m][0]; holder == key {
 				l.matches = append(l.matches, text)
+			} else if ls.known[holder].ended {
+				heirs = append(heirs, holder)
 			}
 		}
 	}
@@ -142,7 +148,7 @@ func (c *Controller) lodge(v view, before []route.Route) (r route.Route, lodges 
 // nextLodger returns nil if the server is none. One that has ended, or whose
 // options have gone bad, keeps what it had while its Pod runs.
 func (c *Controller) nextLodger(v view, old lodger) *lodger {
-	l := &lodger{claim: old.claim, wanted: old.wanted}
+	l := &lodger{claim: old.claim, wanted: old.wanted, ended: v.server == nil || !v.server.Live()}
 	if s := v.server; s != nil && v.pod.Runs(s.UID) {
 		if v.pool == nil || !v.pool.kind().Shared() {
 			return nil
@@ -153,8 +159,11 @@ func (c *Controller) nextLodger(v view, old lodger) *lodger {
 			l.terms = terms{port: v.pool.Ports.First, pool: v.pool.Name, owner: ownerOf(s), target: ports[0].Number, policy: options.policy}
 			l.protocols[ports[0].Protocol] = true
 		}
-		if l.pool == v.pool.Name && (s.Phase != discovery.Ended || old.pool == "") {
+		if l.pool == v.pool.Name {
 			l.wanted, l.trouble = v.pool.matches(s)
+		}
+		if s.Phase == discovery.Ended && old.pool != "" { // it can lose tokens, and gain none
+			l.wanted = slices.DeleteFunc(slices.Clone(l.wanted), func(text string) bool { return !slices.Contains(old.wanted, text) })
 		}
 	}
 	if l.pool == "" || !v.pod.Runs(l.owner.uid) {

@@ -71,3 +71,37 @@ func TestNoMatchHasTwoHolders(t *testing.T) {
 		require.Empty(t, ls.claimers)
 	})
 }
+
+func TestEndedServerYields(t *testing.T) {
+	ls, dying, next := newLodgers(), discovery.Key{Name: "dying"}, discovery.Key{Name: "next"}
+	ask := func(key discovery.Key, wanted ...string) (has []string, told []discovery.Key) {
+		l := &lodger{wanted: wanted, ended: key == dying}
+		told = ls.set(key, l)
+		return l.matches, told
+	}
+	ask(dying, "x", "y")
+	has, told := ask(next, "x")
+	require.Empty(t, has)
+	require.Equal(t, []discovery.Key{dying}, told)
+	has, told = ask(dying, "x", "y")
+	require.Equal(t, []string{"y"}, has)
+	require.Equal(t, []discovery.Key{next}, told)
+	has, _ = ask(next, "x")
+	require.Equal(t, []string{"x"}, has)
+}
+
+func TestOwnNameStaysWithinItsNamespace(t *testing.T) {
+	for template, choices := range map[string]map[[2]string]bool{
+		"{name}.{namespace}.Example.com": {
+			{"", ""}: true, {"realm.ours.example.com", "/ws"}: true,
+			{"arena.theirs.example.com", "/ws"}: false, {"", "/ws"}: false, {"a.ours.example.com.evil", ""}: false,
+		},
+		"/{namespace}/game{id}": {{"", ""}: true, {"", "/ours/game7/ws"}: true, {"", "/theirs/game7"}: false, {"example.com", ""}: false},
+	} {
+		for choice, allowed := range choices {
+			s := &discovery.Server{Key: discovery.Key{Namespace: "ours", Name: "arena-1"}, Host: choice[0], Path: choice[1]}
+			_, err := (&Pool{NameTemplate: template}).matches(s)
+			require.Equal(t, allowed, err == nil, "%s: %v: %v", template, choice, err)
+		}
+	}
+}

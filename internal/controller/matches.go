@@ -25,6 +25,9 @@ func (p *Pool) matches(s *discovery.Server) ([]string, error) {
 		template = s.Host + s.Path
 	}
 	name, err := expand(template, s.Key)
+	if err == nil && !withinNamespace(name, p.NameTemplate, s.Namespace) {
+		err = fmt.Errorf("%s is not of the form %s, which keeps the pool's namespaces apart", name, p.NameTemplate)
+	}
 	if err != nil {
 		return nil, problemf(reasonBadOption, "the server's name: %w", err)
 	}
@@ -70,6 +73,19 @@ func expand(template string, server discovery.Key) (string, error) {
 		return "", errors.New("{id} needs a name that ends in a number, as a StatefulSet's Pods have")
 	}
 	return route.ParseName(strings.NewReplacer("{name}", server.Name, "{namespace}", server.Namespace).Replace(template))
+}
+
+// withinNamespace reports whether a name is one that the template could give some server
+// of the namespace, or is below one. A template without {namespace} gives them none of their own.
+func withinNamespace(name, template, namespace string) bool {
+	if !strings.Contains(template, "{namespace}") {
+		return true
+	}
+	host, path := route.SplitName(strings.TrimSpace(template))
+	pattern := strings.NewReplacer(`\{namespace\}`, regexp.QuoteMeta(namespace), `\{name\}`, `[^/]+`, `\{id\}`, `[0-9]+`, "<id>", `[0-9]+`).
+		Replace(regexp.QuoteMeta(strings.TrimSuffix(strings.ToLower(host), ".") + strings.TrimSuffix(path, "/")))
+	within, _ := regexp.MatchString("^"+pattern+"(/|$)", name) // all else is quoted
+	return within
 }
 
 func checkTemplate(template string) error {
