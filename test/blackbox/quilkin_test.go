@@ -112,18 +112,19 @@ func TestQuilkinFileThatCantBeHonoured(t *testing.T) {
 		return
 	}
 	example := rig.ReadFile(t, rig.Path("deploy/examples/quilkin.yaml"))
+	filters, clusters, _ := strings.Cut(example, "clusters")
 	const router = "token_router.v1alpha1.TokenRouter"
 	for message, file := range map[string]string{
 		`:9: filter "quilkin.filters.debug.v1alpha1.Debug" is not supported`: strings.Replace(example, router, "debug.v1alpha1.Debug", 1),
 		"a regex is not supported":             strings.Replace(example, "suffix", "regex", 1),
 		"Capture has no TokenRouter":           strings.Replace(example, router, "pass.v1alpha1.Pass", 1),
-		"sends each packet to them all":        example[strings.Index(example, "clusters"):],
+		"sends each packet to them all":        "clusters" + clusters,
 		"is also that of the route":            strings.Replace(example, "eHl6", "YWJj", 1),
 		"several tokens go in brackets":        "clusters: [{endpoints: [{address: 'a:1', metadata: {quilkin.dev: {tokens: YWJj, secret}}}]}]",
 		"a token is not base64":                strings.Replace(example, "eHl6", "secret!", 1),
 		`unknown key "management_servers"`:     example + "management_servers: []\n",
 		"on_write may deny the replies":        strings.Replace(example, "filters:", "filters:\n  - name: quilkin.filters.firewall.v1alpha1.Firewall", 1),
-		"it has no endpoints, and the relay's": example[:strings.Index(example, "clusters")],
+		"it has no endpoints, and the relay's": filters,
 	} {
 		out, err := rig.Command(t.Context(), "serve", "--config", rig.TempFile(t, file)).CombinedOutput()
 		assert.Error(t, err)

@@ -3,6 +3,7 @@ package greeting
 import (
 	"crypto/tls"
 	"encoding/binary"
+	"errors"
 	"io"
 	"net"
 	"slices"
@@ -57,7 +58,7 @@ func TestEveryPrefixWaitsAndTheWholeNames(t *testing.T) {
 			b = request(host, want.Path)
 		}
 		for n := range b {
-			if _, err := Parse(b[:n]); err != io.ErrUnexpectedEOF { //nolint:errorlint // it is never wrapped, and this runs often
+			if _, err := Parse(b[:n]); !errors.Is(err, io.ErrUnexpectedEOF) {
 				t.Fatalf("after %d bytes: %v", n, err)
 			}
 		}
@@ -88,11 +89,11 @@ func fuzz(f *testing.F, seed []byte) {
 	f.Add(seed, uint16(len(seed)/2))
 	f.Fuzz(func(t *testing.T, b []byte, cut uint16) {
 		whole, err := Parse(b)
-		switch part, early := Parse(b[:min(int(cut), len(b))]); early { //nolint:errorlint // they are never wrapped
-		case nil:
+		switch part, early := Parse(b[:min(int(cut), len(b))]); {
+		case early == nil:
 			require.NoError(t, err)
 			require.Equal(t, whole, part)
-		case errMalformed:
+		case errors.Is(early, errMalformed):
 			require.ErrorIs(t, err, errMalformed)
 		}
 	})
