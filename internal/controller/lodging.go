@@ -20,6 +20,7 @@ func (c *Controller) lodge(v view, before []route.Route) (r route.Route, lodges 
 	if l == nil {
 		if was {
 			c.groups.markFormer(v.key)
+			c.queue.Add(v.key) // a reconcile that is under way hasn't seen the mark
 		}
 		return r, false
 	}

@@ -150,7 +150,7 @@ func TestTokenStaysWithTheFirstServer(t *testing.T) {
 	c, edge := w.control(config), w.edge("--log-level", "debug")
 	// The rival is older, and first by name.
 	rival, first := w.launch("a-rival"), w.launch("first")
-	first.allocate(encoded(red)).waitMatches(edge, 1)
+	first.allocate(encoded(red, blue)).waitMatches(edge, 2)
 	rival.allocate(encoded(red, green)).waitMatches(edge, 1)
 	assert.Contains(t, w.waitEvent(rival, "TokenRefused"), "another server has 1 of the tokens")
 	player, rivals := w.bearer(red), w.bearer(green)
@@ -170,11 +170,9 @@ func TestTokenStaysWithTheFirstServer(t *testing.T) {
 	w.bearer(red).reach(first)
 
 	first.deleteServer()
-	time.Sleep(rig.Quiet)
-	assert.Equal(t, source, player.reach(first), "its Pod still runs")
-	first.deletePod()
 	rival.waitMatches(edge, 2)
 	player.reach(rival)
+	w.bearer(blue).reach(first) // which nobody else wants, and its Pod still runs
 	assert.Equal(t, rivalsSource, rivals.reach(rival))
 }
 
