@@ -43,7 +43,7 @@ func connect(t *testing.T) *cluster {
 	c.Client = rig.Must(kube.NewClient(config))(t)
 
 	c.hasAgones = c.serves(t, "allocation.agones.dev/v1")
-	if !c.serves(t, "agones.dev/v1") {
+	if !c.hasCRD(t, "gameservers.agones.dev") {
 		require.NoError(t, c.InstallAgones(ctx))
 		t.Cleanup(func() { c.kubectl(t, "delete", "crd", "gameservers.agones.dev") })
 	}
@@ -64,6 +64,11 @@ func (c *cluster) serves(t *testing.T, groupVersion string) bool {
 	}
 	require.NoError(t, err)
 	return true
+}
+
+// hasCRD doesn't go by discovery, which can still list what the last test has deleted.
+func (c *cluster) hasCRD(t *testing.T, name string) bool {
+	return len(rig.Must(c.command("kubectl", "get", "crd", name, "--ignore-not-found", "--output=name").Output())(t)) > 0
 }
 
 // namespace makes one that enforces a Pod Security level, and goes with the test.

@@ -46,10 +46,12 @@ func newRelease(t *testing.T, level string) *release {
 	require.Positive(t, colon, "E2E_IMAGE must be REPOSITORY:TAG")
 	r.flags = []string{"--values", providerValues(t), "--set-string", "image.repository=" + image[:colon] + ",image.tag=" + image[colon+1:]}
 	r.set("pools.default=null", "pools."+pool+".protocols=tcpudp")
-	if !onNode() {
+	if onNode() {
+		r.set("edge.resources.requests.cpu=200m") // an upgrade has four edges on its two cores
+	} else {
 		r.set("watchNamespaces={" + r.games + "}")
 	}
-	if c.serves(t, "gameserver.relay/v1") {
+	if c.hasCRD(t, "relayports.gameserver.relay") {
 		r.set("crd.install=false")
 	} else {
 		t.Cleanup(func() { c.kubectl(t, "delete", "crd", "relayports.gameserver.relay", "--ignore-not-found") })
