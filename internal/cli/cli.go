@@ -31,7 +31,11 @@ func Main(args []string, env Env) int {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(serveCommand(env), proxyCommand(env), controllerCommand(env), sidecarCommand(env), prepareStateCommand(), cleanupCommand(env), demoCommand(env))
+	root.AddCommand(
+		serveCommand(env), proxyCommand(env), controllerCommand(env), sidecarCommand(env),
+		statusCommand(env), checkCommand(env), configCommand(env), demoCommand(env), versionCommand(env),
+		prepareStateCommand(), cleanupCommand(env), selfTestCommand(env),
+	)
 	root.SetArgs(args)
 	root.SetOut(env.Stdout)
 	root.SetErr(env.Stderr)

@@ -29,6 +29,7 @@ func (s *Settings) edgeFlags(flags *pflag.FlagSet) {
 	s.policyFlags(flags)
 	flags.Var(&value{kind: "NETWORKS", list: true, set: s.ProxiedFrom.Add}, "accept-proxy-from", "load balancers whose TCP connections start with a PROXY header; repeatable")
 	flags.Var(one(&s.SidecarKeyFile, "FILE", "", verbatim), "sidecar-key-file", "the key for servers that have a sidecar")
+	toggle(flags, &s.ServerMetrics, "server-metrics", "", "add metrics for each server, which vanish with it")
 }
 
 func (s *Settings) sidecarFlags(flags *pflag.FlagSet) {

@@ -49,6 +49,7 @@ type Settings struct {
 	ProxiedFrom       route.Networks
 	ReservedPorts     []route.PortRange
 	PingPort          uint16
+	ServerMetrics     bool
 	StateDir          string
 	StateMaxAge       time.Duration
 	Kubernetes        bool

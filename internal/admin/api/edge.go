@@ -1,0 +1,28 @@
+package api
+
+import "time"
+
+// Edge is the body of GET /status.
+type Edge struct {
+	Version  string    `json:"version"`
+	Started  time.Time `json:"started"`
+	Ready    bool      `json:"ready"`
+	Draining bool      `json:"draining"`
+	Workers  int       `json:"workers"`
+	Offload  Offload   `json:"offload"`
+	XDS      *XDS      `json:"xds,omitempty"` // absent without a control plane
+	Sessions int64     `json:"sessions"`
+	Traffic
+}
+
+// Offload is the body of GET /offload.
+type Offload struct {
+	Enabled bool   `json:"enabled"`
+	Reason  string `json:"reason,omitempty"` // why not
+}
+
+// XDS is how an edge stands with its control plane.
+type XDS struct {
+	Connected    bool    `json:"connected"`
+	StaleSeconds float64 `json:"stale_seconds"`
+}

@@ -1,0 +1,42 @@
+// Package api is the status API as both ends see it: its bodies, and a client.
+// It builds on every platform.
+package api
+
+import "net/netip"
+
+// Routes is the body of GET /routes. With ?server=NAME it has only that server's.
+type Routes struct {
+	Routes []Route `json:"routes"`
+}
+
+// Route is one listener, and where it leads.
+type Route struct {
+	Name     string           `json:"name"`
+	Protocol string           `json:"protocol"`
+	Address  netip.Addr       `json:"address,omitzero"` // absent for every address
+	Port     uint16           `json:"port"`
+	Kind     string           `json:"kind,omitempty"` // absent for a plain route
+	Names    []string         `json:"names,omitempty"`
+	Tokens   int              `json:"tokens,omitempty"` // how many, since they are secret
+	Backends []netip.AddrPort `json:"backends"`
+	Draining []netip.AddrPort `json:"draining,omitempty"`
+	Options  string           `json:"options,omitempty"`
+	State    string           `json:"state"` // open, closed, unresolved or failed
+	Error    string           `json:"error,omitempty"`
+	Path     string           `json:"path"` // how established sessions travel: userspace, kernel or splice
+	Sessions int64            `json:"sessions"`
+	Traffic
+}
+
+// Traffic is what has been counted since a route was made, or an edge started.
+type Traffic struct {
+	Packets Both              `json:"packets"` // TCP has none
+	Bytes   Both              `json:"bytes"`
+	Drops   map[string]uint64 `json:"drops,omitempty"` // by reason, without the zeros
+}
+
+// Both is a count for each direction.
+type Both struct {
+	ToServer uint64 `json:"to_server"`
+	ToPlayer uint64 `json:"to_player"`
+}

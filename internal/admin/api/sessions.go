@@ -1,0 +1,20 @@
+package api
+
+import "net/netip"
+
+// Sessions is the body of GET /sessions?server=NAME, which is only served on loopback.
+type Sessions struct {
+	Sessions []Session `json:"sessions"`
+}
+
+// Session is a UDP session or a TCP connection.
+type Session struct {
+	Protocol    string         `json:"protocol"`
+	Port        uint16         `json:"port"` // the public one
+	Player      netip.AddrPort `json:"player"`
+	Source      netip.AddrPort `json:"source"` // what the game knows the player by
+	Backend     netip.AddrPort `json:"backend"`
+	Path        string         `json:"path"`
+	Answered    bool           `json:"answered"`               // the server has sent a datagram, or accepted
+	IdleSeconds float64        `json:"idle_seconds,omitempty"` // since a UDP player was last heard
+}
