@@ -9,7 +9,6 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/klog/v2"
 
-	"gameserver.relay/relay/internal/admin"
 	"gameserver.relay/relay/internal/certs"
 	"gameserver.relay/relay/internal/config"
 )
@@ -28,11 +27,6 @@ func withSettings(env Env, kind config.Command, run func(context.Context, *confi
 		return run(cmd.Context(), s, newLogger(env.Stderr, s))
 	}
 	return cmd
-}
-
-func listenAdmin(s *config.Settings) (*admin.Server, error) {
-	server, err := admin.Listen(s.Admin)
-	return server, about(s, "admin", err)
 }
 
 func certificatesFromDir(s *config.Settings, log *slog.Logger) (certs.Source, error) {

@@ -6,8 +6,6 @@ import (
 	"log/slog"
 	"slices"
 
-	"github.com/spf13/cobra"
-
 	"gameserver.relay/relay/internal/admin"
 	"gameserver.relay/relay/internal/config"
 	"gameserver.relay/relay/internal/forward"
@@ -65,16 +63,4 @@ func (s *savedState) run(ctx context.Context, f *forward.Forwarder, current func
 	}
 }
 
-// prepareStateCommand is for the chart. A host path is root's, and the image has no chown.
-func prepareStateCommand() *cobra.Command {
-	var uid int
-	cmd := &cobra.Command{
-		Use:    "prepare-state DIR",
-		Short:  "Give a state folder to the user that an edge runs as",
-		Hidden: true,
-		Args:   cobra.ExactArgs(1),
-		RunE:   func(_ *cobra.Command, args []string) error { return state.HandOver(args[0], uid) },
-	}
-	cmd.Flags().Var(config.Count(&uid, "65532", 0, 1<<31-1), "user", "the user's number")
-	return cmd
-}
+func prepareState(dir string, uid int) error { return state.HandOver(dir, uid) }

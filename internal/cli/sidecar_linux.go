@@ -5,24 +5,12 @@ import (
 	"fmt"
 	"log/slog"
 
-	"github.com/spf13/cobra"
-
 	"gameserver.relay/relay/internal/config"
 	"gameserver.relay/relay/internal/forward"
 	"gameserver.relay/relay/internal/forward/disguise"
 	"gameserver.relay/relay/internal/forward/seal"
 	"gameserver.relay/relay/internal/route"
 )
-
-func sidecarCommand(env Env) *cobra.Command {
-	return withSettings(env, config.Sidecar, runSidecar, &cobra.Command{
-		Use:   "sidecar",
-		Short: "Show a game each player's own address",
-		Long: "Run in a game's pod, take the edges' traffic, and hand it to the game from each\n" +
-			"player's own address and port. It needs the capability NET_ADMIN.",
-		Example: "  relay sidecar --key-file /etc/relay/sidecar/key",
-	})
-}
 
 func runSidecar(ctx context.Context, s *config.Settings, log *slog.Logger) (err error) {
 	options := forwardOptions(s, log)

@@ -10,7 +10,6 @@ import (
 	"sync/atomic"
 	"syscall"
 
-	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
 	"gameserver.relay/relay/internal/admin"
@@ -21,27 +20,6 @@ import (
 	"gameserver.relay/relay/internal/route"
 	"gameserver.relay/relay/internal/xds"
 )
-
-func serveCommand(env Env) *cobra.Command {
-	cmd := withSettings(env, config.Serve, serve, &cobra.Command{
-		Use:   "serve",
-		Short: "Forward players to game servers",
-		Long:  "Forward players to game servers, by static routes, by watching Agones, or by\nroutes from a controller.",
-		Example: "  relay serve --forward udp/20000-20099=game.internal:7000-7099\n" +
-			"  relay serve --config relay.yaml\n" +
-			"  relay serve --kubernetes --ports 20000-20999 --public-address 203.0.113.7\n" +
-			"  relay serve --xds relay-xds.relay.svc:18000",
-	})
-	cmd.Flags().SetNormalizeFunc(config.QuilkinAlias)
-	return cmd
-}
-
-// proxyCommand is serve, under the name that Quilkin had for it before 0.10.
-func proxyCommand(env Env) *cobra.Command {
-	cmd := serveCommand(env)
-	cmd.Use, cmd.Hidden = "proxy", true
-	return cmd
-}
 
 func serve(ctx context.Context, s *config.Settings, log *slog.Logger) error {
 	hangup := make(chan os.Signal, 1)
@@ -131,6 +109,11 @@ func dynamicSource(s *config.Settings, f *forward.Forwarder, sink route.Sink, st
 		return source{c.Run, func() bool { _, connected := c.Stale(); return connected }}, nil
 	}
 	return source{func(_ context.Context, synced func()) { synced() }, always}, nil
+}
+
+func listenAdmin(s *config.Settings) (*admin.Server, error) {
+	server, err := admin.Listen(s.Admin)
+	return server, about(s, "admin", err)
 }
 
 func edgeOptions(s *config.Settings, log *slog.Logger) (o forward.Options, err error) {

@@ -8,7 +8,6 @@ import (
 	"runtime/debug"
 	"sync/atomic"
 
-	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
 	"gameserver.relay/relay/internal/admin"
@@ -17,16 +16,6 @@ import (
 	"gameserver.relay/relay/internal/controller"
 	"gameserver.relay/relay/internal/xds"
 )
-
-func controllerCommand(env Env) *cobra.Command {
-	return withSettings(env, config.Controller, control, &cobra.Command{
-		Use:   "controller",
-		Short: "Give game servers public ports, and send edges their routes",
-		Long:  "Give game servers public ports behind LoadBalancer Services, and send edges their\nroutes over xDS. Of several controllers one leads, and the others stand by.",
-		Example: "  relay controller --ports 20000-20999 --xds-listen :18000 --xds-tls-dir /etc/relay/tls\n" +
-			"  relay controller --config pools.yaml",
-	})
-}
 
 func control(ctx context.Context, s *config.Settings, log *slog.Logger) error {
 	// The heap is nearly all caches, so Go's default would double the memory to

@@ -1,0 +1,113 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"runtime"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"gameserver.relay/relay/internal/config"
+	"gameserver.relay/relay/internal/demo"
+)
+
+// These commands run a part of the relay. Their help and flags are the same on
+// every system, and their work is in the files for Linux.
+
+func serveCommand(env Env) *cobra.Command {
+	cmd := needsLinux(withSettings(env, config.Serve, serve, &cobra.Command{
+		Use:   "serve",
+		Short: "Forward players to game servers",
+		Long:  "Forward players to game servers, by static routes, by watching Agones, or by\nroutes from a controller.",
+		Example: "  relay serve --forward udp/20000-20099=game.internal:7000-7099\n" +
+			"  relay serve --config relay.yaml\n" +
+			"  relay serve --kubernetes --ports 20000-20999 --public-address 203.0.113.7\n" +
+			"  relay serve --xds relay-xds.relay.svc:18000",
+	}))
+	cmd.Flags().SetNormalizeFunc(config.QuilkinAlias)
+	return cmd
+}
+
+// proxyCommand is serve, under the name that Quilkin had for it before 0.10.
+func proxyCommand(env Env) *cobra.Command {
+	cmd := serveCommand(env)
+	cmd.Use, cmd.Hidden = "proxy", true
+	return cmd
+}
+
+func controllerCommand(env Env) *cobra.Command {
+	return needsLinux(withSettings(env, config.Controller, control, &cobra.Command{
+		Use:   "controller",
+		Short: "Give game servers public ports, and send edges their routes",
+		Long:  "Give game servers public ports behind LoadBalancer Services, and send edges their\nroutes over xDS. Of several controllers one leads, and the others stand by.",
+		Example: "  relay controller --ports 20000-20999 --xds-listen :18000 --xds-tls-dir /etc/relay/tls\n" +
+			"  relay controller --config pools.yaml",
+	}))
+}
+
+func sidecarCommand(env Env) *cobra.Command {
+	return needsLinux(withSettings(env, config.Sidecar, runSidecar, &cobra.Command{
+		Use:   "sidecar",
+		Short: "Show a game each player's own address",
+		Long: "Run in a game's pod, take the edges' traffic, and hand it to the game from each\n" +
+			"player's own address and port. It needs the capability NET_ADMIN.",
+		Example: "  relay sidecar --key-file /etc/relay/sidecar/key",
+	}))
+}
+
+func demoCommand(env Env) *cobra.Command {
+	var (
+		o        = demo.Options{Out: env.Stdout}
+		duration time.Duration
+	)
+	cmd := &cobra.Command{
+		Use:     "demo",
+		Short:   "Run game servers, the relay and players on loopback",
+		Long:    "Run stand-in game servers, the relay and a few players on loopback. It needs no\ncluster and no root.",
+		Example: "  relay demo\n  relay demo --duration 5s",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if _, err := config.FromEnv(cmd.Flags(), env.Getenv); err != nil {
+				return err
+			}
+			ctx := cmd.Context()
+			if duration > 0 {
+				var cancel context.CancelFunc
+				ctx, cancel = context.WithTimeout(ctx, duration)
+				defer cancel()
+			}
+			return runDemo(ctx, o, env.Stderr)
+		},
+	}
+	cmd.Flags().Var(config.Duration(&duration, "", 0, 24*time.Hour), "duration", "stop after this long (default until interrupted)")
+	cmd.Flags().Var(config.Count(&o.Servers, "3", 1, 20), "servers", "stand-in game servers")
+	cmd.Flags().Var(config.Count(&o.Players, "4", 1, 20), "players", "UDP players on each server, besides one on TCP")
+	return needsLinux(cmd)
+}
+
+// prepareStateCommand is for the chart. A host path is root's, and the image has no chown.
+func prepareStateCommand() *cobra.Command {
+	var uid int
+	cmd := &cobra.Command{
+		Use:     "prepare-state DIR",
+		Short:   "Give a state folder to the user that an edge runs as",
+		Example: "  relay prepare-state --user 65532 /var/lib/relay",
+		Hidden:  true,
+		Args:    cobra.ExactArgs(1),
+		RunE:    func(_ *cobra.Command, args []string) error { return prepareState(args[0], uid) },
+	}
+	cmd.Flags().Var(config.Count(&uid, "65532", 0, 1<<31-1), "user", "the user's number")
+	return needsLinux(cmd)
+}
+
+// needsLinux has a command refuse on other systems, before it looks at its settings.
+func needsLinux(cmd *cobra.Command) *cobra.Command {
+	if runtime.GOOS != "linux" {
+		cmd.Short += " (needs Linux)"
+		cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
+			return fmt.Errorf("%s needs Linux; on %s, status, check and config work", cmd.Name(), runtime.GOOS)
+		}
+	}
+	return cmd
+}
