@@ -1,0 +1,128 @@
+// Package remote reaches an install from an operator's machine. It builds on every platform.
+package remote
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+
+	"github.com/spf13/pflag"
+	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"gameserver.relay/relay/internal/admin/api"
+)
+
+// localAdmin is where `relay serve` listens unless told otherwise.
+const localAdmin = "127.0.0.1:8000"
+
+// ErrNoCluster says that there is no kubeconfig at all.
+var ErrNoCluster = errors.New("no cluster is configured: pass --kubeconfig, or set KUBECONFIG")
+
+// Flags say which edges to read, and how to reach them. They are for one goroutine.
+type Flags struct {
+	Admin          []string
+	Name           string // of the install; empty to find it
+	RelayNamespace string // the same
+
+	// ForServer makes -n a server's namespace. Otherwise it is the install's.
+	ForServer bool
+
+	kubeconfig string
+	overrides  clientcmd.ConfigOverrides
+
+	cluster *Cluster
+	found   Install // saves searching the cluster at each call
+}
+
+// Cluster is a way to an API server.
+type Cluster struct {
+	Config    *rest.Config
+	Core      coreclient.CoreV1Interface
+	Namespace string // from -n, or else the context
+}
+
+// Define adds the flags to a command's.
+func (f *Flags) Define(flags *pflag.FlagSet) {
+	flags.StringSliceVar(&f.Admin, "admin", nil, "read the edge whose admin port is at `HOST:PORT`, and not the install's Pods; repeatable")
+	flags.StringVar(&f.Name, "name", "", "the install's `NAME`, if there are several")
+	flags.StringVar(&f.RelayNamespace, "relay-namespace", "", "the install's `NAMESPACE`, if it can't be found")
+	flags.StringVar(&f.kubeconfig, "kubeconfig", "", "the kubeconfig `FILE` (default as for kubectl)")
+
+	names := clientcmd.RecommendedConfigOverrideFlags("")
+	names.AuthOverrideFlags.Username.LongName, names.AuthOverrideFlags.Password.LongName = "", "" // Kubernetes has dropped basic authentication
+	names.ClusterOverrideFlags.APIServer.ShortName = "s"
+	names.Timeout.Description = "How long to wait for each request to the API server, such as 10s"
+	names.ContextOverrideFlags.Namespace.Description = "The install's namespace"
+	if f.ForServer {
+		names.ContextOverrideFlags.Namespace.Description = "The server's namespace"
+	}
+	clientcmd.BindOverrideFlags(&f.overrides, flags, names)
+}
+
+// Cluster reads the kubeconfig. It makes no request.
+func (f *Flags) Cluster() (*Cluster, error) {
+	if f.cluster != nil {
+		return f.cluster, nil
+	}
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath = f.kubeconfig
+	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &f.overrides)
+	config, err := loader.ClientConfig()
+	if clientcmd.IsEmptyConfig(err) {
+		return nil, ErrNoCluster
+	} else if err != nil {
+		return nil, fmt.Errorf("kubeconfig: %w", err)
+	}
+	config.UserAgent, config.QPS, config.WarningHandler = "relay", -1, rest.NoWarnings{}
+	c := &Cluster{Config: config}
+	if c.Namespace, _, err = loader.Namespace(); err == nil {
+		c.Core, err = coreclient.NewForConfig(config)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("kubeconfig: %w", err)
+	}
+	f.cluster = c
+	return c, nil
+}
+
+// Edges returns a client for each --admin address, or else for each edge Pod
+// that the install has now. Without a kubeconfig it is this machine's edge.
+// A client holds nothing between calls, so there is nothing to close.
+func (f *Flags) Edges(ctx context.Context) ([]*api.Client, error) {
+	if len(f.Admin) > 0 {
+		return direct(f.Admin)
+	}
+	cluster, err := f.Cluster()
+	if errors.Is(err, ErrNoCluster) && f.kubeconfig == "" && f.Name == "" && f.namespace() == "" {
+		return direct([]string{localAdmin})
+	} else if err != nil {
+		return nil, err
+	}
+	if f.found == (Install{}) {
+		if f.found, err = f.Install(ctx); err != nil {
+			return nil, err
+		}
+	}
+	return cluster.Edges(ctx, f.found)
+}
+
+// namespace returns the install's, if it was given.
+func (f *Flags) namespace() string {
+	if f.RelayNamespace != "" || f.ForServer {
+		return f.RelayNamespace
+	}
+	return f.overrides.Context.Namespace
+}
+
+func direct(addrs []string) (edges []*api.Client, err error) {
+	for _, addr := range addrs {
+		if _, _, err := net.SplitHostPort(addr); err != nil {
+			return nil, fmt.Errorf("--admin %.80q: want HOST:PORT, as in %s", addr, localAdmin)
+		}
+		edges = append(edges, api.At(addr))
+	}
+	return edges, nil
+}
