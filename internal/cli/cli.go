@@ -10,6 +10,8 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+
+	"gameserver.relay/relay/internal/version"
 )
 
 // Env is what a command has of its process.
@@ -24,24 +26,68 @@ func Main(args []string, env Env) int {
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second signal kills
 
-	root := &cobra.Command{
-		Use:           "relay",
-		Short:         "A layer-4 relay for game servers",
-		Long:          "Relay gives each game server a public port, and forwards its UDP and TCP.",
-		SilenceUsage:  true,
-		SilenceErrors: true,
-	}
-	root.AddCommand(
-		serveCommand(env), proxyCommand(env), controllerCommand(env), sidecarCommand(env),
-		statusCommand(env), checkCommand(env), configCommand(env), demoCommand(env), versionCommand(env),
-		prepareStateCommand(), cleanupCommand(env), selfTestCommand(env),
-	)
+	root := rootCommand(env)
 	root.SetArgs(args)
-	root.SetOut(env.Stdout)
-	root.SetErr(env.Stderr)
 	if err := root.ExecuteContext(ctx); err != nil {
 		_, _ = fmt.Fprintln(env.Stderr, "relay:", err)
 		return 1
 	}
 	return 0
+}
+
+func init() { cobra.EnableCommandSorting = false }
+
+func rootCommand(env Env) *cobra.Command {
+	root := &cobra.Command{
+		Use:   "relay",
+		Short: "A layer-4 relay for game servers",
+		Long:  "Relay gives each game server a public port, and forwards its UDP and TCP.",
+		Example: "  relay demo\n" +
+			"  relay serve --forward udp/20000=game.internal:7777",
+		Version:       version.Read().String(),
+		SilenceUsage:  true,
+		SilenceErrors: true,
+	}
+	root.SetVersionTemplate("relay {{.Version}}\n")
+	root.Flags().Bool("version", false, "print the version") // without cobra's -v, which reads as verbose
+	root.SetOut(env.Stdout)
+	root.SetErr(env.Stderr)
+
+	addGroup(root, "Start here:", demoCommand(env), serveCommand(env))
+	addGroup(root, "See and debug:", statusCommand(env), checkCommand(env), configCommand(env))
+	addGroup(root, "Run in a cluster:", controllerCommand(env), sidecarCommand(env), cleanupCommand(env))
+	root.AddCommand(versionCommand(env), proxyCommand(env), prepareStateCommand(), selfTestCommand(env))
+	addCompletion(root)
+	addHelp(root)
+
+	walk(root, offerCompletions)
+	walk(root, explainMistakes)
+	return root
+}
+
+func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
+	root.AddGroup(&cobra.Group{ID: title, Title: title})
+	for _, cmd := range commands {
+		cmd.GroupID = title
+		root.AddCommand(cmd)
+	}
+}
+
+func addHelp(root *cobra.Command) {
+	root.InitDefaultHelpCmd()
+	help, _, _ := root.Find([]string{"help"})
+	help.Example = "  relay help serve\n  relay help config validate"
+	help.Args = func(_ *cobra.Command, args []string) error {
+		if topic, rest, _ := root.Find(args); topic.HasSubCommands() {
+			return unknownCommand(topic, rest)
+		}
+		return nil
+	}
+}
+
+func walk(cmd *cobra.Command, visit func(*cobra.Command)) {
+	visit(cmd)
+	for _, child := range cmd.Commands() {
+		walk(child, visit)
+	}
 }

@@ -33,6 +33,7 @@ func serveCommand(env Env) *cobra.Command {
 func proxyCommand(env Env) *cobra.Command {
 	cmd := serveCommand(env)
 	cmd.Use, cmd.Hidden = "proxy", true
+	cmd.Example = "  relay proxy --config quilkin.yaml"
 	return cmd
 }
 

@@ -1,0 +1,56 @@
+package cli
+
+import (
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+)
+
+var completionExamples = map[string]string{
+	"bash":       "  source <(relay completion bash)",
+	"zsh":        "  source <(relay completion zsh)",
+	"fish":       "  relay completion fish | source",
+	"powershell": "  relay completion powershell | Out-String | Invoke-Expression",
+}
+
+// addCompletion adds cobra's command for the shells' scripts.
+func addCompletion(root *cobra.Command) {
+	root.CompletionOptions.SetDefaultShellCompDirective(cobra.ShellCompDirectiveNoFileComp)
+	root.InitDefaultCompletionCmd()
+	cmd, _, _ := root.Find([]string{"completion"})
+	cmd.Short = "Print a shell's completion script"
+	var examples []string
+	for _, shell := range cmd.Commands() {
+		shell.Example = completionExamples[shell.Name()]
+		examples = append(examples, shell.Example)
+	}
+	cmd.Example = strings.Join(examples, "\n")
+}
+
+// offerCompletions goes by the placeholders in a command's help, so the two can't disagree.
+func offerCompletions(cmd *cobra.Command) {
+	if _, argument, ok := strings.Cut(cmd.Use, " "); ok && cmd.ValidArgsFunction == nil {
+		cmd.ValidArgsFunction = completer(strings.Trim(argument, "[]."))
+	}
+	cmd.LocalFlags().VisitAll(func(f *pflag.Flag) {
+		placeholder, _ := pflag.UnquoteUsage(f)
+		if complete := completer(placeholder); complete != nil {
+			_ = cmd.RegisterFlagCompletionFunc(f.Name, complete) // fails if the command has its own
+		}
+	})
+}
+
+func completer(placeholder string) cobra.CompletionFunc {
+	switch {
+	case placeholder == "FILE":
+		return cobra.FixedCompletions(nil, cobra.ShellCompDirectiveDefault)
+	case placeholder == "DIR":
+		return cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs)
+	case placeholder == "LEVEL":
+		return completer("debug|info|warn|error")
+	case strings.Contains(placeholder, "|") && placeholder == strings.ToLower(placeholder):
+		return cobra.FixedCompletions(strings.Split(placeholder, "|"), cobra.ShellCompDirectiveNoFileComp)
+	}
+	return nil
+}
