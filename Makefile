@@ -4,7 +4,7 @@ GOLANGCI_LINT := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 export CGO_ENABLED ?= 0
 export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 
-.PHONY: build image demo test e2e soak peers lint fuzz bench bench-fleet
+.PHONY: build image dist demo test e2e soak peers lint fuzz bench bench-fleet
 
 build:
 	go build -o bin/relay ./cmd/relay
@@ -15,6 +15,10 @@ TAG ?= $(shell sed -n 's/^appVersion: //p' deploy/helm/relay/Chart.yaml)
 image:
 	$(if $(IMAGE),,$(error name a repository to push to: make image IMAGE=REPOSITORY [TAG=TAG]))
 	scripts/image --push $(IMAGE):$(TAG)
+
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
+dist:
+	scripts/dist $(or $(IMAGE),relay):$(TAG) $(PLATFORMS)
 
 demo: build
 	bin/relay demo $(ARGS)

@@ -1,0 +1,109 @@
+// Package dist tests the ways in which the relay reaches a user.
+package dist
+
+import (
+	"encoding/json"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"gameserver.relay/relay/internal/version"
+	"gameserver.relay/relay/test/rig"
+)
+
+const platform = runtime.GOOS + "/" + runtime.GOARCH
+
+// run returns what a program prints in dir.
+func run(t *testing.T, dir, program string, args ...string) string {
+	t.Helper()
+	cmd := exec.Command(rig.Need(t, program), args...)
+	var errors strings.Builder
+	cmd.Dir, cmd.Stderr = dir, &errors
+	out, err := cmd.Output()
+	require.NoError(t, err, "%s %q\n%s%s", program, args, out, &errors)
+	return string(out)
+}
+
+// clone is what a user would get if all that git doesn't ignore were committed now.
+func clone(t *testing.T) (dir, commit string) {
+	t.Setenv("GIT_CONFIG_GLOBAL", os.DevNull)
+	origin, dir := t.TempDir(), t.TempDir()
+	run(t, origin, "git", "init")
+	run(t, origin, "git", "--work-tree", rig.Path("."), "add", "--all")
+	run(t, origin, "git", "-c", "user.name=test", "-c", "user.email=test@relay.test", "commit", "--message", "Test")
+	run(t, dir, "git", "clone", origin, ".")
+	return dir, strings.TrimSpace(run(t, dir, "git", "rev-parse", "HEAD"))
+}
+
+// works runs a binary far from any source.
+func works(t *testing.T, binary, commit string) {
+	t.Helper()
+	var build version.Build
+	require.NoError(t, json.Unmarshal([]byte(run(t, t.TempDir(), binary, "version", "-o", "json")), &build))
+	assert.Equal(t, version.Build{Version: version.Release, Commit: commit, Go: runtime.Version(), Platform: platform}, build)
+	assert.Contains(t, run(t, t.TempDir(), binary, "--version"), "relay "+version.Release+" (commit "+commit[:12]+", go")
+	assert.Regexp(t, `[1-9]\d* UDP and [1-9]\d* TCP round trips`, run(t, t.TempDir(), binary, "demo", "--duration", "1s"))
+}
+
+func TestGoInstall(t *testing.T) {
+	source, commit := clone(t)
+	bin := t.TempDir()
+	t.Setenv("GOBIN", bin)
+	run(t, source, "go", "install", "-trimpath", "./cmd/relay") // with -trimpath, Go's cache serves any folder
+	require.NoError(t, os.RemoveAll(source))
+	works(t, filepath.Join(bin, "relay"), commit)
+}
+
+func TestMakeDist(t *testing.T) {
+	rig.Need(t, "helm")
+	source, commit := clone(t)
+	t.Setenv("MAKEFLAGS", "")
+	run(t, source, "make", "dist", "PLATFORMS="+platform, "IMAGE=relay.test/relay")
+	assert.Empty(t, run(t, source, "git", "status", "--short"))
+	dist := filepath.Join(t.TempDir(), "dist")
+	require.NoError(t, os.Rename(filepath.Join(source, "dist"), dist))
+	require.NoError(t, os.RemoveAll(source))
+
+	name := "relay_" + version.Release + "_" + runtime.GOOS + "_" + runtime.GOARCH
+	archive, image, chart := name+".tar.gz", name+".image.tar", "relay-"+version.Release+".tgz"
+	assert.ElementsMatch(t, []string{archive + ": OK", image + ": OK", chart + ": OK", ""},
+		strings.Split(run(t, dist, "env", "LC_ALL=C", "sha256sum", "--check", "SHA256SUMS"), "\n"))
+
+	t.Run("archive", func(t *testing.T) {
+		run(t, dist, "tar", "-xf", archive)
+		works(t, filepath.Join(dist, name, "relay"), commit)
+		for _, file := range []string{"README.md", "docs/install.md", "deploy/examples/fleet.yaml", "deploy/helm/relay/files/crd.yaml"} {
+			assert.FileExists(t, filepath.Join(dist, name, file))
+		}
+		for shell, file := range map[string]string{"bash": "relay.bash", "zsh": "_relay", "fish": "relay.fish", "powershell": "relay.ps1"} {
+			assert.Contains(t, string(rig.Must(os.ReadFile(filepath.Join(dist, name, "completions", file)))(t)), "# "+shell+" completion")
+		}
+	})
+
+	t.Run("image", func(t *testing.T) {
+		dir := t.TempDir()
+		var manifests []struct{ RepoTags, Layers []string }
+		run(t, dir, "tar", "-xf", filepath.Join(dist, image))
+		require.NoError(t, json.Unmarshal(rig.Must(os.ReadFile(filepath.Join(dir, "manifest.json")))(t), &manifests))
+		require.Len(t, manifests, 1)
+		assert.Equal(t, []string{"relay.test/relay:" + version.Release}, manifests[0].RepoTags)
+		run(t, dir, "tar", "-xf", manifests[0].Layers[len(manifests[0].Layers)-1])
+		require.NoError(t, os.Chmod(filepath.Join(dir, "ko-app"), 0o700)) // so that it can be removed
+		works(t, filepath.Join(dir, "ko-app/relay"), commit)
+	})
+
+	t.Run("chart", func(t *testing.T) {
+		assert.Contains(t, run(t, dist, "helm", "template", "relay", chart, "--set", "image.repository=relay.test/relay"), "relay.test/relay:"+version.Release)
+	})
+}
+
+func TestChartHasTheSameVersion(t *testing.T) {
+	chart := strings.Split(string(rig.Must(os.ReadFile(rig.Path("deploy/helm/relay/Chart.yaml")))(t)), "\n")
+	assert.Subset(t, chart, []string{"version: " + version.Release, "appVersion: " + version.Release})
+}
