@@ -22,6 +22,7 @@ var (
 	evictedDesc       = describe("relay_sessions_evicted_total", "Sessions ended because they are now denied, or to make room.", "protocol", "reason")
 	ejectionsDesc     = describe("relay_backend_ejections_total", "Times that a shared port's backend was passed over for failing.", "protocol")
 	workerSessionDesc = describe("relay_worker_sessions", "Open sessions on each worker.", "worker")
+	transitDesc       = describe("relay_transit_seconds", "Time from the kernel's receipt of a datagram to the end of its send, in userspace.")
 	routesDesc        = describe("relay_routes", "Routes, one for each port and protocol.", "state")
 
 	offloadEnabledDesc  = describe("relay_offload_enabled", "1 if the kernel may forward established UDP sessions.")
@@ -29,73 +30,60 @@ var (
 	offloadSessionsDesc = describe("relay_offload_sessions", "UDP sessions that the kernel is forwarding both ways.")
 )
 
-func describe(name, help string, labels ...string) *prometheus.Desc {
-	return prometheus.NewDesc(name, help, labels, nil)
-}
-
 // dataPath reads the workers' counters at scrape time.
 type dataPath struct{ forwarder *forward.Forwarder }
 
 func (c dataPath) Describe(out chan<- *prometheus.Desc) { prometheus.DescribeByCollect(c, out) }
 
 func (c dataPath) Collect(out chan<- prometheus.Metric) {
-	counter := func(d *prometheus.Desc, n uint64, labels ...string) {
-		out <- prometheus.MustNewConstMetric(d, prometheus.CounterValue, float64(n), labels...)
-	}
-	gauge := func(d *prometheus.Desc, n uint64, labels ...string) {
-		out <- prometheus.MustNewConstMetric(d, prometheus.GaugeValue, float64(n), labels...)
-	}
-
-	workers, err := stats(context.Background(), c.forwarder)
+	counts, err := stats(context.Background(), c.forwarder)
 	if err != nil {
 		out <- prometheus.NewInvalidMetric(packetsDesc, err)
 		return
 	}
-	kernel, err := c.forwarder.OffloadStats()
-	if err != nil {
-		out <- prometheus.NewInvalidMetric(packetsDesc, err)
-		return
-	}
-	var enabled uint64
-	if c.forwarder.NoOffload() == nil {
-		enabled = 1
-	}
-	gauge(offloadEnabledDesc, enabled)
-	gauge(offloadSessionsDesc, uint64(kernel.Sessions))
-	for d := range meter.Directions {
-		counter(offloadPacketsDesc, kernel.Packets[d], d.String())
-	}
-
-	total := forward.WorkerStats{route.UDP: {Packets: kernel.Packets, Bytes: kernel.Bytes}}
-	for i, w := range workers {
-		var sessions uint64
-		for p := range w {
-			total[p].Add(&w[p])
-			sessions += w[p].Opened - w[p].Ended
-		}
-		gauge(workerSessionDesc, sessions, strconv.Itoa(i))
-	}
+	emit := series(out)
 	for _, p := range []route.Protocol{route.UDP, route.TCP} {
-		t := &total[p]
-		for d := range meter.Directions {
-			if p == route.UDP {
-				counter(packetsDesc, t.Packets[d], p.String(), d.String())
-			}
-			counter(bytesDesc, t.Bytes[d], p.String(), d.String())
-		}
-		for r := meter.None + 1; r < meter.Reasons; r++ {
-			counter(dropsDesc, t.Drops[r], p.String(), r.String())
-		}
-		for _, r := range meter.Evictions {
-			counter(evictedDesc, t.Evicted[r], p.String(), r.String())
-		}
-		counter(ejectionsDesc, t.Ejections, p.String())
-		counter(openedDesc, t.Opened, p.String())
-		gauge(sessionsDesc, t.Opened-t.Ended, p.String())
+		emit.protocol(p, &counts.Protocols[p])
 	}
-
-	counts := c.forwarder.RouteCounts()
+	out <- histogram(&counts.Protocols[route.UDP].Transit)
+	for i, n := range counts.WorkerSessions {
+		emit.gauge(workerSessionDesc, float64(n), strconv.Itoa(i))
+	}
+	emit.gauge(offloadEnabledDesc, truth(c.forwarder.NoOffload() == nil))
+	emit.gauge(offloadSessionsDesc, float64(counts.Offload.Sessions))
+	for d := range meter.Directions {
+		emit.counter(offloadPacketsDesc, counts.Offload.Packets[d], d.String())
+	}
+	routes := c.forwarder.RouteCounts()
 	for _, state := range forward.States {
-		gauge(routesDesc, uint64(counts[state]), string(state))
+		emit.gauge(routesDesc, float64(routes[state]), string(state))
 	}
+}
+
+func (out series) protocol(p route.Protocol, c *meter.Counters) {
+	for d := range meter.Directions {
+		if p == route.UDP {
+			out.counter(packetsDesc, c.Packets[d], p.String(), d.String())
+		}
+		out.counter(bytesDesc, c.Bytes[d], p.String(), d.String())
+	}
+	for r := meter.None + 1; r < meter.Reasons; r++ {
+		out.counter(dropsDesc, c.Drops[r], p.String(), r.String())
+	}
+	for _, r := range meter.Evictions {
+		out.counter(evictedDesc, c.Evicted[r], p.String(), r.String())
+	}
+	out.counter(ejectionsDesc, c.Ejections, p.String())
+	out.counter(openedDesc, c.Opened, p.String())
+	out.gauge(sessionsDesc, float64(c.Opened-c.Ended), p.String())
+}
+
+func histogram(t *meter.Transit) prometheus.Metric {
+	buckets, count := map[float64]uint64{}, uint64(0)
+	for i, n := range t.Counts {
+		if count += n; i < meter.TransitBounds {
+			buckets[meter.TransitBound(i).Seconds()] = count
+		}
+	}
+	return prometheus.MustNewConstHistogram(transitDesc, count, t.Sum.Seconds(), buckets)
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"net/http/pprof"
 	"sync/atomic"
 	"time"
 
@@ -15,16 +16,12 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"golang.org/x/net/netutil"
 
-	"gameserver.relay/relay/internal/forward"
+	"gameserver.relay/relay/internal/admin/api"
+	"gameserver.relay/relay/internal/version"
 )
 
-const (
-	// workerTimeout is how long a worker may take to answer before it counts as stuck.
-	workerTimeout = 5 * time.Second
-
-	// maxConnections fit in the descriptors that the data path leaves free.
-	maxConnections = 32
-)
+// maxConnections fit in the descriptors that the data path leaves free.
+const maxConnections = 32
 
 // Server is the admin endpoint of one process.
 type Server struct {
@@ -32,6 +29,8 @@ type Server struct {
 	mux      *http.ServeMux
 	registry *prometheus.Registry
 	live     func(context.Context) error
+	details  []func(*api.Edge) // fill in /status
+	started  time.Time
 	ready    atomic.Bool
 }
 
@@ -42,12 +41,16 @@ func Listen(addr string) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{listener: listener, mux: http.NewServeMux(), registry: prometheus.NewRegistry()}
+	s := &Server{listener: listener, mux: http.NewServeMux(), registry: prometheus.NewRegistry(), started: time.Now()}
 	s.live = func(context.Context) error { return nil }
 	s.registry.MustRegister(
 		collectors.NewGoCollector(),
 		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
 	)
+	s.gauges(describe("relay_build_info", "1, with the version as a label.", "version"), func(set setGauge) { set(1, version.String()) })
+	for path, serve := range map[string]http.HandlerFunc{"": pprof.Index, "profile": pprof.Profile, "trace": pprof.Trace} {
+		s.mux.Handle("GET /debug/pprof/"+path, private(serve))
+	}
 	s.mux.Handle("GET /metrics", promhttp.HandlerFor(s.registry, promhttp.HandlerOpts{}))
 	for _, suffix := range []string{"z", ""} { // Quilkin has both
 		s.mux.Handle("GET /live"+suffix, probe(func(ctx context.Context) error { return s.live(ctx) }))
@@ -59,18 +62,6 @@ func Listen(addr string) (*Server, error) {
 		}))
 	}
 	return s, nil
-}
-
-// TrackDataPath adds a forwarder's metrics and routes, and makes liveness depend on its workers.
-func (s *Server) TrackDataPath(f *forward.Forwarder) {
-	s.registry.MustRegister(dataPath{f})
-	s.mux.Handle("GET /routes", routes(f))
-	s.mux.Handle("GET /config", routes(f)) // Quilkin's name
-	s.mux.Handle("GET /offload", offload(f))
-	s.live = func(ctx context.Context) error {
-		_, err := stats(ctx, f)
-		return err
-	}
 }
 
 // Addr is the address that the server listens on.
@@ -102,10 +93,4 @@ func probe(check func(context.Context) error) http.HandlerFunc {
 		}
 		_, _ = fmt.Fprintln(w, "ok")
 	}
-}
-
-func stats(ctx context.Context, f *forward.Forwarder) ([]forward.WorkerStats, error) {
-	ctx, cancel := context.WithTimeout(ctx, workerTimeout)
-	defer cancel()
-	return f.Stats(ctx)
 }

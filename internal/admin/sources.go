@@ -4,6 +4,8 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+
+	"gameserver.relay/relay/internal/admin/api"
 )
 
 // TrackReloads adds the config file's metrics, and returns the function to
@@ -56,6 +58,10 @@ func (s *Server) TrackController(leading func() bool, edges func() map[string]in
 
 // TrackXDS adds the metrics of an edge that has a control plane.
 func (s *Server) TrackXDS(stale func() (age time.Duration, connected bool)) {
+	s.details = append(s.details, func(e *api.Edge) {
+		age, connected := stale()
+		e.XDS = &api.XDS{Connected: connected, StaleSeconds: age.Seconds()}
+	})
 	s.gauges(describe("relay_xds_connected", "1 while the routes follow a control plane."), func(set setGauge) {
 		_, connected := stale()
 		set(truth(connected))
@@ -76,23 +82,6 @@ func (s *Server) TrackState(saving func() bool, resumed func() int64) {
 
 // TrackDrain adds the metric of a process that stops when its sessions have ended.
 func (s *Server) TrackDrain(draining func() bool) {
+	s.details = append(s.details, func(e *api.Edge) { e.Draining = draining() })
 	s.gauges(describe("relay_draining", "1 once the process has been told to stop."), func(set setGauge) { set(truth(draining())) })
-}
-
-type setGauge = func(value float64, labels ...string)
-
-// gauges adds a metric that is read at scrape time.
-func (s *Server) gauges(desc *prometheus.Desc, read func(setGauge)) {
-	s.registry.MustRegister(prometheus.CollectorFunc(func(out chan<- prometheus.Metric) {
-		read(func(value float64, labels ...string) {
-			out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
-		})
-	}))
-}
-
-func truth(b bool) float64 {
-	if b {
-		return 1
-	}
-	return 0
 }

@@ -41,6 +41,9 @@ func serve(ctx context.Context, s *config.Settings, log *slog.Logger) error {
 	}
 	defer f.Close()
 	status.TrackDataPath(f)
+	if s.ServerMetrics {
+		status.TrackServers(f)
+	}
 	static, err := config.NewSource(ctx, s, f, log)
 	if err != nil {
 		return err
@@ -51,11 +54,12 @@ func serve(ctx context.Context, s *config.Settings, log *slog.Logger) error {
 		return err
 	}
 	log.Info("relay started", "workers", f.Workers(), "admin", status.Addr().String())
+	f.WarnOfLimits()
 
 	var synced atomic.Bool
 	ready := sync.OnceFunc(func() {
 		status.SetReady()
-		log.Info("ready", "routes", len(f.Routes()))
+		log.Info("ready", "routes", len(f.Keys()))
 	})
 	if restored {
 		ready()

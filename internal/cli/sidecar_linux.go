@@ -42,6 +42,7 @@ func runSidecar(ctx context.Context, s *config.Settings, log *slog.Logger) (err 
 	status.TrackDataPath(f)
 	status.SetReady()
 	log.Info("sidecar started", "port", s.SidecarPort, "admin", status.Addr().String())
+	f.WarnOfLimits()
 	defer log.Info("sidecar stopping")
 	return status.Serve(afterDrain(ctx, s, f, status, log))
 }

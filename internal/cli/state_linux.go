@@ -40,13 +40,13 @@ func (s *savedState) restore(f *forward.Forwarder, status *admin.Server) (sink r
 		return f, false
 	}
 	status.TrackState(s.store.Saving, f.Resumed)
-	static := f.Routes()
+	static := f.Keys()
 	s.routes, restored = s.store.Restore(f, func(key route.Key) bool {
-		_, taken := slices.BinarySearchFunc(static, key, func(r forward.RouteStatus, key route.Key) int { return r.Compare(key) })
+		_, taken := slices.BinarySearchFunc(static, key, route.Key.Compare)
 		return taken
 	})
 	if restored || s.sessions > 0 {
-		s.log.Info("state restored", "routes", len(f.Routes())-len(static), "sessions", f.Resumed(), "saved", s.sessions)
+		s.log.Info("state restored", "routes", len(f.Keys())-len(static), "sessions", f.Resumed(), "saved", s.sessions)
 	}
 	return s.routes, restored
 }

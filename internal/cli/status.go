@@ -1,7 +1,55 @@
 package cli
 
-import "github.com/spf13/cobra"
+import (
+	"cmp"
+	"context"
+	"time"
 
-func statusCommand(Env) *cobra.Command {
-	return &cobra.Command{Use: "status", Short: "Show routes, sessions, rates and drops"}
+	"github.com/spf13/cobra"
+
+	"gameserver.relay/relay/internal/config"
+	"gameserver.relay/relay/internal/remote"
+	"gameserver.relay/relay/internal/status"
+)
+
+func statusCommand(env Env) *cobra.Command {
+	var (
+		install  remote.Flags
+		output   string
+		watch    bool
+		interval time.Duration
+	)
+	cmd := &cobra.Command{
+		Use:   "status [SERVER]",
+		Short: "Show routes, sessions, rates and drops",
+		Long: "Show the edges of an install and their routes, with sessions, rates, drops and the\n" +
+			"path in use. Given a server's name or public port, also list its sessions: each\n" +
+			"player's address, beside the one that the game sees.\n\n" +
+			"It reads every edge through your kubeconfig, by port-forward, or the one at --admin.\n" +
+			"With neither, it reads the relay on this machine.",
+		Example: "  relay status\n" +
+			"  relay status --admin 127.0.0.1:8000 --watch\n" +
+			"  relay status --context prod -n relay -o json\n" +
+			"  relay status games/arena-x7k2p",
+		Args:              cobra.MaximumNArgs(1),
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if _, err := config.FromEnv(cmd.Flags(), env.Getenv); err != nil {
+				return err
+			}
+			screen := status.Screen{Out: env.Stdout, JSON: output == "json", Watch: watch}
+			err := status.Show(cmd.Context(), install.Edges, cmp.Or(args...), interval, screen)
+			if watch && context.Cause(cmd.Context()) != nil {
+				return nil // that is how a watch ends
+			}
+			return err
+		},
+	}
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	flags.VarP(config.Choice(&output, "table", "json"), "output", "o", "with --watch, JSON is one report on each line")
+	flags.BoolVarP(&watch, "watch", "w", false, "show it again after each interval, until interrupted")
+	flags.Var(config.Duration(&interval, "1s", 100*time.Millisecond, time.Hour), "interval", "the time that rates are measured over")
+	install.Define(flags)
+	return cmd
 }

@@ -39,11 +39,3 @@ func (f *Forwarder) openOffload() error {
 
 // NoOffload says why the kernel forwards nothing. It is nil if the offload is running.
 func (f *Forwarder) NoOffload() error { return f.noOffload }
-
-// OffloadStats returns what the kernel has forwarded, which Stats leaves out.
-func (f *Forwarder) OffloadStats() (offload.Stats, error) {
-	if f.offload == nil {
-		return offload.Stats{}, nil
-	}
-	return f.offload.Stats()
-}

@@ -28,12 +28,14 @@ type port struct {
 	route  route.Route // as the workers have it
 	unfit  error       // why it admits nobody
 	shards []*shard
-	err    error // why there are no shards
+	err    error          // why there are no shards
+	before *meter.Traffic // what its shards counted for earlier owners, if any
 }
 
 // shard is a port's socket on one worker.
 type shard struct {
 	worker      *worker
+	tally       *meter.Tally
 	askedToShed atomic.Bool
 
 	// Written by the worker, and readable by others once it has settled.
@@ -80,11 +82,13 @@ func (f *Forwarder) bind(p *port) {
 func (f *Forwarder) start(p *port, workers []*worker, listen func(i int, gate meter.Gate) (listener, error)) {
 	shards := make([]*shard, len(workers))
 	for i, w := range workers {
-		shards[i] = &shard{worker: w}
+		shards[i] = &shard{worker: w, tally: &meter.Tally{}}
 	}
 	gate := meter.Gate{Route: p.route, Relay: &f.all, Server: &p.server, Crowded: func(r meter.Reason) { f.crowded(r, shards) }}
 	expected := f.claimExpected(p.route.Key)
 	for i, s := range shards {
+		gate := gate
+		gate.Tally = s.tally
 		s.worker.listeners[p.route.Protocol]++
 		s.worker.loop.Post(func() {
 			if s.listener, s.err = listen(i, gate); s.err == nil {
@@ -120,6 +124,9 @@ func (f *Forwarder) vacate(p *port) {
 
 // set gives p a route, with the relay's defaults filled in.
 func (f *Forwarder) set(p *port, r route.Route) {
+	if p.shards != nil && r.Owner != p.given.Owner {
+		p.before = new(p.counted())
+	}
 	p.given, p.unfit = r, nil
 	if r.Policy = r.Policy.Over(f.defaults); r.Policy.Sidecar.On() && f.sidecarKey() == "" {
 		r.Backends, p.unfit = nil, errNoKey
@@ -140,5 +147,5 @@ func (p *port) close() {
 			s.worker.loop.Post(s.listener.Close)
 		}
 	}
-	p.shards = nil
+	p.shards, p.before = nil, nil
 }

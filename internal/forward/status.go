@@ -1,8 +1,8 @@
 package forward
 
 import (
-	"context"
-	"fmt"
+	"iter"
+	"maps"
 	"slices"
 
 	"gameserver.relay/relay/internal/forward/meter"
@@ -26,13 +26,12 @@ var States = []State{Open, Closed, Unresolved, Failed}
 // RouteStatus is a route and how it fares.
 type RouteStatus struct {
 	route.Route
-	State    State
-	Err      error // when Failed
-	Sessions int64
+	State         State
+	Err           error // when Failed
+	Sessions      int64
+	Offloaded     int64 // of those
+	meter.Traffic       // since it has had its owner
 }
-
-// WorkerStats is one worker's counters, by protocol.
-type WorkerStats [2]meter.Counters
 
 func (p *port) state() State {
 	switch {
@@ -46,16 +45,55 @@ func (p *port) state() State {
 	return Open
 }
 
-// Routes returns every route, in order of port.
-func (f *Forwarder) Routes() []RouteStatus {
-	f.mu.Lock()
-	routes := make([]RouteStatus, 0, len(f.ports))
-	for _, p := range f.ports {
-		routes = append(routes, RouteStatus{Route: p.given, State: p.state(), Err: p.fault(), Sessions: p.server.Live()})
+func (p *port) counted() (total meter.Traffic) {
+	for _, s := range p.shards {
+		s.tally.AddTo(&total)
 	}
+	return total
+}
+
+func (p *port) status() RouteStatus {
+	status := RouteStatus{Route: p.given, State: p.state(), Err: p.fault(), Sessions: p.server.Live(), Traffic: p.counted()}
+	if p.before != nil {
+		status.Subtract(p.before)
+	}
+	for _, s := range p.shards {
+		status.Offloaded += s.tally.Offloaded.Load()
+	}
+	return status
+}
+
+// Keys returns the key of every route, in order of port.
+func (f *Forwarder) Keys() []route.Key {
+	f.mu.Lock()
+	keys := slices.AppendSeq(make([]route.Key, 0, len(f.ports)), maps.Keys(f.ports))
 	f.mu.Unlock()
-	slices.SortFunc(routes, func(a, b RouteStatus) int { return a.Compare(b.Key) })
-	return routes
+	slices.SortFunc(keys, route.Key.Compare)
+	return keys
+}
+
+// Routes goes through the routes in order of port. It holds up no change, and
+// leaves out a route that is removed meanwhile.
+func (f *Forwarder) Routes() iter.Seq[RouteStatus] {
+	return func(yield func(RouteStatus) bool) {
+		if f.offload != nil {
+			f.offload.Collect()
+		}
+		for _, key := range f.Keys() {
+			if status, ok := f.status(key); ok && !yield(status) {
+				return
+			}
+		}
+	}
+}
+
+func (f *Forwarder) status(key route.Key) (RouteStatus, bool) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if p := f.ports[key]; p != nil {
+		return p.status(), true
+	}
+	return RouteStatus{}, false
 }
 
 // RouteCounts returns the number of routes in each state.
@@ -67,18 +105,4 @@ func (f *Forwarder) RouteCounts() map[State]int {
 		counts[p.state()]++
 	}
 	return counts
-}
-
-// Stats asks each worker for its counters. It fails if one is stuck.
-func (f *Forwarder) Stats(ctx context.Context) ([]WorkerStats, error) {
-	stats := make([]WorkerStats, len(f.workers))
-	for i, w := range f.workers {
-		err := w.loop.Call(ctx, func() {
-			stats[i] = WorkerStats{route.UDP: w.udp.Counters, route.TCP: w.tcp.Counters}
-		})
-		if err != nil {
-			return nil, fmt.Errorf("worker %d doesn't answer: %w", i, err)
-		}
-	}
-	return stats, nil
 }

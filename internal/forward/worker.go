@@ -61,7 +61,7 @@ func (f *Forwarder) startWorker() error {
 func (f *Forwarder) listen(w *worker, socket udp.Shard, gate meter.Gate) (listener, error) {
 	switch r, o := &gate.Route, &f.options; {
 	case r.Kind == route.ByName:
-		return w.tcp.ListenForNames(socket.FD)
+		return w.tcp.ListenForNames(socket.FD, gate)
 	case r.Kind == route.ByToken:
 		port, err := w.udp.ListenForTokens(socket)
 		return tokenHub{port}, err

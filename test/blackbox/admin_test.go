@@ -45,7 +45,9 @@ func TestAdminShowsWhatWasForwarded(t *testing.T) {
 
 	_, routes := relay.Get("/routes")
 	const rest = `"name": "<b>\"lobby\"", "address": "127.0.0.1", "port": 20000, "backends": ["127.0.0.1:7000"], "state": "open", "sessions": 1}`
-	assert.JSONEq(t, `{"routes": [{"protocol": "udp", `+rest+`, {"protocol": "tcp", `+rest+`]}`, routes)
+	assert.JSONEq(t, `{"routes": [
+		{"protocol": "udp", "path": "userspace", "packets": {"to_server": 101, "to_player": 100}, "bytes": {"to_server": 503, "to_player": 500}, `+rest+`,
+		{"protocol": "tcp", "path": "splice", "packets": {"to_server": 0, "to_player": 0}, "bytes": {"to_server": 7, "to_player": 8}, `+rest+`]}`, routes)
 
 	assert.Equal(t, idleLog, relay.Log(), "traffic logs nothing")
 	for line := range strings.Lines(idleLog) {

@@ -19,7 +19,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
-	"gameserver.relay/relay/internal/admin"
+	"gameserver.relay/relay/internal/admin/api"
 	"gameserver.relay/relay/test/proc"
 )
 
@@ -157,6 +157,9 @@ func (r *Relay) WaitLog(text string) {
 	Eventually(r.t, "the log to say "+text, func() bool { return strings.Contains(r.Log(), text) })
 }
 
+// Admin is the address of the admin port.
+func (r *Relay) Admin() string { return r.admin }
+
 // Get fetches a path of the admin port.
 func (r *Relay) Get(path string) (status int, body string) {
 	r.t.Helper()
@@ -167,9 +170,9 @@ func (r *Relay) Get(path string) (status int, body string) {
 }
 
 // Routes fetches /routes.
-func (r *Relay) Routes() []admin.Route {
+func (r *Relay) Routes() []api.Route {
 	r.t.Helper()
-	var routes admin.Routes
+	var routes api.Routes
 	_, body := r.Get("/routes")
 	require.NoError(r.t, json.Unmarshal([]byte(body), &routes))
 	return routes.Routes

@@ -78,24 +78,20 @@ var Evictions = []Reason{Denied, SessionLimit, ServerLimit, UnknownToken}
 // Counters is one worker's tally for one protocol. Only that worker touches
 // it, so counting costs an addition.
 type Counters struct {
-	Packets [Directions]uint64 // datagrams forwarded; TCP has none
-	Bytes   [Directions]uint64 // payload forwarded
-	Drops   [Reasons]uint64    // datagrams, or TCP connections
-	Evicted [Reasons]uint64    // sessions, for the reasons in Evictions
-	Opened  uint64             // sessions
+	Traffic
+	Evicted [Reasons]uint64 // sessions, for the reasons in Evictions
+	Opened  uint64          // sessions
 	Ended   uint64
 
-	Ejections uint64 // of backends
+	Ejections uint64  // of backends
+	Transit   Transit // UDP
 }
 
 // Add adds o's counts to c.
 func (c *Counters) Add(o *Counters) {
-	for d := range Directions {
-		c.Packets[d] += o.Packets[d]
-		c.Bytes[d] += o.Bytes[d]
-	}
+	c.Traffic.Add(&o.Traffic)
+	c.Transit.Add(&o.Transit)
 	for r := range Reasons {
-		c.Drops[r] += o.Drops[r]
 		c.Evicted[r] += o.Evicted[r]
 	}
 	c.Opened += o.Opened

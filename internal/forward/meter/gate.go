@@ -53,9 +53,9 @@ type Gate struct {
 	// one evicted soon. The reason says which cap is exceeded.
 	Crowded func(Reason)
 
-	// The worker's.
-	Counters *Counters
-	Knocks   *Knocks
+	// The worker fills in Counters and Knocks, which are its own.
+	Account
+	Knocks *Knocks
 }
 
 // Admit says why a new session can't be opened, if it can't.

@@ -15,7 +15,7 @@ import (
 func newGate(p route.Policy, r *Relay) *Gate {
 	return &Gate{
 		Route: route.Route{Backends: make([]netip.AddrPort, 1), Policy: p},
-		Relay: r, Server: &Server{}, Crowded: func(Reason) {}, Counters: &Counters{}, Knocks: &Knocks{},
+		Relay: r, Server: &Server{}, Crowded: func(Reason) {}, Account: Account{Counters: &Counters{}}, Knocks: &Knocks{},
 	}
 }
 

@@ -1,6 +1,7 @@
 package meter
 
 import (
+	"cmp"
 	"encoding/binary"
 	"net/netip"
 	"sync"
@@ -10,20 +11,23 @@ import (
 // count, or forging an address would lock out everyone behind it.
 type Sources struct {
 	Max    int // 0 for no cap
-	Prefix int // of an IPv6 source, up to 64
+	Prefix int // of an IPv6 source, up to 64, which is also the default
 
 	// The lock is taken as a session opens or ends, and at no other time.
 	mu     sync.Mutex
-	counts map[uint64]int32
+	counts map[Source]int32
 }
 
-// key puts IPv4 in ::/32, where no IPv6 player is.
-func (s *Sources) key(addr netip.Addr) uint64 {
+// Source is an IPv4 address or an IPv6 prefix. The former are in ::/32, where no IPv6 player is.
+type Source uint64
+
+// Of returns the source that an address belongs to.
+func (s *Sources) Of(addr netip.Addr) Source {
 	b := addr.As16()
 	if addr.Is4() {
-		return uint64(binary.BigEndian.Uint32(b[12:]))
+		return Source(binary.BigEndian.Uint32(b[12:]))
 	}
-	return binary.BigEndian.Uint64(b[:]) &^ (1<<(64-s.Prefix) - 1)
+	return Source(binary.BigEndian.Uint64(b[:])) &^ (1<<(64-cmp.Or(s.Prefix, 64)) - 1)
 }
 
 func (s *Sources) full(addr netip.Addr) bool {
@@ -32,7 +36,7 @@ func (s *Sources) full(addr netip.Addr) bool {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return int(s.counts[s.key(addr)]) >= s.Max
+	return int(s.counts[s.Of(addr)]) >= s.Max
 }
 
 // add changes an address's count, unless that would take it over the cap.
@@ -42,14 +46,14 @@ func (s *Sources) add(addr netip.Addr, n int32) bool {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	key := s.key(addr)
+	key := s.Of(addr)
 	switch n += s.counts[key]; {
 	case int(n) > s.Max:
 		return false
 	case n == 0:
 		delete(s.counts, key)
 	case s.counts == nil:
-		s.counts = map[uint64]int32{key: n}
+		s.counts = map[Source]int32{key: n}
 	default:
 		s.counts[key] = n
 	}

@@ -13,6 +13,7 @@ type Session struct {
 	Player, Public netip.AddrPort
 	SourcePort     uint16
 	Server         netip.AddrPort
+	Tally          *meter.Tally // of its route
 }
 
 // Flow is a session that has been offered to the kernel. Its methods are for
@@ -23,7 +24,9 @@ type Flow struct {
 	ways    atomic.Pointer[pair] // nil until it has a place in the table
 
 	// Owned by the engine's goroutine.
-	source netip.Addr // that the server knows the player by
+	source    netip.Addr // that the server knows the player by
+	collected collected
+	closed    bool
 }
 
 // Offer asks the kernel to take a session over. It may do so later or never, and
@@ -44,6 +47,12 @@ func (f *Flow) Sent(d meter.Direction, ticket uint64) {
 		return
 	}
 	ways[d].ticket.CompareAndSwap(ticket, open)
+}
+
+// Forwarding reports whether the kernel has both directions.
+func (f *Flow) Forwarding() bool {
+	ways := f.ways.Load()
+	return ways != nil && ways.forwarding()
 }
 
 // Heard returns when the program last saw a datagram go that way, or else the time of boot.

@@ -11,15 +11,12 @@
 package offload
 
 import (
-	"fmt"
 	"log/slog"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/vishvananda/netlink/nl"
-
-	"gameserver.relay/relay/internal/forward/meter"
 )
 
 // Engine is the program, and a goroutine that makes the system calls for it, so
@@ -129,39 +126,4 @@ func (e *Engine) run(changes <-chan change) {
 		}
 		e.refresh()
 	}
-}
-
-// countPatience is how long Stats waits for a fresh count of sessions. The
-// goroutine can be held up for seconds by the kernel's lock on interfaces.
-const countPatience = 200 * time.Millisecond
-
-// Stats is what the kernel has done.
-type Stats struct {
-	Sessions       int // that it is forwarding both ways
-	Packets, Bytes [meter.Directions]uint64
-}
-
-// Stats reads the program's counters.
-func (e *Engine) Stats() (Stats, error) {
-	counted := make(chan struct{})
-	e.post(func() {
-		e.sessions.Store(int64(e.forwarding()))
-		close(counted)
-	})
-	select {
-	case <-counted:
-	case <-time.After(countPatience):
-	}
-	s := Stats{Sessions: int(e.sessions.Load())}
-	for d := range meter.Directions {
-		var perCPU []struct{ Packets, Bytes uint64 }
-		if err := e.program.Totals.Lookup(uint32(d), &perCPU); err != nil {
-			return Stats{}, fmt.Errorf("read the offload's counters: %w", err)
-		}
-		for _, total := range perCPU {
-			s.Packets[d] += total.Packets
-			s.Bytes[d] += total.Bytes
-		}
-	}
-	return s, nil
 }

@@ -33,6 +33,8 @@ func (e *Engine) remove(f *Flow) {
 	if ways == nil {
 		return
 	}
+	f.closed = true
+	e.collect(f)
 	e.table.delete(ways)
 	for next := range e.waiting {
 		if e.table.room == 0 {
@@ -41,16 +43,6 @@ func (e *Engine) remove(f *Flow) {
 		delete(e.waiting, next)
 		e.add(next)
 	}
-}
-
-// forwarding counts the sessions that the kernel has.
-func (e *Engine) forwarding() (n int) {
-	for f := range e.flows {
-		if ways := f.ways.Load(); ways != nil && ways.forwarding() {
-			n++
-		}
-	}
-	return n
 }
 
 func (e *Engine) reconsider(c change) {

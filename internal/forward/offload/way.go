@@ -24,13 +24,15 @@ type way struct {
 	rewrite   tuple
 	out       atomic.Uint32
 	other     uint32 // the index of the session's other way
-	direction uint32
+	direction uint16
 
 	// passed counts the ways that lie beyond this one, and have their home at or
 	// before it. A search can stop where there are none.
-	passed uint32
+	passed uint16
 
-	_ [8]byte // to two cache lines
+	// What the program has forwarded. With these a way is two cache lines.
+	packets atomic.Uint32
+	bytes   atomic.Uint64
 }
 
 const (

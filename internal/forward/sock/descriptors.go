@@ -15,7 +15,7 @@ const (
 // Scarce reports whether a new descriptor came out of the reserve. The kernel
 // always hands out the lowest free number, so there is nothing to keep count of.
 func Scarce(fd int) bool {
-	limit := descriptorLimit()
+	limit := DescriptorLimit()
 	return fd >= limit-min(reserve, limit/4)
 }
 
@@ -28,13 +28,13 @@ func PresizeTable() {
 		return
 	}
 	defer Close(fd)
-	if high, err := unix.FcntlInt(uintptr(fd), unix.F_DUPFD_CLOEXEC, min(descriptorLimit(), maxPresize)-1); err == nil {
+	if high, err := unix.FcntlInt(uintptr(fd), unix.F_DUPFD_CLOEXEC, min(DescriptorLimit(), maxPresize)-1); err == nil {
 		Close(high)
 	}
 }
 
-// descriptorLimit asks each time, so a limit raised with prlimit takes effect.
-func descriptorLimit() int {
+// DescriptorLimit asks each time, so a limit raised with prlimit takes effect.
+func DescriptorLimit() int {
 	limit := unix.Rlimit{Cur: 1 << 30}
 	_ = unix.Getrlimit(unix.RLIMIT_NOFILE, &limit)
 	return int(min(limit.Cur, 1<<30))

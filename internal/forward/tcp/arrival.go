@@ -58,7 +58,7 @@ func (l *Listener) await(c caller, readers []reader) {
 	}
 	w := l.worker
 	a := &arrival{caller: c, door: l, readers: readers, deadline: w.loop.Now() + headerTimeout}
-	l.lobby.add(a)
+	l.lobby.add(a, l.gate.Relay.Sources.Of(c.player.Addr()))
 	w.loop.Schedule(&a.timer, a.deadline, a)
 	if err := w.loop.Watch(c.fd, unix.EPOLLIN|unix.EPOLLRDHUP|unix.EPOLLET, a); err != nil {
 		a.refuse(meter.ReasonFor(err))
@@ -127,7 +127,7 @@ func (a *arrival) Expire(time.Duration) {
 
 func (a *arrival) refuse(reason meter.Reason) {
 	a.leave()
-	a.door.worker.refuse(a.fd, reason)
+	a.door.refuse(a.fd, reason)
 }
 
 func (a *arrival) leave() {

@@ -29,7 +29,7 @@ type conn struct {
 	player, server side
 	streams        [meter.Directions]stream
 
-	address    netip.Addr     // the player's
+	address    netip.AddrPort // the player's
 	game       netip.AddrPort // that it has reached, or is trying
 	balanced   bool           // the balancer counts it on game
 	dialling   *dialling      // nil once connected
@@ -49,7 +49,7 @@ type side struct {
 }
 
 func newConn(l *Listener, from caller) *conn {
-	c := &conn{listener: l, address: from.player.Addr(), dialling: &dialling{caller: from}}
+	c := &conn{listener: l, address: from.player, dialling: &dialling{caller: from}}
 	c.player, c.server = side{conn: c, fd: from.fd}, side{conn: c, fd: -1}
 	c.streams[meter.ToServer] = stream{from: &c.player, to: &c.server, direction: meter.ToServer}
 	c.streams[meter.ToPlayer] = stream{from: &c.server, to: &c.player, direction: meter.ToPlayer}
@@ -128,5 +128,5 @@ func (c *conn) end(closeSocket func(fd int)) {
 		l.gate.Server.Balancer.Leave(c.game)
 	}
 	delete(l.conns, c)
-	l.gate.Ended(c.address, true)
+	l.gate.Ended(c.address.Addr(), true)
 }

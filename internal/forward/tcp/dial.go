@@ -38,16 +38,16 @@ type dialling struct {
 func (l *Listener) open(from caller) {
 	w, c := l.worker, newConn(l, from)
 	if err := w.loop.Watch(from.fd, watched, &c.player); err != nil {
-		w.refuse(from.fd, meter.ReasonFor(err))
+		l.refuse(from.fd, meter.ReasonFor(err))
 		return
 	}
 	// A handshake has shown the source to be real, so a connection is never a stranger.
 	refusal := l.gate.Admit(from.player, w.loop.Now())
 	if refusal == meter.None {
-		refusal = l.gate.Answered(c.address)
+		refusal = l.gate.Answered(c.address.Addr())
 	}
 	if refusal != meter.None {
-		w.refuse(from.fd, refusal)
+		l.refuse(from.fd, refusal)
 		return
 	}
 	l.conns[c] = struct{}{}
@@ -72,12 +72,12 @@ func (c *conn) choose() bool {
 		if r.Backends = slices.DeleteFunc(slices.Clone(r.Backends), func(b netip.AddrPort) bool { return slices.Contains(d.tried, b) }); len(r.Backends) == 0 {
 			return false
 		}
-		c.game = r.Backends[r.BackendFor(c.address)]
+		c.game = r.Backends[r.BackendFor(c.address.Addr())]
 	case len(d.tried) == maxTries:
 		c.balanced = false
 		return false
 	default:
-		if c.game, c.balanced = gate.Server.Balancer.Pick(&r, c.address, d.tried, now); !c.balanced {
+		if c.game, c.balanced = gate.Server.Balancer.Pick(&r, c.address.Addr(), d.tried, now); !c.balanced {
 			return false
 		}
 	}
@@ -99,7 +99,7 @@ func (c *conn) dial(err error) {
 			c.listener.gate.Failed(c.game, w.loop.Now())
 		}
 		if !c.choose() {
-			w.Counters.Drops[reason]++
+			c.listener.gate.Dropped(reason, 1)
 			c.abort()
 			return
 		}

@@ -79,7 +79,7 @@ func (l *Listener) Ready(uint32) {
 			w.loop.Schedule(&l.pause, w.loop.Now()+acceptPause, l)
 			return
 		default: // about that one connection, which is gone
-			w.Counters.Drops[meter.SocketError]++
+			l.gate.Dropped(meter.SocketError, 1)
 		}
 	}
 }
@@ -96,12 +96,18 @@ func (l *Listener) take(c caller) {
 	}
 	switch {
 	case sock.Scarce(c.fd):
-		w.refuse(c.fd, meter.DescriptorLimit)
+		l.refuse(c.fd, meter.DescriptorLimit)
 	case readers != nil:
 		l.await(c, readers)
 	default:
 		l.open(c)
 	}
+}
+
+// refuse counts a connection that is turned away, and resets it.
+func (l *Listener) refuse(fd int, reason meter.Reason) {
+	l.gate.Dropped(reason, 1)
+	l.worker.abort(fd)
 }
 
 // Expire ends a pause.
@@ -114,7 +120,7 @@ func (l *Listener) Update(r route.Route) {
 	}
 	l.gate.Route = r
 	for c := range l.conns {
-		if !r.Policy.Admits(c.address) {
+		if !r.Policy.Admits(c.address.Addr()) {
 			l.worker.Counters.Evicted[meter.Denied]++
 			c.abort()
 		} else if r.Exhaustive && c.dialling == nil && !r.Lists(c.game) {

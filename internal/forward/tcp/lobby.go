@@ -2,7 +2,8 @@ package tcp
 
 import (
 	"container/list"
-	"net/netip"
+
+	"gameserver.relay/relay/internal/forward/meter"
 )
 
 const (
@@ -16,20 +17,18 @@ const (
 // lobby is a socket's arrivals.
 type lobby struct {
 	arrivals list.List // oldest first
-	parties  map[netip.Prefix]*party
+	parties  map[meter.Source]*party
 }
 
-// party is the arrivals from one IPv4 address or IPv6 /64.
+// party is the arrivals from one source.
 type party struct {
-	source netip.Prefix
+	source meter.Source
 	size   int
 }
 
-func (l *lobby) add(a *arrival) {
-	addr := a.player.Addr()
-	source, _ := addr.Prefix(min(addr.BitLen(), 64))
+func (l *lobby) add(a *arrival, source meter.Source) {
 	if l.parties == nil {
-		l.parties = map[netip.Prefix]*party{}
+		l.parties = map[meter.Source]*party{}
 	}
 	if l.parties[source] == nil {
 		l.parties[source] = &party{source: source}

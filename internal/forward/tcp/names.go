@@ -24,8 +24,8 @@ type NamedServer struct {
 }
 
 // ListenForNames starts accepting on a socket, and takes it over.
-func (w *Worker) ListenForNames(fd int) (*NamePort, error) {
-	l, err := w.Listen(fd, meter.Gate{})
+func (w *Worker) ListenForNames(fd int, gate meter.Gate) (*NamePort, error) {
+	l, err := w.Listen(fd, gate)
 	if err != nil {
 		return nil, err
 	}

@@ -38,7 +38,7 @@ func (s *stream) pump(w *Worker) {
 			s.copy(w)
 			continue
 		}
-		s.splice(w, int(end-*moved))
+		s.splice(int(end - *moved))
 		if s.pipe.held == 0 {
 			s.returnPipe(w)
 		}
@@ -50,7 +50,7 @@ func (s *stream) canMove() bool {
 }
 
 // splice moves up to limit bytes into the pipe if it is empty, and empties it.
-func (s *stream) splice(w *Worker, limit int) {
+func (s *stream) splice(limit int) {
 	p := s.pipe
 	if p.held == 0 {
 		n, errno := splice(s.from.fd, p.in, limit)
@@ -66,7 +66,7 @@ func (s *stream) splice(w *Worker, limit int) {
 	}
 	n, errno := splice(p.out, s.to.fd, p.held)
 	p.held -= n
-	s.wrote(w, n, errno)
+	s.wrote(n, errno)
 }
 
 // copy moves some bytes without a pipe. It peeks, and then consumes as much as
@@ -83,7 +83,7 @@ func (s *stream) copy(w *Worker) {
 	if n, errno = send(s.to.fd, w.scratch[:n]); n > 0 {
 		_, _ = recv(s.from.fd, w.scratch[:n], unix.MSG_TRUNC) // they are there: we have just seen them
 	}
-	s.wrote(w, n, errno)
+	s.wrote(n, errno)
 }
 
 // read takes the outcome of a read, and reports whether it brought bytes.
@@ -102,10 +102,10 @@ func (s *stream) read(errno unix.Errno) bool {
 }
 
 // wrote takes the outcome of a write.
-func (s *stream) wrote(w *Worker, n int, errno unix.Errno) {
+func (s *stream) wrote(n int, errno unix.Errno) {
 	switch errno {
 	case 0:
-		w.Counters.Bytes[s.direction] += uint64(n)
+		s.to.conn.listener.gate.Forwarded(s.direction, 0, uint64(n))
 	case unix.EAGAIN:
 		s.to.writable = false
 	case unix.EINTR:

@@ -72,12 +72,6 @@ func NewWorker(l *loop.Loop, o Options) *Worker {
 // Close frees the worker's pipes, after its loop has stopped.
 func (w *Worker) Close() { w.pipes.close() }
 
-// refuse counts a connection that is turned away, and resets it.
-func (w *Worker) refuse(fd int, reason meter.Reason) {
-	w.Counters.Drops[reason]++
-	w.abort(fd)
-}
-
 // abort closes a socket with a reset, so its peer can't take the end for a clean one.
 func (w *Worker) abort(fd int) {
 	_ = unix.SetsockoptLinger(fd, unix.SOL_SOCKET, unix.SO_LINGER, &unix.Linger{Onoff: 1})

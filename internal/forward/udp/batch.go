@@ -2,6 +2,7 @@ package udp
 
 import (
 	"fmt"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -79,9 +80,9 @@ func (b *batch) read(s *socket) (got []datagram, drained bool) {
 }
 
 // queue has d sent on s by the next flush, after those queued on s before it.
-func (b *batch) queue(s *socket, d *datagram, to *endpoint, source *ip) {
+func (b *batch) queue(s *socket, d *datagram, to *endpoint, source *ip, tally *meter.Tally) {
+	d.next, d.arrived, d.tally = nil, d.control.stamp(), tally
 	d.address(s.family, to, source)
-	d.next = nil
 	if s.head == nil {
 		s.head = d
 		b.waiting = append(b.waiting, s)
@@ -98,8 +99,8 @@ func (b *batch) flush() {
 		for d := s.head; d != nil; d = d.next {
 			out = append(out, d.header)
 		}
-		s.head, s.tail = nil, nil
 		b.send(s, out)
+		s.head, s.tail = nil, nil
 	}
 	clear(b.waiting)
 	b.waiting = b.waiting[:0]
@@ -112,16 +113,18 @@ func (b *batch) flush() {
 // send gives every datagram one outcome. sendmmsg stops at the first that
 // fails, and gives the error only when that one heads the call.
 func (b *batch) send(s *socket, out []mmsghdr) {
-	for len(out) > 0 {
+	for d := s.head; d != nil; {
 		n, errno := sendmmsg(s.fd, out)
 		if errno != 0 {
-			b.counters.Drops[meter.ReasonFor(errno)]++
-			out = out[1:]
+			meter.Account{Counters: b.counters, Tally: d.tally}.Dropped(meter.ReasonFor(errno), 1)
+			d, out = d.next, out[1:]
 			continue
 		}
-		b.counters.Packets[s.sends] += uint64(n)
+		now := time.Now().UnixNano()
 		for i := range n {
-			b.counters.Bytes[s.sends] += uint64(out[i].size)
+			meter.Account{Counters: b.counters, Tally: d.tally}.Forwarded(s.sends, 1, uint64(out[i].size))
+			b.counters.Transit.Observe(time.Duration(now - d.arrived))
+			d = d.next
 		}
 		out = out[n:]
 	}

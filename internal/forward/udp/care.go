@@ -42,7 +42,7 @@ func (s *session) tend(d *datagram) bool {
 		l.strangers.MoveToBack(c.stranger)
 	}
 	if rate := l.gate.Route.Policy.PacketRate; rate.Limited() && !c.pace.Allow(w.loop.Now(), rate, cmp.Or(l.gate.Route.PacketPeriod, time.Second)) {
-		w.Counters.Drops[meter.PacketRate]++
+		l.gate.Dropped(meter.PacketRate, 1)
 		return false
 	}
 	if c.header != nil {
@@ -59,7 +59,7 @@ func (s *session) tendReply(d *datagram) bool {
 	w := s.listener.worker
 	if !s.answered() {
 		if refusal := s.settle(); refusal != meter.None {
-			w.Counters.Drops[refusal]++
+			s.listener.gate.Dropped(refusal, 1)
 			return false
 		}
 		s.record()

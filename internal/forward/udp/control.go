@@ -16,9 +16,9 @@ type control struct {
 	second pktinfo
 }
 
-// ticketOption has a socket show a datagram's timestamp, which is where the
-// offload puts its ticket. It doesn't make the kernel take any.
-var ticketOption = sock.Option{Level: unix.SOL_SOCKET, Name: unix.SO_TIMESTAMPING, Value: unix.SOF_TIMESTAMPING_SOFTWARE}
+// stampOption has the kernel note when each datagram arrives, and show it. The
+// offload puts its ticket in the same place.
+var stampOption = sock.Option{Level: unix.SOL_SOCKET, Name: unix.SO_TIMESTAMPING, Value: unix.SOF_TIMESTAMPING_RX_SOFTWARE | unix.SOF_TIMESTAMPING_SOFTWARE}
 
 func (c *control) clear() { c.header.Level = 0 }
 
@@ -34,10 +34,10 @@ func (c *control) local() ip {
 	return c.first().get()
 }
 
-// ticket is 0 if the datagram has none.
-func (c *control) ticket() uint64 {
+// stamp is in nanoseconds, and 0 if the datagram has none.
+func (c *control) stamp() int64 {
 	if !c.stamped() {
 		return 0
 	}
-	return uint64(c.times.Ts[0].Nano())
+	return c.times.Ts[0].Nano()
 }

@@ -44,7 +44,7 @@ func (l *Sidecar) welcome(edge flow, h seal.Header) *guest {
 func (g *guest) hold(payload []byte) {
 	l := g.sidecar
 	if l.held > maxHeld {
-		l.worker.Counters.Drops[meter.SendBufferFull]++
+		l.gate.Dropped(meter.SendBufferFull, 1)
 		return
 	}
 	l.held += len(payload) + heldOverhead
@@ -56,7 +56,7 @@ func (g *guest) seat(s disguise.Socket, err error) {
 	if err == nil {
 		err = g.connect(s)
 	}
-	counters := &g.sidecar.worker.Counters
+	account := g.sidecar.gate.Account
 	for _, payload := range g.held {
 		g.sidecar.held -= len(payload) + heldOverhead
 		failure := err
@@ -64,11 +64,10 @@ func (g *guest) seat(s disguise.Socket, err error) {
 			_, failure = unix.Write(s.FD, payload)
 		}
 		if failure != nil {
-			counters.Drops[meter.ReasonFor(failure)]++
+			account.Dropped(meter.ReasonFor(failure), 1)
 			continue
 		}
-		counters.Packets[meter.ToServer]++
-		counters.Bytes[meter.ToServer] += uint64(len(payload))
+		account.Forwarded(meter.ToServer, 1, uint64(len(payload)))
 	}
 	if g.held = nil; err != nil && !g.ended {
 		g.end()

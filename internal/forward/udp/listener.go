@@ -43,6 +43,7 @@ func (w *Worker) Listen(shard Shard, gate meter.Gate) (*Listener, error) {
 
 func (l *Listener) start(w *Worker, shard Shard, gate meter.Gate, h loop.Handler) error {
 	s, err := w.face(shard, h)
+	s.tally = gate.Tally
 	l.init(w, s, shard, gate)
 	return err
 }
@@ -80,7 +81,7 @@ func (l *Listener) session(d *datagram, t *token) *session {
 	if s == nil {
 		var refusal meter.Reason
 		if s, refusal = l.open(f, t); s == nil {
-			l.worker.Counters.Drops[refusal]++
+			l.gate.Dropped(refusal, 1)
 		}
 	}
 	return s
@@ -90,7 +91,7 @@ func (s *session) forward(d *datagram) {
 	w := s.listener.worker
 	s.playerHeard = w.loop.Now()
 	if s.care == nil || s.tend(d) {
-		w.batch.queue(&s.upstream.socket, d, &s.backend, &ip{})
+		w.batch.queue(&s.upstream.socket, d, &s.backend, &ip{}, s.listener.gate.Tally)
 	}
 }
 

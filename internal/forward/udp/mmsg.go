@@ -4,6 +4,8 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"gameserver.relay/relay/internal/forward/meter"
 )
 
 // mmsghdr is the kernel's struct of that name.
@@ -21,8 +23,10 @@ type datagram struct {
 	buffer  *byte // where a payload is received
 
 	// While it waits to be sent.
-	header mmsghdr
-	next   *datagram
+	header  mmsghdr
+	next    *datagram
+	arrived int64 // in Unix nanoseconds
+	tally   *meter.Tally
 }
 
 // expect makes h receive into d.

@@ -16,7 +16,7 @@ const backlogBytes = 16 << 10
 // countOverflow counts what the kernel has dropped from s since the last call.
 func (s *socket) countOverflow(c *meter.Counters) {
 	if total, ok := kernelDrops(s.fd); ok {
-		c.Drops[meter.ReceiveOverflow] += uint64(total - s.overflow)
+		meter.Account{Counters: c, Tally: s.tally}.Dropped(meter.ReceiveOverflow, uint64(total-s.overflow))
 		s.overflow = total
 	}
 }

@@ -44,7 +44,7 @@ func (p *Pinger) Ready(uint32) {
 		d := &got[i]
 		from, local := d.peer.get(), d.control.local()
 		if refusal := p.screen(d.bytes(), &from); refusal != meter.None {
-			w.Counters.Drops[refusal]++
+			p.gate.Dropped(refusal, 1)
 			continue
 		}
 		d.payload.SetLen(pongSize)
@@ -52,15 +52,12 @@ func (p *Pinger) Ready(uint32) {
 		copy(reply, pongStart)
 		binary.BigEndian.PutUint64(reply[pingSize:], now)
 		binary.BigEndian.PutUint64(reply[pingSize+8:], uint64(time.Now().UnixNano()))
-		w.batch.queue(p.socket, d, &from, &local)
+		w.batch.queue(p.socket, d, &from, &local, p.gate.Tally)
 	}
 }
 
 func (p *Pinger) screen(ping []byte, from *endpoint) meter.Reason {
-	source, now := from.ip, p.worker.loop.Now()
-	if !source.is4() {
-		clear(source[8:])
-	}
+	source, now := p.gate.Relay.Sources.Of(from.ip.addr()), p.worker.loop.Now()
 	switch {
 	case len(ping) != pingSize || string(ping[:len(pingStart)]) != pingStart || from.port == 0:
 		return meter.BadHeader

@@ -29,10 +29,10 @@ type receipt struct {
 // offloadOptions are for every socket behind the offload.
 func offloadOptions(family int) []sock.Option {
 	if family == unix.AF_INET {
-		return []sock.Option{ticketOption}
+		return []sock.Option{stampOption}
 	}
 	// The program sets no flow label, and routers must see one flow on both paths.
-	return []sock.Option{ticketOption, {Level: unix.IPPROTO_IPV6, Name: unix.IPV6_AUTOFLOWLABEL, Value: 0}}
+	return []sock.Option{stampOption, {Level: unix.IPPROTO_IPV6, Name: unix.IPV6_AUTOFLOWLABEL, Value: 0}}
 }
 
 // shortcutFor returns nil for a session whose addresses the kernel can't translate.
@@ -47,7 +47,7 @@ func (w *Worker) shortcutFor(s *session) *shortcut {
 func (w *Worker) hasten(s *session, direction meter.Direction, d *datagram) {
 	c := s.care.shortcut
 	if c.flow != nil {
-		if ticket := d.control.ticket(); ticket != 0 {
+		if ticket := uint64(d.control.stamp()); ticket != 0 {
 			w.receipts = append(w.receipts, receipt{c.flow, direction, ticket})
 		}
 		return
@@ -61,6 +61,7 @@ func (w *Worker) hasten(s *session, direction meter.Direction, d *datagram) {
 			Public:     s.public(),
 			SourcePort: s.upstream.port,
 			Server:     s.backend.addrPort(),
+			Tally:      s.listener.gate.Tally,
 		})
 	}
 }

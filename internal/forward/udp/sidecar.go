@@ -40,7 +40,7 @@ func (l *Sidecar) Ready(uint32) {
 		d := &got[i]
 		g, refusal := l.identify(d, now)
 		if g == nil {
-			w.Counters.Drops[refusal]++
+			l.gate.Dropped(refusal, 1)
 			continue
 		}
 		g.playerHeard = w.loop.Now()
@@ -49,7 +49,7 @@ func (l *Sidecar) Ready(uint32) {
 		case g.upstream.fd < 0:
 			g.hold(d.bytes())
 		default:
-			w.batch.queue(&g.upstream.socket, d, &g.backend, &ip{})
+			w.batch.queue(&g.upstream.socket, d, &g.backend, &ip{}, l.gate.Tally)
 		}
 	}
 }

@@ -7,17 +7,17 @@ import (
 	"gameserver.relay/relay/internal/forward/sock"
 )
 
-// bufferSize rides out a pause of tens of milliseconds on a busy port. It is a
+// BufferSize rides out a pause of tens of milliseconds on a busy port. It is a
 // ceiling and costs nothing until used. The kernel cuts it down to
 // net.core.rmem_max and wmem_max.
 //
 // The send side matters because datagrams for a neighbour that doesn't answer
 // ARP stay charged to the socket, which other sessions share.
-const bufferSize = 4 << 20
+const BufferSize = 4 << 20
 
 var bufferOptions = []sock.Option{
-	{Level: unix.SOL_SOCKET, Name: unix.SO_RCVBUF, Value: bufferSize},
-	{Level: unix.SOL_SOCKET, Name: unix.SO_SNDBUF, Value: bufferSize},
+	{Level: unix.SOL_SOCKET, Name: unix.SO_RCVBUF, Value: BufferSize},
+	{Level: unix.SOL_SOCKET, Name: unix.SO_SNDBUF, Value: BufferSize},
 }
 
 // watched is edge-triggered, which spares epoll a second look at every socket
@@ -29,6 +29,7 @@ type socket struct {
 	fd     int
 	family int
 	sends  meter.Direction
+	tally  *meter.Tally // nil unless all that it receives is one route's
 
 	head, tail *datagram // the send queue, empty between rounds
 	overflow   uint32    // the kernel's drop count when last read

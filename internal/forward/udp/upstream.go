@@ -61,7 +61,7 @@ func (u *upstream) Ready(uint32) {
 		}
 		s.serverHeard = w.loop.Now()
 		if s.care == nil || s.tendReply(d) {
-			w.batch.queue(s.listener.socket, d, &s.flow.player, &s.flow.local)
+			w.batch.queue(s.listener.socket, d, &s.flow.player, &s.flow.local, s.listener.gate.Tally)
 		}
 	}
 }

@@ -83,10 +83,10 @@ func (w *Worker) poolFor(backend *endpoint) *pool {
 }
 
 func (w *Worker) watch(s *socket, h loop.Handler) error {
-	if w.Offload != nil {
-		if err := sock.Set(s.fd, offloadOptions(s.family)...); err != nil {
-			return err
-		}
+	if w.Offload == nil {
+		_ = sock.Set(s.fd, stampOption) // a sandbox may lack it, and then only the histogram does without
+	} else if err := sock.Set(s.fd, offloadOptions(s.family)...); err != nil {
+		return err
 	}
 	return w.loop.WatchBatched(s.fd, watched, h)
 }

@@ -62,13 +62,17 @@ static __always_inline void remind_firewall(const struct way *punted)
 		way->ticket = SHUT;
 }
 
-static __always_inline void count(__u32 direction, const struct packet *p)
+// A way's counts aren't atomic, since one flow's datagrams come to one CPU.
+static __always_inline void count(struct way *way, const struct packet *p)
 {
-	struct total *total = element(&totals, direction);
+	struct total *total = element(&totals, way->direction);
+	__u64 bytes = p->length - sizeof(p->udp);
 
+	way->packets++;
+	way->bytes += bytes;
 	if (total) {
 		total->packets++;
-		total->bytes += p->length - sizeof(p->udp);
+		total->bytes += bytes;
 	}
 }
 
@@ -91,7 +95,7 @@ static __always_inline int forward(struct __sk_buff *skb, struct packet *p, stru
 		remind_firewall(way);
 		return punt(skb, way, now);
 	}
-	count(way->direction, p);
+	count(way, p);
 	skb->mark = 0;
 	return bpf_redirect_neigh(way->out, NULL, 0, 0);
 }

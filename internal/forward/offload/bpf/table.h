@@ -12,8 +12,10 @@ struct way {
 	__u64 ticket, heard;
 	__u32 in, mtu;
 	struct tuple rewrite;
-	__u32 out, other, direction, passed;
-	__u8 padding[8];
+	__u32 out, other;
+	__u16 direction, passed;
+	__u32 packets;
+	__u64 bytes;
 };
 
 struct {

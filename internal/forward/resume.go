@@ -10,9 +10,6 @@ import (
 	"gameserver.relay/relay/internal/route"
 )
 
-// Live is the number of UDP sessions and TCP connections.
-func (f *Forwarder) Live() int64 { return f.all.Live() }
-
 // Sessions gives each the UDP sessions, one socket's at a time so that no worker is held up.
 // Those that still wait to be resumed are among them.
 func (f *Forwarder) Sessions(each func([]route.Session)) {

@@ -1,0 +1,16 @@
+package meter
+
+import (
+	"net/netip"
+	"time"
+)
+
+// Player is a UDP session or a TCP connection, as an operator sees it.
+type Player struct {
+	Address   netip.AddrPort
+	Source    netip.AddrPort // that the game sees; only a port, where the socket has no address of its own
+	Backend   netip.AddrPort
+	Answered  bool
+	Offloaded bool
+	Idle      time.Duration // UDP
+}

@@ -1,0 +1,57 @@
+package forward
+
+import (
+	"context"
+	"fmt"
+
+	"gameserver.relay/relay/internal/forward/meter"
+	"gameserver.relay/relay/internal/forward/offload"
+	"gameserver.relay/relay/internal/route"
+)
+
+// Stats is all that has been counted since the start.
+type Stats struct {
+	Protocols      [2]meter.Counters
+	Offload        offload.Stats // the kernel's part of those
+	WorkerSessions []uint64
+}
+
+// Stats asks each worker for its counters. It fails if one is stuck.
+func (f *Forwarder) Stats(ctx context.Context) (Stats, error) {
+	var s Stats
+	for i, w := range f.workers {
+		var udp, tcp meter.Counters
+		if err := f.ask(ctx, i, func() { udp, tcp = w.udp.Counters, w.tcp.Counters }); err != nil {
+			return Stats{}, err
+		}
+		s.Protocols[route.UDP].Add(&udp)
+		s.Protocols[route.TCP].Add(&tcp)
+		s.WorkerSessions = append(s.WorkerSessions, udp.Opened-udp.Ended+tcp.Opened-tcp.Ended)
+	}
+	var err error
+	if f.offload != nil {
+		s.Offload, err = f.offload.Stats()
+		s.Protocols[route.UDP].Traffic.Add(&s.Offload.Traffic)
+	}
+	return s, err
+}
+
+// Responsive fails if a worker is stuck.
+func (f *Forwarder) Responsive(ctx context.Context) error {
+	for i := range f.workers {
+		if err := f.ask(ctx, i, func() {}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Live is the number of UDP sessions and TCP connections.
+func (f *Forwarder) Live() int64 { return f.all.Live() }
+
+func (f *Forwarder) ask(ctx context.Context, worker int, task func()) error {
+	if err := f.workers[worker].loop.Call(ctx, task); err != nil {
+		return fmt.Errorf("worker %d doesn't answer: %w", worker, err)
+	}
+	return nil
+}

@@ -1,0 +1,19 @@
+package tcp
+
+import (
+	"iter"
+
+	"gameserver.relay/relay/internal/forward/meter"
+	"gameserver.relay/relay/internal/forward/sock"
+)
+
+// Players describes the connections for an operator. The listener may change between steps.
+func (l *Listener) Players() iter.Seq[meter.Player] {
+	return func(yield func(meter.Player) bool) {
+		for c := range l.conns {
+			if !yield(meter.Player{Address: c.address, Source: sock.Local(c.server.fd), Backend: c.game, Answered: c.dialling == nil}) {
+				return
+			}
+		}
+	}
+}

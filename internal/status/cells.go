@@ -1,0 +1,93 @@
+package status
+
+import (
+	"cmp"
+	"fmt"
+	"net/netip"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+	"unicode/utf8"
+)
+
+// table is rows of cells, after one of headings.
+type table [][]string
+
+func (t *table) add(cells ...string) { *t = append(*t, cells) }
+
+// String is empty if there are only headings.
+func (t table) String() string {
+	if len(t) == 1 {
+		return ""
+	}
+	var out strings.Builder
+	w := tabwriter.NewWriter(&out, 0, 0, 3, ' ', 0)
+	for _, row := range t {
+		cells := make([]string, len(row))
+		for i, cell := range row {
+			cells[i] = cmp.Or(plain(cell), "-")
+		}
+		_, _ = fmt.Fprintln(w, strings.Join(cells, "\t")) // a Builder can't fail
+	}
+	_ = w.Flush()
+	return out.String()
+}
+
+// plain quotes text that would break a row, or command the terminal.
+func plain(text string) string {
+	if !utf8.ValidString(text) || strings.ContainsFunc(text, func(r rune) bool { return !strconv.IsPrint(r) }) {
+		return strconv.Quote(text)
+	}
+	return text
+}
+
+// portOf is spelt as in --forward.
+func portOf(protocol string, addr netip.Addr, port uint16) string {
+	if addr.IsValid() {
+		return plain(protocol) + "/" + netip.AddrPortFrom(addr, port).String()
+	}
+	return plain(protocol) + "/" + strconv.Itoa(int(port))
+}
+
+func addressOf(a netip.AddrPort) string {
+	if !a.IsValid() {
+		return ""
+	}
+	return a.String()
+}
+
+func backendsOf(backends []netip.AddrPort) string {
+	switch len(backends) {
+	case 0:
+		return ""
+	case 1:
+		return backends[0].String()
+	}
+	return fmt.Sprintf("%s +%d", backends[0], len(backends)-1)
+}
+
+func (r Rates) packets() string { return short(r.Packets.ToServer + r.Packets.ToPlayer) }
+func (r Rates) bits() string    { return short(8 * (r.Bytes.ToServer + r.Bytes.ToPlayer)) }
+
+// short has three digits at most, as in 0.5, 640 and 1.28M.
+func short(n float64) string {
+	const prefixes = " kMGT"
+	i := 0
+	for ; n >= 999.5 && i < len(prefixes)-1; i++ {
+		n /= 1000
+	}
+	if i == 0 {
+		if n >= 9.95 {
+			return strconv.FormatFloat(n, 'f', 0, 64)
+		}
+		return strings.TrimSuffix(strconv.FormatFloat(n, 'f', 1, 64), ".0")
+	}
+	return strconv.FormatFloat(n, 'g', 3, 64) + prefixes[i:i+1]
+}
+
+func sum[N uint64 | float64](counts map[string]N) (total N) {
+	for _, n := range counts {
+		total += n
+	}
+	return total
+}

@@ -1,0 +1,36 @@
+package status
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// shownChoices keep an error short, on a port that has a thousand servers.
+const shownChoices = 5
+
+// Find returns the full name of the server that a user means by its name, with
+// or without a namespace, or by its public port.
+func (s Sample) Find(typed string) (string, error) {
+	matches := map[string]bool{}
+	for _, edge := range s {
+		for _, r := range edge.routes {
+			if r.Name == typed {
+				return typed, nil
+			}
+			if strings.HasSuffix(r.Name, "/"+typed) || strconv.Itoa(int(r.Port)) == typed {
+				matches[r.Name] = true
+			}
+		}
+	}
+	switch names := slices.Sorted(maps.Keys(matches)); len(names) {
+	case 0:
+		return "", fmt.Errorf("no edge has a route for %.100q: relay status lists the routes, and relay check says why one is missing", typed)
+	case 1:
+		return names[0], nil
+	default:
+		return "", fmt.Errorf("%.100q could be any of %d servers, such as %q", typed, len(names), names[:min(len(names), shownChoices)])
+	}
+}

@@ -1,0 +1,75 @@
+package status
+
+import (
+	"slices"
+
+	"gameserver.relay/relay/internal/admin/api"
+)
+
+// Rates are api.Traffic, for each second.
+type Rates struct {
+	Packets Both               `json:"packets"`
+	Bytes   Both               `json:"bytes"`
+	Drops   map[string]float64 `json:"drops,omitempty"`
+}
+
+// Both is a rate for each direction.
+type Both struct {
+	ToServer float64 `json:"to_server"`
+	ToPlayer float64 `json:"to_player"`
+}
+
+func (r *Rates) add(o Rates) {
+	r.Packets = Both{r.Packets.ToServer + o.Packets.ToServer, r.Packets.ToPlayer + o.Packets.ToPlayer}
+	r.Bytes = Both{r.Bytes.ToServer + o.Bytes.ToServer, r.Bytes.ToPlayer + o.Bytes.ToPlayer}
+	r.Drops = merged(r.Drops, o.Drops)
+}
+
+// pace turns one edge's counts into rates. Its zero value, for an edge that
+// has no earlier reading, gives none.
+type pace struct {
+	seconds float64
+	edge    api.Traffic
+	routes  map[routeID]api.Traffic
+}
+
+func paceOf(now *reading, earlier Sample) pace {
+	i := slices.IndexFunc(earlier, func(r reading) bool {
+		return r.name == now.name && r.err == nil && r.edge.Started.Equal(now.edge.Started)
+	})
+	if i < 0 {
+		return pace{}
+	}
+	then := &earlier[i]
+	p := pace{now.at.Sub(then.at).Seconds(), then.edge.Traffic, make(map[routeID]api.Traffic, len(then.routes))}
+	for _, r := range then.routes {
+		p.routes[idOf(&r)] = r.Traffic
+	}
+	return p
+}
+
+func (p pace) ofEdge(e *api.Edge) Rates   { return p.between(p.edge, e.Traffic) }
+func (p pace) ofRoute(r *api.Route) Rates { return p.between(p.routes[idOf(r)], r.Traffic) }
+
+func (p pace) between(then, now api.Traffic) Rates {
+	if p.seconds <= 0 {
+		return Rates{}
+	}
+	rate := func(then, now uint64) float64 {
+		if now >= then { // or else the route has been made anew
+			now -= then
+		}
+		return float64(now) / p.seconds
+	}
+	both := func(then, now api.Both) Both {
+		return Both{rate(then.ToServer, now.ToServer), rate(then.ToPlayer, now.ToPlayer)}
+	}
+	r := Rates{Packets: both(then.Packets, now.Packets), Bytes: both(then.Bytes, now.Bytes)}
+	if len(now.Drops) > 0 {
+		r.Drops = map[string]float64{}
+	}
+	for reason, n := range now.Drops {
+		r.Drops[reason] = rate(then.Drops[reason], n)
+	}
+	return r
+}

@@ -1,0 +1,136 @@
+package status
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"net/netip"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/duration"
+
+	"gameserver.relay/relay/internal/admin/api"
+)
+
+// Tables lays the report out for a person. A table with no rows is left out.
+func (r Report) Tables() string {
+	var parts []string
+	for _, part := range []string{r.edges(), r.faults(), r.drops(), r.routes(), r.sessions()} {
+		if part != "" {
+			parts = append(parts, part)
+		}
+	}
+	return strings.Join(parts, "\n")
+}
+
+func (r Report) edges() string {
+	t := table{{"EDGE", "STATE", "VERSION", "AGE", "OFFLOAD", "SESSIONS", "PACKETS/S", "BITS/S", "DROPS/S"}}
+	for _, e := range r.Edges {
+		if e.Edge == nil {
+			t.add(e.Name, "unknown", "", "", "", "", "", "", "")
+			continue
+		}
+		offload := "off"
+		if e.Offload.Enabled {
+			offload = "on"
+		}
+		t.add(e.Name, stateOf(e.Edge), e.Version, duration.HumanDuration(max(time.Since(e.Started), 0)), offload,
+			fmt.Sprint(e.Sessions), e.PerSecond.packets(), e.PerSecond.bits(), short(sum(e.PerSecond.Drops)))
+	}
+	return t.String()
+}
+
+func stateOf(e *api.Edge) string {
+	switch {
+	case e.Draining:
+		return "draining"
+	case !e.Ready:
+		return "starting"
+	case e.XDS != nil && !e.XDS.Connected:
+		return "stale for " + duration.HumanDuration(time.Duration(e.XDS.StaleSeconds)*time.Second)
+	}
+	return "ready"
+}
+
+// faults are too long for a column.
+func (r Report) faults() string {
+	var lines strings.Builder
+	for _, e := range r.Edges {
+		if e.Error != "" {
+			fmt.Fprintln(&lines, "Left out of all figures:", plain(e.Error))
+		}
+	}
+	failed := slices.DeleteFunc(slices.Clone(r.Routes), func(r Route) bool { return r.Error == "" })
+	for _, route := range failed[:min(len(failed), shownChoices)] {
+		fmt.Fprintf(&lines, "%s has failed: %s\n", portOf(route.Protocol, route.Address, route.Port), plain(route.Error))
+	}
+	if more := len(failed) - shownChoices; more > 0 {
+		fmt.Fprintf(&lines, "So have %d more.\n", more)
+	}
+	return lines.String()
+}
+
+// drops are the edges', which include those that belong to no route, or else the one server's.
+func (r Report) drops() string {
+	var (
+		total map[string]uint64
+		rates map[string]float64
+	)
+	for _, e := range r.Edges {
+		if r.Server == "" && e.Edge != nil {
+			total, rates = merged(total, e.Drops), merged(rates, e.PerSecond.Drops)
+		}
+	}
+	for _, route := range r.Routes {
+		if r.Server != "" {
+			total, rates = merged(total, route.Drops), merged(rates, route.PerSecond.Drops)
+		}
+	}
+	t := table{{"DROP REASON", "TOTAL", "DROPS/S"}}
+	for _, reason := range slices.Sorted(maps.Keys(total)) {
+		t.add(reason, fmt.Sprint(total[reason]), short(rates[reason]))
+	}
+	return t.String()
+}
+
+func (r Report) routes() string {
+	answered := 0
+	for _, e := range r.Edges {
+		if e.Edge != nil {
+			answered++
+		}
+	}
+	t := table{{"PORT", "SERVER", "BACKEND", "STATE", "PATH", "SESSIONS", "PACKETS/S", "BITS/S", "DROPS"}}
+	for _, route := range r.Routes {
+		state, packets := route.State, route.PerSecond.packets()
+		if route.Edges < answered {
+			state += fmt.Sprintf(" on %d of %d", route.Edges, answered)
+		}
+		if route.Protocol == "tcp" {
+			packets = ""
+		}
+		t.add(portOf(route.Protocol, route.Address, route.Port), route.Name, backendsOf(route.Backends), state, route.Path,
+			fmt.Sprint(route.Sessions), packets, route.PerSecond.bits(), fmt.Sprint(sum(route.Drops)))
+	}
+	return cmp.Or(t.String(), "No routes.\n")
+}
+
+func (r Report) sessions() string {
+	if r.Server == "" {
+		return ""
+	}
+	t := table{{"PLAYER", "SEEN BY THE GAME AS", "PORT", "BACKEND", "ANSWERED", "IDLE", "PATH", "EDGE"}}
+	for _, s := range r.Sessions {
+		answered, idle := "no", ""
+		if s.Answered {
+			answered = "yes"
+		}
+		if s.Protocol == "udp" {
+			idle = fmt.Sprintf("%.1fs", s.IdleSeconds)
+		}
+		t.add(addressOf(s.Player), addressOf(s.Source), portOf(s.Protocol, netip.Addr{}, s.Port), addressOf(s.Backend), answered, idle, s.Path, s.Edge)
+	}
+	return cmp.Or(t.String(), "No sessions.\n")
+}
