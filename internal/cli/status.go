@@ -15,7 +15,7 @@ import (
 func statusCommand(env Env) *cobra.Command {
 	var (
 		install  remote.Flags
-		output   string
+		output   format
 		watch    bool
 		interval time.Duration
 	)
@@ -37,7 +37,7 @@ func statusCommand(env Env) *cobra.Command {
 			if _, err := config.FromEnv(cmd.Flags(), env.Getenv); err != nil {
 				return err
 			}
-			screen := status.Screen{Out: env.Stdout, JSON: output == "json", Watch: watch}
+			screen := status.Screen{Out: env.Stdout, JSON: output.json, Watch: watch}
 			err := status.Show(cmd.Context(), install.Edges, cmp.Or(args...), interval, screen)
 			if watch && context.Cause(cmd.Context()) != nil {
 				return nil // that is how a watch ends
@@ -47,8 +47,8 @@ func statusCommand(env Env) *cobra.Command {
 	}
 	flags := cmd.Flags()
 	flags.SortFlags = false
-	flags.VarP(config.Choice(&output, "table", "json"), "output", "o", "with --watch, JSON is one report on each line")
-	flags.BoolVarP(&watch, "watch", "w", false, "show it again after each interval, until interrupted")
+	output.define(flags)
+	flags.BoolVarP(&watch, "watch", "w", false, "show it again after each interval, until interrupted; JSON is then one report a line")
 	flags.Var(config.Duration(&interval, "1s", 100*time.Millisecond, time.Hour), "interval", "the time that rates are measured over")
 	install.Define(flags)
 	return cmd

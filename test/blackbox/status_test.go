@@ -1,0 +1,225 @@
+package blackbox
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/netip"
+	"regexp"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/prometheus/client_golang/prometheus/testutil/promlint"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"gameserver.relay/relay/internal/admin/api"
+	"gameserver.relay/relay/internal/status"
+	"gameserver.relay/relay/test/rig"
+)
+
+// showStatus runs `relay status`, and returns all that it prints.
+func showStatus(t *testing.T, admin string, args ...string) (string, error) {
+	ctx, cancel := context.WithTimeout(t.Context(), rig.Patience)
+	defer cancel()
+	out, err := rig.Command(ctx, append([]string{"status", "--admin", admin, "--interval", "100ms"}, args...)...).CombinedOutput()
+	return string(out), err
+}
+
+func statusReport(t *testing.T, relay *rig.Relay, args ...string) (report status.Report) {
+	t.Helper()
+	out, err := showStatus(t, relay.Admin(), append(args, "-o", "json")...)
+	require.NoError(t, err, out)
+	require.NoError(t, json.Unmarshal([]byte(out), &report))
+	return report
+}
+
+func arenaRoute(name, more string) string {
+	return fmt.Sprintf(`{name: %q, protocol: tcpudp, listen: 20000, to: %q%s}`, name, game, more)
+}
+
+func TestStatusLeadsFromAGamesLogToThePlayer(t *testing.T) {
+	onBothPaths(t, func(t *testing.T, w *world) {
+		udp, tcp, player := w.server(game), w.tcpServer(game), w.player()
+		relay := w.serveFile([]string{arenaRoute("games/arena", ""), `{name: games/idle, protocol: udp, listen: 20001, to: "` + pod(7001) + `"}`}).Relay
+		source := w.join(player, door, udp)
+		var near *rig.TCP
+		w.on(w.players, func() { near = rig.Dial(t, door.String()) })
+		far := tcp.Next()
+		near.Exchange(far, "hello")
+		path := map[bool]string{false: "userspace", true: "kernel"}[w.offload]
+
+		for _, typed := range []string{"games/arena", "arena", "20000"} {
+			out, err := showStatus(t, relay.Admin(), typed)
+			require.NoError(t, err, out)
+			assert.Regexp(t, fmt.Sprintf(`\n%s +%s +udp/20000 +%s +yes +\d+\.\ds +%s `, player.Addr(), source, game, path), out)
+			assert.Regexp(t, fmt.Sprintf(`\n%s +%s +tcp/20000 +%s +yes +- +splice `, near.LocalAddr(), far.RemoteAddr(), game), out)
+			assert.Regexp(t, `\nudp/20000 +games/arena +`+game+` +open +`+path+` +1 `, out)
+			assert.NotContains(t, out, "games/idle")
+		}
+		out, err := showStatus(t, relay.Admin(), "lobby")
+		require.Error(t, err)
+		assert.Contains(t, out, `no edge has a route for "lobby"`)
+	})
+}
+
+func TestEachRouteCountsItsOwnTraffic(t *testing.T) {
+	onBothPaths(t, func(t *testing.T, w *world) {
+		server, player := w.server(game), w.player()
+		shut := `{name: shut, protocol: udp, listen: 20001, to: "` + pod(7001) + `", deny: [198.18.0.0/24]}`
+		relay := w.serveFile([]string{arenaRoute("arena", ""), shut}, "--server-metrics")
+		w.join(player, door, server)
+		before := relay.Routes()[0].Traffic
+		for range 50 {
+			player.RoundTrip(door, server, "12345")
+			player.Send(edge(20001), "let me in")
+		}
+		want := api.Traffic{
+			Packets: api.Both{ToServer: before.Packets.ToServer + 50, ToPlayer: before.Packets.ToPlayer + 50},
+			Bytes:   api.Both{ToServer: before.Bytes.ToServer + 250, ToPlayer: before.Bytes.ToPlayer + 250},
+		}
+		relay.WaitMetric(50, "relay_drops_total")
+		report := statusReport(t, relay.Relay)
+		assert.Equal(t, want, report.Routes[0].Traffic)
+		assert.Equal(t, api.Traffic{Drops: map[string]uint64{"denied": 50}}, report.Routes[2].Traffic)
+		want.Drops = report.Routes[2].Drops
+		assert.Equal(t, want, report.Edges[0].Traffic, "the routes add up to the edge")
+
+		assert.EqualValues(t, want.Packets.ToPlayer, relay.Metric("relay_server_packets_total", "arena", "to_player"))
+		assert.EqualValues(t, want.Bytes.ToServer, relay.Metric("relay_server_bytes_total", "arena", "udp", "to_server"))
+		assert.Equal(t, 1, relay.Metric("relay_server_sessions", "arena"))
+		assert.Equal(t, 50, relay.Metric("relay_server_drops_total", "shut", "denied"))
+		_, metrics := relay.Get("/metrics")
+		assert.Empty(t, rig.Must(promlint.New(strings.NewReader(metrics)).Lint())(t))
+
+		relay.SetFile(rig.RoutesFile(`{name: next, protocol: udp, listen: 20000, to: "` + pod(7002) + `"}`))
+		assert.Zero(t, relay.Routes()[0].Traffic, "a port's next server starts from nothing")
+		_, metrics = relay.Get("/metrics")
+		assert.NotRegexp(t, `arena|"shut"`, metrics, "a server's metrics vanish with it")
+	})
+}
+
+func TestStatusListsACrowd(t *testing.T) {
+	if !rig.Isolate(t) {
+		return
+	}
+	server := rig.ListenUDP(t, backend)
+	relay := rig.Serve(t, "--workers", "2", "--forward", "udp/20000="+backend)
+	want := map[netip.AddrPort]netip.AddrPort{}
+	for range 300 {
+		player := rig.Player(t)
+		want[player.Addr()] = player.RoundTrip(endpoint, server, "hello")
+	}
+	got := map[netip.AddrPort]netip.AddrPort{}
+	for _, s := range statusReport(t, relay, "20000").Sessions {
+		got[s.Player] = s.Source
+	}
+	assert.Equal(t, want, got)
+	_, metrics := relay.Get("/metrics")
+	assert.NotContains(t, metrics, "relay_server_", "those are opt-in")
+}
+
+func TestStatusWatchShowsRatesAndOutlastsAnEdge(t *testing.T) {
+	if !rig.Isolate(t) {
+		return
+	}
+	server, player := rig.ListenUDP(t, backend), rig.Player(t)
+	relay := rig.ServeFile(t, rig.RoutesFile(`{name: "red\e[31m\tarena", protocol: udp, listen: 20000, to: "`+backend+`"}`))
+	tables := rig.Must(showStatus(t, relay.Admin()))(t)
+	assert.Contains(t, tables, `"red\x1b[31m\tarena"`)
+	assert.NotContains(t, tables, "\x1b")
+
+	ctx, cancel := context.WithTimeout(t.Context(), rig.Patience)
+	defer cancel()
+	watch := rig.Command(ctx, "status", "--admin", relay.Admin(), "--watch", "--interval", "100ms", "-o", "json")
+	lines := bufio.NewScanner(rig.Must(watch.StdoutPipe())(t))
+	require.NoError(t, watch.Start())
+	for _, moving := range []bool{true, false} {
+		for report := (status.Report{}); report.Routes == nil || report.Routes[0].PerSecond.Bytes.ToPlayer > 0 != moving; {
+			if moving {
+				player.RoundTrip(endpoint, server, "hello")
+			}
+			require.True(t, lines.Scan())
+			require.NoError(t, json.Unmarshal(lines.Bytes(), &report))
+		}
+	}
+	relay.Stop()
+	for failures := 0; failures < 2; {
+		require.True(t, lines.Scan())
+		failures += strings.Count(lines.Text(), "connection refused")
+	}
+	require.NoError(t, watch.Process.Signal(syscall.SIGINT))
+	assert.NoError(t, watch.Wait())
+
+	out, err := showStatus(t, relay.Admin())
+	assert.Error(t, err)
+	assert.Contains(t, out, "connection refused")
+}
+
+func TestSessionsAndProfilesAreOnlyServedOnLoopback(t *testing.T) {
+	inWorld(t, false, func(t *testing.T, w *world) {
+		rig.StartAt(t, "198.18.0.1:8000", "serve", "--forward", "udp/20000="+game)
+		rig.StartAt(t, "127.0.0.1:8000", "serve", "--forward", "udp/20001="+game)
+		get := func(conn *rig.TCP, host, path string) int {
+			conn.Send("GET " + path + " HTTP/1.1\r\nHost: " + host + "\r\n\r\n")
+			response := rig.Must(http.ReadResponse(bufio.NewReader(conn), nil))(t)
+			defer response.Body.Close()
+			return response.StatusCode
+		}
+		fromAPod := func() (conn *rig.TCP) {
+			w.on(w.pods, func() { conn = rig.Dial(t, "198.18.0.1:8000") })
+			return conn
+		}
+		for _, path := range []string{"/metrics", "/routes", "/status"} {
+			assert.Equal(t, http.StatusOK, get(fromAPod(), "edge", path), path)
+		}
+		for _, path := range []string{"/sessions?server=x", "/debug/pprof/", "/debug/pprof/heap", "/debug/pprof/profile?seconds=1", "/debug/pprof/trace?seconds=0.01"} {
+			assert.Equal(t, http.StatusOK, get(rig.Dial(t, "127.0.0.1:8000"), "localhost:8000", path), path)
+			assert.Equal(t, http.StatusForbidden, get(fromAPod(), "localhost", path), "another pod, %s", path)
+			assert.Equal(t, http.StatusForbidden, get(rig.DialFrom(t, "127.0.0.6:0", "198.18.0.1:8000"), "localhost", path), "a mesh's proxy, %s", path)
+			assert.Equal(t, http.StatusForbidden, get(rig.Dial(t, "127.0.0.1:8000"), "page.example", path), "a web page, %s", path)
+		}
+	})
+}
+
+func TestTransitTimeIncludesTheWaitInTheSocket(t *testing.T) {
+	onBothPaths(t, func(t *testing.T, w *world) {
+		server, player := w.server(game), w.player()
+		relay := w.serve("--forward", gameRoute)
+		rig.Eventually(t, "the kernel to begin stamping", func() bool {
+			w.player().RoundTrip(door, server, "hello")
+			return relay.Metric("relay_transit_seconds_count") > 0
+		})
+		beyond := func() int {
+			_, page := relay.Get("/metrics")
+			var within, all int
+			match := regexp.MustCompile(`le="0.262144"} (\d+)\n.*\+Inf"} (\d+)`).FindStringSubmatch(page)
+			rig.Must(fmt.Sscan(match[1]+" "+match[2], &within, &all))(t)
+			return all - within
+		}
+		before := beyond()
+		relay.Paused(func() {
+			for range 3 {
+				player.Send(door, "wait")
+			}
+			server.ExpectNothing() // for longer than the last bound
+		})
+		for range 3 {
+			server.Expect("wait")
+		}
+		assert.Equal(t, before+3, beyond())
+	})
+}
+
+func TestALowDescriptorLimitIsWarnedOf(t *testing.T) {
+	if !rig.Isolate(t) {
+		return
+	}
+	assert.NotContains(t, rig.Serve(t, "--max-sessions", "100", "--forward", "udp/20000="+backend).Log(), "descriptor")
+	require.NoError(t, syscall.Setrlimit(syscall.RLIMIT_NOFILE, &syscall.Rlimit{Cur: 1024, Max: 1024}))
+	assert.Regexp(t, `WARN msg="the descriptor limit is low.* limit=1024 fix="raise the hard limit to 16484 or more: ulimit`,
+		rig.Serve(t, "--forward", "udp/21000-21099=127.0.0.1:7000-7099").Log())
+}
