@@ -42,6 +42,9 @@ func controllerOptions(s *config.Settings, log *slog.Logger) (o controller.Optio
 		}
 	}
 	err = about(s, "kubeconfig", connect(&o, s.Cluster, log))
+	if s.SelfTestPod != "" {
+		o.SelfTest = discovery.Key{Namespace: o.Namespace, Name: s.SelfTestPod}
+	}
 	return o, err
 }
 

@@ -1,7 +1,46 @@
 package cli
 
-import "github.com/spf13/cobra"
+import (
+	"fmt"
+	"time"
 
-func selfTestCommand(Env) *cobra.Command {
-	return &cobra.Command{Use: "self-test", Hidden: true}
+	"github.com/spf13/cobra"
+
+	"gameserver.relay/relay/internal/config"
+	"gameserver.relay/relay/internal/route"
+	"gameserver.relay/relay/internal/selftest"
+)
+
+func selfTestCommand(env Env) *cobra.Command {
+	var (
+		o     = selftest.Options{Out: env.Stdout}
+		token string
+	)
+	cmd := &cobra.Command{
+		Use:     "self-test",
+		Hidden:  true,
+		Short:   "Be a game server, and play on it by its public endpoints",
+		Long:    "Be a game server, wait for its endpoints to be published, and send a message to\neach. The chart runs this for helm test.",
+		Example: "  relay self-test --port 7777 --endpoints-file /etc/relay/pod/endpoints",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			if _, err := config.FromEnv(cmd.Flags(), env.Getenv); err != nil {
+				return err
+			}
+			if token != "" {
+				if o.Token, err = route.ParseToken(token); err != nil {
+					return fmt.Errorf("--token: %w", err)
+				}
+			}
+			return selftest.Run(cmd.Context(), o)
+		},
+	}
+	flags := cmd.Flags()
+	flags.Var(config.Count(&o.Port, "7777", 1, 65535), "port", "where the server listens, on UDP and TCP")
+	flags.StringVar(&o.EndpointsFile, "endpoints-file", "/etc/relay/pod/endpoints", "the `FILE` that will have the Pod's endpoints annotation")
+	flags.StringVar(&token, "token", "", "the server's token in `BASE64`, if its pool routes by token")
+	// At worst, a kubelet takes 90 seconds to bring a downward API volume up to date.
+	flags.Var(config.Duration(&o.EndpointTimeout, "2m", time.Second, time.Hour), "endpoint-timeout", "how long to wait for the endpoints")
+	flags.Var(config.Duration(&o.AnswerTimeout, "20s", time.Second, time.Hour), "answer-timeout", "how long to try them")
+	return cmd
 }

@@ -71,6 +71,7 @@ type Settings struct {
 	LeaderElect            bool
 	XDSListen, XDSIssueFor string
 	AckTimeout             time.Duration
+	SelfTestPod            string
 
 	XDSTLSDir string
 	Admin     string
@@ -114,6 +115,7 @@ func (s *Settings) Flags(flags *pflag.FlagSet) {
 		flags.Var(one(&s.XDSListen, "ADDR", "127.0.0.1:18000", parseBindAddress), "xds-listen", "where edges get their routes")
 		flags.Var(one(&s.XDSIssueFor, "HOST", "", parseHost), "xds-issue-for", "issue certificates for mutual TLS with edges that dial this name, and keep them in Secrets")
 		flags.Var(Duration(&s.AckTimeout, "5s", 100*time.Millisecond, time.Hour), "ack-timeout", "how long the ready label waits for an edge")
+		s.selfTestFlag(flags)
 		s.controllerFlags(flags)
 	case Sidecar:
 		s.sidecarFlags(flags)

@@ -78,6 +78,10 @@ func withdrawAll(ctx context.Context, o Options) error {
 		group.Go(func() error {
 			return retry.RetryOnConflict(retry.DefaultRetry, func() error {
 				servers, err := publishers(ctx, cluster, owner)
+				if apierrors.IsForbidden(err) && owner.kind == discovery.PlainPod.Name && owner.Namespace == o.Namespace {
+					o.Log.Info("skipping a Pod that may not be read, such as an unfinished self-test", "pod", owner.Name)
+					return nil
+				}
 				for i := 0; i < len(servers) && err == nil; i++ {
 					err = ignoreNotFound(p.withdraw(ctx, servers[i]))
 				}

@@ -53,6 +53,7 @@ type Options struct {
 type Controller struct {
 	options    Options
 	pools      map[string]*Pool
+	openPools  map[string]*Pool // for the self-test
 	cluster    *discovery.Cluster
 	relayPorts dynamic.ResourceInterface
 	claims     *discovery.Informer[claim]
@@ -77,6 +78,7 @@ func New(o Options, sink route.Sink) *Controller {
 	c := &Controller{
 		options:    o,
 		pools:      map[string]*Pool{},
+		openPools:  map[string]*Pool{},
 		relayPorts: o.Dynamic.Resource(relayPortKind.Resource).Namespace(o.Namespace),
 		queue: workqueue.NewTypedRateLimitingQueue(
 			workqueue.NewTypedItemExponentialFailureRateLimiter[discovery.Key](firstRetry, lastRetry)),
@@ -89,8 +91,8 @@ func New(o Options, sink route.Sink) *Controller {
 		losses:    newLosses(),
 		problems:  newProblems(o.Core, o.Log),
 	}
-	for i := range o.Pools {
-		c.pools[o.Pools[i].Name] = &o.Pools[i]
+	for _, pool := range o.Pools {
+		c.pools[pool.Name], c.openPools[pool.Name] = &pool, pool.open()
 	}
 	c.cluster = discovery.New(o.Options, c.serverChanged)
 	c.services, c.dedicated = c.watchServices(), c.watchDedicated()

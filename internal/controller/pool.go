@@ -68,6 +68,12 @@ func (p *Pool) kind() route.Kind {
 	return route.Plain
 }
 
+// open returns the pool as the install's self-test has it: the same ports and addresses, on no terms.
+func (p Pool) open() *Pool {
+	p.Defaults, p.Namespaces, p.NamespaceCap, p.Dedicated = ServerOptions{}, nil, 0, nil
+	return &p
+}
+
 // Check refuses a pool whose settings Kubernetes would, or that contradict each other.
 func (p *Pool) Check() error {
 	if err := checkTemplate(p.NameTemplate); err != nil {

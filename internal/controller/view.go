@@ -31,7 +31,10 @@ func (c *Controller) view(key discovery.Key) view {
 		_, v.sharing = c.servedGroup(v.server)
 	}
 	if v.server != nil {
-		v.pool = c.pools[v.server.Pool]
+		if v.server.SelfTest {
+			v.pools = c.openPools
+		}
+		v.pool = v.pools[v.server.Pool]
 	}
 	return v
 }

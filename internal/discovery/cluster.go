@@ -23,6 +23,9 @@ type Options struct {
 
 	Agones, Kruise, Pods bool // which kinds
 
+	// SelfTest, if any, is a Pod that is a server whatever Namespaces and the kinds say.
+	SelfTest Key
+
 	Log *slog.Logger
 }
 
@@ -36,8 +39,9 @@ func (o *Options) Scopes() []string {
 
 // Cluster is the game servers of a cluster, opted in or not, and their Pods.
 type Cluster struct {
-	options Options
-	scopes  map[string]*scope // by namespace
+	options  Options
+	scopes   map[string]*scope    // by namespace
+	selfTest *Informer[podServer] // nil without one. Nothing waits for it to sync.
 }
 
 type scope struct {
@@ -77,6 +81,9 @@ func New(o Options, changed func(Key)) *Cluster {
 			s.podServers, s.pods = append(s.podServers, informer), append(s.pods, informer)
 		}
 	}
+	if o.SelfTest != (Key{}) {
+		c.selfTest = o.watchSelfTest(changed)
+	}
 	return c
 }
 
@@ -94,10 +101,12 @@ func (o *Options) podSelectors() (selectors []string) {
 
 // selects reports whether one of the podSelectors picks a Pod.
 func (o *Options) selects(pod *corev1.Pod) bool {
-	return slices.ContainsFunc(o.podSelectors(), func(text string) bool {
-		selector, err := labels.Parse(text)
-		return err == nil && selector.Matches(labels.Set(pod.Labels))
-	})
+	return slices.ContainsFunc(o.podSelectors(), func(selector string) bool { return hasLabels(pod, selector) })
+}
+
+func hasLabels(pod *corev1.Pod, selector string) bool {
+	parsed, err := labels.Parse(selector)
+	return err == nil && parsed.Matches(labels.Set(pod.Labels))
 }
 
 func watchPods[T any](o *Options, namespace, selector string, reduce func(*corev1.Pod) T, changed func(Key)) *Informer[T] {
@@ -116,6 +125,9 @@ func (c *Cluster) Run(ctx context.Context) {
 		for _, r := range s.pods {
 			running.Go(func() { r.Run(ctx) })
 		}
+	}
+	if c.selfTest != nil {
+		running.Go(func() { c.selfTest.Run(ctx) })
 	}
 	running.Wait()
 }
@@ -146,6 +158,11 @@ func (c *Cluster) Knows(key Key) bool {
 // Get returns the server and the Pod of that name. Either can outlive the
 // other, and the Pod may be that of an earlier server.
 func (c *Cluster) Get(key Key) (*Server, Pod) {
+	if c.selfTest != nil && key == c.options.SelfTest {
+		if found := c.selfTest.Get(key); found.server != nil {
+			return found.server, found.pod
+		}
+	}
 	s := c.scope(key)
 	if s == nil {
 		return nil, Pod{}
@@ -164,7 +181,7 @@ func (c *Cluster) Get(key Key) (*Server, Pod) {
 
 // Watches reports whether a server that has been fetched is one that the cache will have.
 func (c *Cluster) Watches(s *Server) bool {
-	return c.scope(s.Key) != nil && (s.Kind == GameServer && c.options.Agones || s.selected)
+	return s.SelfTest || c.scope(s.Key) != nil && (s.Kind == GameServer && c.options.Agones || s.selected)
 }
 
 func (c *Cluster) scope(key Key) *scope {

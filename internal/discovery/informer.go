@@ -8,6 +8,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
@@ -33,6 +34,7 @@ type Client[L runtime.Object] interface {
 type Watch[O, T any] struct {
 	Resource string // for the log
 	Missing  string // logged if the cluster doesn't have the resource
+	Name     string // of the one object to watch; empty for all
 	Selector string
 	Reduce   func(O) T
 	Changed  func(key Key, value T, deleted bool)
@@ -63,18 +65,22 @@ func NewInformer[L runtime.Object, O any, P interface {
 		meta := metav1.ObjectMeta{Namespace: o.GetNamespace(), Name: o.GetName(), ResourceVersion: o.GetResourceVersion()}
 		return &entry[T]{meta, w.Reduce(o)}
 	}
+	var named string
+	if w.Name != "" {
+		named = fields.OneTermEqualSelector(metav1.ObjectNameField, w.Name).String()
+	}
 	lw := &cache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) {
 			// No version means the newest. An older listing could lack servers,
 			// whose routes would then be taken from the edges.
-			page, err := client.List(ctx, metav1.ListOptions{LabelSelector: w.Selector, Limit: pageSize, Continue: o.Continue})
+			page, err := client.List(ctx, metav1.ListOptions{LabelSelector: w.Selector, FieldSelector: named, Limit: pageSize, Continue: o.Continue})
 			if err != nil {
 				return nil, err
 			}
 			return reducePage(page, reduce)
 		},
 		WatchFuncWithContext: func(ctx context.Context, o metav1.ListOptions) (watch.Interface, error) {
-			o.LabelSelector = w.Selector
+			o.LabelSelector, o.FieldSelector = w.Selector, named
 			return client.Watch(ctx, o)
 		},
 	}
@@ -101,7 +107,7 @@ func NewInformer[L runtime.Object, O any, P interface {
 	i.probe = func(ctx context.Context) bool {
 		ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 		defer cancel()
-		_, err := client.List(ctx, metav1.ListOptions{Limit: 1})
+		_, err := client.List(ctx, metav1.ListOptions{FieldSelector: named, Limit: 1})
 		switch {
 		case err == nil && lastErr != "":
 			w.Log.Info("resource is available now", "resource", w.Resource)

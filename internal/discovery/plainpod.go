@@ -43,9 +43,10 @@ func (o *Options) reducePodServer(pod *corev1.Pod) podServer {
 			}
 		}
 	}
+	s.SelfTest = o.isSelfTest(pod)
 	if o.Kruise && isKruise(pod) {
 		s.readKruise(pod)
-	} else if !o.Pods {
+	} else if !o.Pods && !s.SelfTest {
 		s.Pool = ""
 	}
 	if s.Kind != KruisePod && kruiseStatusNames(pod.Annotations[KruisePod.StatusAnnotation], s.Published.Endpoint) {

@@ -72,6 +72,7 @@ type Server struct {
 
 	Recurs     bool // its name isn't random, so another server may have it after it
 	Unlabelled bool // its Pod lacks the kind's PodLabel
+	SelfTest   bool // it is the install's own, and no tenant's
 	Workload   Workload
 
 	Pool    string            // empty unless it has opted in

@@ -1,4 +1,6 @@
-{{- $values := .Values.controller }}
+{{- $values := deepCopy .Values.controller }}
+{{- /* A flag would stop an older image, which ignores a variable. */}}
+{{- $_ := dict "name" "RELAY_SELF_TEST_POD" "value" (include "relay.selfTest.name" .) | append ($values.extraEnv | default list) | set $values "extraEnv" }}
 {{- $pod := list . "controller" $values }}
 {{- $name := include "relay.name" . }}
 {{- $tls := .Values.xds.tls.mode -}}

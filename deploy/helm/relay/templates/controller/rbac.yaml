@@ -36,6 +36,7 @@
 - {apiGroups: [gameserver.relay], resources: [relayports], verbs: [list, watch, create, patch]}
 - {apiGroups: [""], resources: [services], verbs: [{{ $serviceVerbs }}]}
 - {apiGroups: [""], resources: [events], verbs: [create, patch]}
+- {apiGroups: [""], resources: [pods], verbs: [get, list, watch, patch], resourceNames: [{{ include "relay.selfTest.name" . }}]}
 # RBAC can't limit a create to one name.
 - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
 - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, update], resourceNames: [{{ include "relay.name" . | quote }}]}
