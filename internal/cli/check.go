@@ -1,7 +1,113 @@
 package cli
 
-import "github.com/spf13/cobra"
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"strings"
+	"time"
 
-func checkCommand(Env) *cobra.Command {
-	return &cobra.Command{Use: "check", Short: "Say why players can't reach a server"}
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"gameserver.relay/relay/internal/check"
+	"gameserver.relay/relay/internal/config"
+	"gameserver.relay/relay/internal/remote"
+)
+
+func checkCommand(env Env) *cobra.Command {
+	var (
+		o      = check.Options{Remote: &remote.Flags{ForServer: true}}
+		ping   pingFlags
+		output string
+	)
+	cmd := &cobra.Command{
+		Use:   "check [NAMESPACE/]NAME | HOST:PORT",
+		Short: "Say why players can't reach a server",
+		Long: "Follow a player's way to a GameServer or a Pod, and name the first stage that fails, with the fix:\n" +
+			"opted in, Pod address, port allocated, load balancer address, edges have the route, traffic passes.\n" +
+			"It changes nothing in the cluster, and sends a few probes to the server's public ports.\n" +
+			"The exit status is 0 only if every stage is known to be good.\n\n" +
+			"With HOST:PORT, measure loss, jitter and round trips against an edge's ping port.\n\n" +
+			"Every flag also reads RELAY_<FLAG> from the environment.",
+		Example: "  relay check -n games arena-x7k2p\n" +
+			"  relay check games/arena-x7k2p -o json\n\n" +
+			"  # A Quake 3 server, with a query that it answers\n" +
+			"  relay check games/arena-x7k2p --payload ffffffff676574696e666f\n\n" +
+			"  # A server of `relay serve --kubernetes` on this machine\n" +
+			"  relay check games/arena-x7k2p --admin 127.0.0.1:8000\n\n" +
+			"  # The way from here to the edges\n" +
+			"  relay check 203.0.113.7:7600 --count 500",
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) != 1 {
+				return fmt.Errorf("want one server's NAME, or a ping port's HOST:PORT, and got %d arguments", len(args))
+			}
+			return nil
+		},
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if _, err := config.FromEnv(cmd.Flags(), env.Getenv); err != nil {
+				return err
+			}
+			if output != "text" && output != "json" {
+				return fmt.Errorf("--output %.40q: want text or json", output)
+			}
+			if !strings.Contains(args[0], ":") {
+				if err := refuseFlags(cmd.Flags(), "HOST:PORT", "count", "interval"); err != nil {
+					return err
+				}
+				return checkServer(cmd.Context(), o, args[0], output == "json", env.Stdout)
+			}
+			if err := refuseFlags(cmd.Flags(), "a server's NAME", "payload", "timeout"); err != nil {
+				return err
+			}
+			return ping.run(cmd.Context(), args[0], output == "json", env.Stdout)
+		},
+	}
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	flags.StringVarP(&output, "output", "o", "text", "the `FORMAT`: text or json")
+	flags.Var(config.Duration(&o.Timeout, "2s", 100*time.Millisecond, time.Minute), "timeout", "how long to wait for the game to answer a probe")
+	flags.BytesHexVar(&o.Payload, "payload", nil, "the datagram to probe UDP ports with, in `HEX`")
+	ping.define(flags)
+	o.Remote.Define(flags)
+	return cmd
+}
+
+func refuseFlags(flags *pflag.FlagSet, use string, names ...string) error {
+	for _, name := range names {
+		if flags.Changed(name) {
+			return fmt.Errorf("--%s is only for %s", name, use)
+		}
+	}
+	return nil
+}
+
+func checkServer(ctx context.Context, o check.Options, name string, asJSON bool, out io.Writer) error {
+	o.Server.Name = name
+	if namespace, rest, qualified := strings.Cut(name, "/"); qualified {
+		o.Server.Namespace, o.Server.Name = namespace, rest
+	}
+	if validation.IsDNS1123Subdomain(o.Server.Name) != nil || o.Server.Name != name && validation.IsDNS1123Label(o.Server.Namespace) != nil {
+		return fmt.Errorf("%.80q is not a server's NAME or NAMESPACE/NAME, nor HOST:PORT", name)
+	}
+	cluster, err := o.Remote.Cluster()
+	if err != nil {
+		return err
+	}
+	o.Server.Namespace = cmp.Or(o.Server.Namespace, cluster.Namespace)
+
+	report, err := check.Run(ctx, o, func(f check.Finding) {
+		if !asJSON {
+			_, _ = fmt.Fprint(out, f)
+		}
+	})
+	if err == nil && asJSON {
+		encoder := json.NewEncoder(out)
+		encoder.SetIndent("", "  ")
+		err = encoder.Encode(report)
+	}
+	return cmp.Or(err, report.Err())
 }

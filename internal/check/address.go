@@ -1,0 +1,55 @@
+package check
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"gameserver.relay/relay/internal/controller"
+)
+
+func (c *checker) balancerAddress(ctx context.Context) Finding {
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
+	defer cancel()
+	if c.dedicated != nil {
+		return c.addressOf(ctx, *c.dedicated)
+	}
+	pool, known := c.install.settings.pool(c.pool)
+	if c.addresses = pool.Addresses; c.addresses != nil {
+		return passed("%s, the pool's public address", strings.Join(c.addresses, ", "))
+	}
+
+	balancers, err := controller.PoolBalancers(ctx, c.cluster.Core, c.install.Namespace, c.pool)
+	if len(c.held) > 0 {
+		balancers = slices.DeleteFunc(balancers, func(b controller.Balancer) bool { return !b.Ports.Contains(c.held[0].Port) })
+	}
+	e, lacking := c.complaint("NoAddress", "AddressLost")
+	switch published := c.server.Published.Endpoint; {
+	case len(balancers) > 0:
+		// A server with no port yet can get one from any Service that has an address.
+		return c.addressOf(ctx, balancers[max(0, slices.IndexFunc(balancers, func(b controller.Balancer) bool { return b.Addresses != nil }))])
+	case err == nil && known:
+		return c.neglected(ctx, failed("pool %q has no Service for it", c.pool))
+	case lacking && published == "":
+		return failed("%s", quote(e)).fix("see what the provider says: %s describe services -l gameserver.relay/install", c.install.kubectl())
+	case err != nil:
+		return unknown("%v", err).fix("ask for that right, and pass --relay-namespace if it is for one namespace")
+	case published != "":
+		return passed("%s is published with no Service, as --public-address does", published)
+	}
+	return unknown("the pool has no Service, as with --public-address, and that shows only once the server is published")
+}
+
+func (c *checker) addressOf(ctx context.Context, b controller.Balancer) Finding {
+	if c.addresses, c.sourceRanges = b.Addresses, b.SourceRanges; b.Addresses != nil {
+		return passed("%s, from the Service %s", strings.Join(b.Addresses, ", "), b.Key)
+	}
+	f := failed("the Service %s has no address", b.Key)
+	if events, _ := c.warnings(ctx, b.Namespace, b.UID, ""); len(events) > 0 {
+		f = f.note("%s", quote(events[0]))
+	}
+	if c.dedicated == nil {
+		f = f.note("in a cluster that has no load balancers, set pools.%s.publicAddresses (--public-address)", c.pool)
+	}
+	return f.fix("see what the provider says: kubectl -n %s describe service %s", b.Namespace, b.Name)
+}

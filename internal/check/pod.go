@@ -1,0 +1,54 @@
+package check
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"gameserver.relay/relay/internal/discovery"
+)
+
+func (c *checker) podAddress(ctx context.Context) Finding {
+	s, pod := c.server, c.server.WholePod
+	describe := fmt.Sprintf("kubectl -n %s describe pod %s", c.Server.Namespace, c.Server.Name)
+	switch {
+	case s.Deleting:
+		return failed("the %s is being deleted", s.Kind.Name).fix("send players to another server")
+	case s.Phase == discovery.Ended && s.Kind == discovery.GameServer:
+		return failed("the GameServer is %s, which is final", s.State).fix("send players to another server, and see why it ended: %s", c.kubectl("describe"))
+	case pod == nil:
+		return failed("it has no Pod, and a server that runs outside the cluster can't be served").fix("see what Agones says: %s", c.kubectl("describe"))
+	case s.Pod.Owner != s.UID:
+		return failed("the Pod of its name belongs to something else, such as an earlier server").fix("wait until that has gone: %s", describe)
+	case s.Pod.Finished:
+		return failed("its Pod has ended, as %s", pod.Status.Phase).fix("see why: %s", describe)
+	case len(s.Pod.IPs) == 0:
+		return withHoldups(failed("its Pod is %s, and has no address", pod.Status.Phase), pod).fix("see what it waits for: %s", describe)
+	case s.Pod.HostNetwork && c.refusesHostNetwork() && !c.served(ctx):
+		return failed("its Pod is on the host network, so its address is its node's, and the relay doesn't forward there").
+			fix("take hostNetwork out of its spec, or set the chart's controller.allowHostNetworkServers (--allow-host-network)")
+	}
+	return withHoldups(passed("%s", strings.Trim(fmt.Sprint(s.Pod.IPs), "[]")), pod)
+}
+
+func (c *checker) refusesHostNetwork() bool {
+	_, said := c.complaint("HostNetworkRefused")
+	return said || c.install.settings != nil && !c.install.settings.AllowHostNetwork
+}
+
+// withHoldups notes what keeps a Pod from running.
+func withHoldups(f Finding, pod *corev1.Pod) Finding {
+	for _, condition := range pod.Status.Conditions {
+		if condition.Type == corev1.PodScheduled && condition.Status == corev1.ConditionFalse {
+			f = f.note("it has no node: %.500s", condition.Message)
+		}
+	}
+	for _, container := range pod.Status.ContainerStatuses {
+		if waiting := container.State.Waiting; waiting != nil {
+			f = f.note("its container %s isn't running: %s", container.Name, waiting.Reason)
+		}
+	}
+	return f
+}

@@ -1,0 +1,119 @@
+package check
+
+import (
+	"fmt"
+	"strings"
+	"unicode"
+)
+
+// Result is how a stage came out, or all of them.
+type Result string
+
+// The results.
+const (
+	Passed  Result = "ok"
+	Skipped Result = "skipped" // it doesn't apply, or waits for a later stage
+	Unknown Result = "unknown"
+	Failed  Result = "failed"
+)
+
+// Finding is what one stage found.
+type Finding struct {
+	Stage  string   `json:"stage"`
+	Result Result   `json:"result"`
+	Detail string   `json:"detail"`
+	Notes  []string `json:"notes,omitempty"`
+	Fix    string   `json:"fix,omitempty"` // or for Unknown, how to find out
+}
+
+// Report is what a whole check found.
+type Report struct {
+	Server string    `json:"server"`
+	Result Result    `json:"result"`
+	Stage  string    `json:"stage,omitempty"` // the one that failed, or else the first that is unknown
+	Stages []Finding `json:"stages"`
+}
+
+func (r *Report) add(f Finding) {
+	r.Stages = append(r.Stages, f)
+	if f.Result.worseThan(r.Result) {
+		r.Result, r.Stage = f.Result, f.Stage
+	}
+}
+
+// Err is nil only if every stage is known to be good.
+func (r Report) Err() error {
+	switch r.Result {
+	case Failed:
+		return fmt.Errorf("%s fails at %q", r.Server, r.Stage)
+	case Unknown:
+		return fmt.Errorf("found no fault with %s, but can't tell %q", r.Server, r.Stage)
+	}
+	return nil
+}
+
+func (r Result) worseThan(other Result) bool {
+	rank := map[Result]int{Unknown: 1, Failed: 2}
+	return rank[r] > rank[other]
+}
+
+func passed(format string, args ...any) Finding  { return finding(Passed, format, args...) }
+func skipped(format string, args ...any) Finding { return finding(Skipped, format, args...) }
+func unknown(format string, args ...any) Finding { return finding(Unknown, format, args...) }
+func failed(format string, args ...any) Finding  { return finding(Failed, format, args...) }
+
+func finding(r Result, format string, args ...any) Finding {
+	return Finding{Result: r, Detail: fmt.Sprintf(format, args...)}
+}
+
+func (f Finding) fix(format string, args ...any) Finding {
+	f.Fix = fmt.Sprintf(format, args...)
+	return f
+}
+
+func (f Finding) note(format string, args ...any) Finding {
+	f.Notes = append(f.Notes, fmt.Sprintf(format, args...))
+	return f
+}
+
+// String is the finding as rows of a table, each with its newline.
+func (f Finding) String() string {
+	const row = "%-8s %-22s %s\n"
+	text := fmt.Sprintf(row, f.Result, f.Stage, f.Detail)
+	for _, note := range f.Notes {
+		text += fmt.Sprintf(row, "", "", note)
+	}
+	if f.Fix != "" && f.Result == Failed {
+		text += fmt.Sprintf(row, "", "", "Fix: "+f.Fix)
+	} else if f.Fix != "" {
+		text += fmt.Sprintf(row, "", "", "Next: "+f.Fix)
+	}
+	return text
+}
+
+// printable keeps tenants' annotations and Events from driving the terminal.
+func (f Finding) printable() Finding {
+	f.Detail, f.Fix = printable(f.Detail), printable(f.Fix)
+	for i, note := range f.Notes {
+		f.Notes[i] = printable(note)
+	}
+	return f
+}
+
+func printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsSpace(r) {
+			return ' '
+		} else if !unicode.IsPrint(r) {
+			return unicode.ReplacementChar
+		}
+		return r
+	}, text)
+}
+
+func count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}

@@ -1,0 +1,154 @@
+package check
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"net"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+)
+
+const (
+	notListening = "have the game listen on that port of the Pod's own address, or of 0.0.0.0, and not only on localhost"
+	notReached   = "let the edges reach the Pod: look at the NetworkPolicies of its namespace, and at the nodes' firewalls"
+	askTheGame   = "join with a real client, or pass --payload with a query that the game answers"
+)
+
+// dropRemedies are by the reason that an edge counted.
+var dropRemedies = map[string]string{
+	"connect_refused":      notListening,
+	"connect_timeout":      notReached,
+	"unreachable":          notReached,
+	"denied":               "this machine isn't admitted, and players may be: look at allow and deny, on the server, its pool and the edges",
+	"server_session_limit": "raise its max-server-sessions",
+	"source_session_limit": "raise edge.maxSourceSessions (--max-source-sessions), or stop the load balancer from hiding players behind one address",
+	"session_limit":        "raise edge.maxSessions (--max-sessions), or add edges",
+	"session_rate":         "raise its session-rate",
+	"packet_rate":          "raise its packet-rate",
+	"descriptor_limit":     "raise the edges' limit of open files",
+	"route_closed":         "it has just been closed: check again",
+}
+
+// judge says what became of one probe, from both ends' evidence.
+func (c *checker) judge(p probe, t trace) Finding {
+	_, nameless := errors.AsType[*net.DNSError](p.err)
+	switch {
+	case errors.Is(p.err, errors.ErrUnsupported):
+		return unknown("only UDP and TCP can be probed").fix("join with a real client")
+	case nameless:
+		return failed("its host name doesn't resolve here: %v", p.err).
+			fix("point a DNS record at %s, or wait for a new one to spread", cmp.Or(c.otherAddresses(p), "the edges' public address"))
+	case p.conn == nil && (p.protocol() == "udp" || errors.Is(p.err, syscall.ENETUNREACH)):
+		return unknown("this machine can't send there: %v", p.err).fix("check from a network that players could be on")
+	case p.answered && t.absent(p):
+		return unknown("something answered, but not by this server's route on the edges that were read").fix("see what else has that address and port")
+	case p.answered:
+		return c.answered(p, t)
+	case c.dedicated != nil:
+		return c.judgeAlone(p, notListening+"; then "+c.openTheWay())
+	case t.forwarded(p) && p.protocol() == "tcp":
+		return passed("the game accepted a connection, and said nothing")
+	case t.forwarded(p):
+		return silent(t)
+	case t.session != nil:
+		return failed("it reached an edge, and %s hasn't accepted it in %s", t.session.Backend, c.Timeout).fix(notReached)
+	case len(t.drops) > 0 && (t.absent(p) || t.newcomers == 0 && p.protocol() == "tcp" && p.err != nil):
+		return dropped(t)
+	case t.absent(p):
+		f := failed("%s, and no edge saw it on this route", p.outcome()).fix("%s", c.openTheWay())
+		if len(t.unrouted) > 0 {
+			f = f.note("meanwhile the edges dropped %s, which may be these probes or others' traffic", tell(t.unrouted))
+		}
+		return f
+	case t.complete:
+		return unknown("%s, and other players' traffic hides what the edges did with it", p.outcome()).fix("check again")
+	}
+	return c.judgeAlone(p, c.openTheWay())
+}
+
+// judgeAlone has no edge's word to go by.
+func (c *checker) judgeAlone(p probe, remedy string) Finding {
+	switch {
+	case p.conn == nil || p.protocol() == "udp" && p.err != nil:
+		return failed("%s", p.outcome()).fix("%s", remedy)
+	case p.protocol() == "udp":
+		return unknown("no answer, but most games ignore what they don't understand, and no edge can say whether it arrived").fix(askTheGame)
+	}
+	return unknown("%s, but an edge or a load balancer would accept it too", p.outcome()).fix("join with a real client")
+}
+
+func (c *checker) answered(p probe, t trace) Finding {
+	who := "answered"
+	if t.session != nil && !slices.Contains(c.server.Pod.IPs, t.session.Backend.Addr()) {
+		who = fmt.Sprintf("%s, which shares the port, answered", t.session.Backend.Addr())
+	}
+	return passed("%s in %s", who, p.took.Round(10*time.Microsecond))
+}
+
+func silent(t trace) Finding {
+	switch {
+	case t.session != nil && t.session.Answered:
+		return failed("the game answered, and its answer didn't get from the edge to here").
+			fix("let UDP replies out: look at stateless firewalls, and at a NAT that changes their source")
+	case t.bytes.ToPlayer > 0:
+		return unknown("an edge forwarded it and the game was silent, though it is sending to other players").fix(askTheGame)
+	}
+	return unknown("an edge forwarded it and the game was silent, as most are to what they don't understand").
+		note("a game that doesn't listen on that port, or a NetworkPolicy, would look the same").fix(askTheGame)
+}
+
+func dropped(t trace) Finding {
+	reasons := slices.Sorted(maps.Keys(t.drops))
+	most := slices.MaxFunc(reasons, func(a, b string) int { return cmp.Compare(t.drops[a], t.drops[b]) })
+	f := failed("it didn't get through, and the edges dropped %s", tell(t.drops))
+	if t.busy {
+		f = f.note("the route has other players, and some of those drops may be theirs")
+	}
+	if t.options != "" {
+		f = f.note("the route's options are %.500s", t.options)
+	}
+	return f.fix("%s", cmp.Or(dropRemedies[most], "look up "+most+" among the reasons of relay_drops_total"))
+}
+
+func tell(drops map[string]uint64) string {
+	var parts []string
+	for _, reason := range slices.Sorted(maps.Keys(drops)) {
+		parts = append(parts, fmt.Sprintf("%d as %s", drops[reason], reason))
+	}
+	return strings.Join(parts, ", ")
+}
+
+func (p probe) outcome() string {
+	cause := p.err
+	if op, ok := errors.AsType[*net.OpError](cause); ok {
+		cause = op.Err // without the addresses
+	}
+	switch {
+	case p.protocol() == "tcp" && p.conn != nil && cause != nil:
+		return "the connection was accepted and then closed"
+	case cause != nil:
+		return cause.Error()
+	case p.protocol() == "tcp":
+		return "the connection was accepted"
+	}
+	return "no answer"
+}
+
+func (c *checker) openTheWay() string {
+	if len(c.sourceRanges) > 0 {
+		return "see that this machine is in the Service's source ranges, " + strings.Join(c.sourceRanges, ", ") + ", and that firewalls let the port through"
+	}
+	return "open the port in the firewalls on the way, this network's too, and see that the address leads to the cluster and the load balancer's health checks pass"
+}
+
+// otherAddresses returns the pool's, unless the probe's is one of them.
+func (c *checker) otherAddresses(p probe) string {
+	if slices.Contains(c.addresses, p.Address) {
+		return ""
+	}
+	return strings.Join(c.addresses, ", ")
+}
