@@ -1,14 +1,12 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 
 	"gameserver.relay/relay/bench/jsonfile"
 	"gameserver.relay/relay/bench/markdown"
-	"gameserver.relay/relay/test/kube"
 )
 
 const (
@@ -57,32 +55,18 @@ func (s settings) runTokens(ctx context.Context) error {
 
 // measureTokens allocates a Ready fleet that shares one port, in a cluster of its own.
 func (s settings) measureTokens(ctx context.Context, size int) (r tokenRun, err error) {
-	progress(size, "starting the API server")
-	api, err := kube.StartAPIServer()
-	if err != nil {
-		return r, err
-	}
-	defer api.Stop()
-	r.Servers = size
-	if r.Kubernetes, err = s.prepare(ctx, api); err != nil {
-		return r, err
-	}
-	ctx, fail := context.WithCancelCause(ctx)
-	defer func() {
-		err = cmp.Or(context.Cause(ctx), err)
-		fail(nil)
-	}()
 	var misrouted strays
-	f, err := newFleet(ctx, fail, api.Client, size, misrouted.note)
-	if err != nil {
-		return r, err
-	}
-	defer f.probes.close()
-	relay, err := startInstall(ctx, fail, s.relay, api.Kubeconfig, tokenPool, 1)
-	if err != nil {
-		return r, err
-	}
-	defer relay.stop()
+	err = s.onSite(ctx, plan{servers: size, pool: tokenPool, ports: 1, heard: misrouted.note}, func(ctx context.Context, at site) (err error) {
+		r, err = s.allocate(ctx, at, size)
+		return err
+	})
+	r.Strays = misrouted.Load()
+	return r, err
+}
+
+func (s settings) allocate(ctx context.Context, at site, size int) (r tokenRun, err error) {
+	f, relay := at.fleet, at.relay
+	r.Servers, r.Kubernetes = size, at.kubernetes
 	endpoint, ok := f.cloud.endpoint(firstPublicPort)
 	if !ok {
 		return r, errors.New("no Service has the pool's port")
@@ -101,7 +85,6 @@ func (s settings) measureTokens(ctx context.Context, size int) (r tokenRun, err 
 	}
 	progress(size, "trying every token again")
 	r.Reached = f.reachedByToken(ctx, endpoint)
-	r.Strays = misrouted.Load()
 	return r, nil
 }
 

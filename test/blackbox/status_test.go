@@ -223,3 +223,13 @@ func TestALowDescriptorLimitIsWarnedOf(t *testing.T) {
 	assert.Regexp(t, `WARN msg="the descriptor limit is low.* limit=1024 fix="raise the hard limit to 16484 or more: ulimit`,
 		rig.Serve(t, "--forward", "udp/21000-21099=127.0.0.1:7000-7099").Log())
 }
+
+func TestStatusKnowsThatASidecarShowsThePlayer(t *testing.T) {
+	withSidecar(t, func(t *testing.T, w *world, _ *rig.Relay) {
+		player := w.player()
+		seen := player.RoundTrip(door, w.server(game), "hello")
+		sessions := statusReport(t, w.relay, "20000").Sessions
+		require.Len(t, sessions, 1)
+		assert.Equal(t, []netip.AddrPort{player.Addr(), seen}, []netip.AddrPort{sessions[0].Player, sessions[0].Source})
+	})
+}
