@@ -23,11 +23,18 @@ var palette = []color.Color{
 	colornames.Crimson, colornames.Sienna, colornames.Darkviolet, colornames.Darkorange, colornames.Hotpink,
 }
 
+// The plots are laid out in Liberation Sans. A reader who lacks it gets a font of the same widths.
+const (
+	ownFont      = "font-family:Liberation Sans;"
+	readersFonts = "font-family:Liberation Sans,Arial,Helvetica,sans-serif;"
+)
+
 // Plot writes NAME.svg for each trial that timed packets.
 func (r *Report) Plot(dir string) error {
 	if err := os.MkdirAll(dir, 0o750); err != nil {
 		return err
 	}
+	plot.DefaultFont.Variant = "Sans"
 	for _, t := range r.Trials {
 		if len(t.Runs) == 0 || t.Runs[0].Curve == nil {
 			continue
@@ -38,7 +45,7 @@ func (r *Report) Plot(dir string) error {
 			return fmt.Errorf("plot %s: %w", t.Name, err)
 		}
 		_, _ = canvas.WriteTo(&svg) // a buffer takes everything
-		if err := os.WriteFile(filepath.Join(dir, t.Name+".svg"), svg.Bytes(), 0o600); err != nil {
+		if err := os.WriteFile(filepath.Join(dir, t.Name+".svg"), bytes.ReplaceAll(svg.Bytes(), []byte(ownFont), []byte(readersFonts)), 0o600); err != nil {
 			return err
 		}
 	}
@@ -48,7 +55,8 @@ func (r *Report) Plot(dir string) error {
 // plot draws time against percentile, with the tail stretched.
 func (r *Report) plot(t *Trial, canvas draw.Canvas) error {
 	p, legend := plot.New(), plot.NewLegend()
-	p.Title.Text, p.X.Label.Text, p.Y.Label.Text = t.Name, "Percentile", "µs"
+	p.Title.Text, p.X.Label.Text, p.Y.Label.Text = "Latency in "+t.Name, "Percentile", "µs"
+	legend.Padding = vg.Points(3)
 	legend.Top, legend.Left, legend.XOffs, legend.YOffs = true, true, vg.Points(8), -vg.Centimeter
 	p.Y.Scale, p.Y.Tick.Marker = plot.LogScale{}, plot.TickerFunc(oneTwoFive)
 	var ticks plot.ConstantTicks
@@ -76,7 +84,7 @@ func (r *Report) plot(t *Trial, canvas draw.Canvas) error {
 		p.Add(line)
 		legend.Add(who.Name, line)
 	}
-	const legendWidth = 4 * vg.Centimeter
+	const legendWidth = 4.5 * vg.Centimeter
 	canvas.SetColor(color.White) // for pages with a dark theme
 	canvas.Fill(canvas.Rectangle.Path())
 	p.Draw(draw.Crop(canvas, 0, -legendWidth, 0, 0))
