@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../relay.schema.json
 # A Quilkin file, which `relay serve --config` runs as it is.
 version: v1alpha1
 filters:

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../relay.schema.json
 # relay serve --config relay.yaml
 version: 1
 

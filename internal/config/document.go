@@ -1,138 +1,102 @@
 package config
 
 import (
+	"errors"
 	"fmt"
-	"maps"
-	"slices"
+	"io"
 	"strings"
+	"unicode"
 
-	"github.com/spf13/pflag"
 	"go.yaml.in/yaml/v3"
 )
 
-// document walks a YAML tree strictly, and gives every error a file and line.
-// It goes only as deep as the format does, so aliases can't multiply the work.
-type document struct {
-	path     string
-	skipNull bool // a key without a value counts as absent, and is no error
-}
+// These count an alias as all that it stands for, which is what reading it costs.
+const (
+	maxDepth        = 32 // the format itself goes 8 deep
+	maxValues       = 1_000_000
+	maxExpandedSize = 16 << 20
+)
 
-// reader takes one node.
-type reader = func(*yaml.Node) error
-
-// fields are the keys that a mapping may have.
-type fields map[string]reader
-
-func (d document) place(n *yaml.Node) string { return fmt.Sprintf("%s:%d", d.path, n.Line) }
-
-func (d document) errorf(n *yaml.Node, format string, args ...any) error {
-	return d.wrap(n, fmt.Errorf(format, args...))
-}
-
-func (d document) wrap(n *yaml.Node, err error) error {
+// parse gives read the one YAML or JSON document that the text must hold.
+func (t Text) parse(read func(root node) error) error {
+	text, err := t.decode()
+	if err != nil {
+		return err
+	}
+	root, err := parseYAML(t.Name, text)
 	if err == nil {
-		return nil
+		err = new(survey).visit(root, 1)
 	}
-	return fmt.Errorf("%s: %w", d.place(n), err)
+	if err == nil {
+		err = read(root)
+	}
+	if err != nil {
+		return explain(err, text)
+	}
+	return nil
 }
 
-// mapping reads one whose keys are known beforehand.
-func (d document) mapping(n *yaml.Node, known fields) error {
-	return d.pairs(n, func(key, value *yaml.Node) error {
-		read := known[key.Value]
-		if read == nil {
-			return d.errorf(key, "unknown key %.60q: %s", key.Value, known.hint(key.Value))
+// parseYAML refuses an empty file, since that is what a failed write leaves, and it would end every session.
+func parseYAML(path, text string) (node, error) {
+	root := node{path: path}
+	for decoder := yaml.NewDecoder(strings.NewReader(text)); ; {
+		var doc yaml.Node
+		switch err := decoder.Decode(&doc); {
+		case errors.Is(err, io.EOF) && root.Node == nil:
+			return root, fmt.Errorf(`%s: the file is empty: for no routes, write "routes: []"`, path)
+		case errors.Is(err, io.EOF):
+			return root, nil
+		case err != nil && strings.Contains(err.Error(), "exceeded max depth"): // the parser's own limit
+			return root, fmt.Errorf("%s: %w", path, errTooDeep)
+		case err != nil:
+			return root, fmt.Errorf("%s: not valid YAML or JSON: %.200s", path, strings.TrimPrefix(err.Error(), "yaml: "))
+		case root.child(doc.Content[0]).isNull():
+		case root.Node != nil:
+			return root, root.child(&doc).errorf("a second YAML document: the file holds one")
+		default:
+			root = root.child(doc.Content[0])
 		}
-		return read(value)
-	})
+	}
 }
 
-// pairs reads a mapping with any keys.
-func (d document) pairs(n *yaml.Node, read func(key, value *yaml.Node) error) error {
-	if n.Kind != yaml.MappingNode {
-		return d.errorf(n, "want keys and values here")
+var errTooDeep = fmt.Errorf("nested deeper than the limit of %d levels", maxDepth)
+
+// survey goes through a document before it is read, for what is wrong whatever the key.
+type survey struct{ values, size int }
+
+func (s *survey) visit(n node, depth int) error {
+	s.values, s.size = s.values+1, s.size+len(n.Value)
+	switch {
+	case depth > maxDepth:
+		return n.wrap(errTooDeep)
+	case s.values > maxValues:
+		return n.errorf("more than the limit of %d keys and values, with aliases written out", maxValues)
+	case s.size > maxExpandedSize:
+		return n.errorf("larger than the limit of %d MiB with aliases written out", maxExpandedSize>>20)
+	case n.Kind == yaml.ScalarNode:
+		return n.wrap(checkScalar(n.Node))
 	}
-	seen := map[string]bool{}
-	for pair := range slices.Chunk(n.Content, 2) {
-		key, value := pair[0], unalias(pair[1])
-		switch {
-		case seen[key.Value]:
-			return d.errorf(key, "key %.60q is given twice", key.Value)
-		case isNull(value) && seen["tokens"] && n.Style == yaml.FlowStyle: // so the key may be a secret
-			return d.errorf(key, "a key has no value: several tokens go in brackets")
-		case isNull(value) && d.skipNull:
-			continue
-		case isNull(value):
-			return d.errorf(key, "key %.60q has no value (an empty list is [])", key.Value)
-		}
-		seen[key.Value] = true
-		if err := read(key, value); err != nil {
+	for _, c := range n.Content {
+		if err := s.visit(n.child(c), depth+1); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// value reads what a flag could: one value, or a list if the flag is repeatable.
-func (d document) value(name string, v pflag.Value) reader {
-	set := d.text(func(text string) error {
-		if err := v.Set(text); err != nil {
-			return fmt.Errorf("%s: %w", name, err)
-		}
+// checkScalar refuses what YAML would quietly take for something that its writer didn't mean.
+func checkScalar(n *yaml.Node) error {
+	switch {
+	case !strings.HasPrefix(n.Tag, "!!"):
+		return errors.New(`YAML takes what starts with "!" for a tag: put it in quotes`)
+	case n.Style != 0:
 		return nil
-	})
-	return func(n *yaml.Node) error {
-		v, ok := v.(*value)
-		if ok && v.present != nil {
-			if err := v.present(); err != nil {
-				return d.wrap(n, err)
-			}
-		}
-		if ok && v.list && n.Kind == yaml.SequenceNode {
-			return d.list(n, set)
-		}
-		return set(n)
-	}
-}
-
-func (d document) list(n *yaml.Node, read reader) error {
-	if n.Kind != yaml.SequenceNode {
-		return d.errorf(n, "want a list here")
-	}
-	for _, item := range n.Content {
-		if err := read(unalias(item)); err != nil {
-			return err
-		}
+	case strings.TrimLeft(n.Value, curlyQuotes) != n.Value:
+		return errors.New("YAML doesn't take these for quotes")
+	case strings.TrimFunc(n.Value, isInvisible) != n.Value:
+		return errors.New("a key or value has more to it than shows")
 	}
 	return nil
 }
 
-// text reads a single value as it was written, so 7777 and "7777" are the same.
-func (d document) text(set func(string) error) reader {
-	return func(n *yaml.Node) error {
-		if n.Kind != yaml.ScalarNode {
-			return d.errorf(n, "want a single value here (quote one that starts with a bracket)")
-		}
-		return d.wrap(n, set(strings.TrimSpace(n.Value)))
-	}
-}
-
-func (known fields) hint(key string) string {
-	fold := func(s string) string { return strings.NewReplacer("-", "", "_", "").Replace(strings.ToLower(s)) }
-	names := slices.Sorted(maps.Keys(known))
-	for _, name := range names {
-		if fold(name) == fold(key) {
-			return fmt.Sprintf("did you mean %q?", name)
-		}
-	}
-	return "the keys here are " + strings.Join(names, ", ")
-}
-
-func unalias(n *yaml.Node) *yaml.Node {
-	if n.Kind == yaml.AliasNode {
-		return n.Alias
-	}
-	return n
-}
-
-func isNull(n *yaml.Node) bool { return n.Tag == "!!null" }
+func isInvisible(r rune) bool { return unicode.In(r, unicode.Cf, unicode.Zs) }

@@ -27,7 +27,7 @@ func (s *Settings) edgeFlags(flags *pflag.FlagSet) {
 	flags.Var(Count(&s.MaxSourceSessions, "8192", 0, 100_000_000), "max-source-sessions", "sessions from one IPv4 address or IPv6 prefix; 0 for no cap")
 	flags.Var(Count(&s.SourcePrefix, "64", 32, 64), "source-prefix", "the length of that prefix")
 	s.policyFlags(flags)
-	flags.Var(&value{kind: "NETWORKS", list: true, set: s.ProxiedFrom.Add}, "accept-proxy-from", "load balancers whose TCP connections start with a PROXY header; repeatable")
+	flags.Var(networks(&s.proxiedFrom), "accept-proxy-from", "load balancers whose TCP connections start with a PROXY header; repeatable")
 	flags.Var(one(&s.SidecarKeyFile, "FILE", "", verbatim), "sidecar-key-file", "the key for servers that have a sidecar")
 	toggle(flags, &s.ServerMetrics, "server-metrics", "", "add metrics for each server, which vanish with it")
 }
@@ -41,7 +41,7 @@ func (s *Settings) sidecarFlags(flags *pflag.FlagSet) {
 
 // sessionFlags are those of any command that forwards.
 func (s *Settings) sessionFlags(flags *pflag.FlagSet, maxSessions string) {
-	flags.VarPF(one(&s.BusyPoll, "DURATION", "", parseBusyPoll), "busy-poll", "", "poll for this long after each packet, and don't sleep: lower latency, for a CPU a worker").NoOptDefVal = defaultBusyPoll.String()
+	flags.VarPF(one(&s.BusyPoll, "DURATION", "", parseBusyPoll).as(busyPollForm), "busy-poll", "", "poll for this long after each packet, and don't sleep: lower latency, for a CPU a worker").NoOptDefVal = defaultBusyPoll.String()
 	flags.Var(Count(&s.MaxSessions, maxSessions, 1, 100_000_000), "max-sessions", "UDP sessions and TCP connections together")
 	flags.Var(Duration(&s.IdleTimeout, "60s", 10*time.Millisecond, day), "idle-timeout", "silence that ends a UDP session")
 	flags.Var(Duration(&s.UnansweredTimeout, "5s", 10*time.Millisecond, day), "unanswered-timeout", "silence that ends a UDP session which its server has never answered")

@@ -1,13 +1,10 @@
 package config
 
 import (
-	"encoding/binary"
 	"os"
 	"path/filepath"
-	"strings"
 	"testing"
 	"time"
-	"unicode/utf16"
 
 	"github.com/spf13/pflag"
 	"github.com/stretchr/testify/assert"
@@ -16,62 +13,34 @@ import (
 
 const exampleFile = "../../deploy/examples/relay.yaml"
 
-func TestFileAsPeopleSaveIt(t *testing.T) {
-	data, err := os.ReadFile(exampleFile)
-	require.NoError(t, err)
-	example := string(data)
-	utf16LE, _ := binary.Append(nil, binary.LittleEndian, utf16.Encode([]rune("\ufeff"+example)))
-	const json = "{\r\n\t\"idle-timeout\": \"2m\",\r\n\t\"routes\": [\r\n\t\t\"udp/20000-20099=game.internal:7000-7099\",\r\n" +
-		"\t\t{\"protocol\":\"tcpudp\",\"listen\":25565,\"to\":\"[2001:db8::7]:25565\"}\r\n\t]\r\n}"
-
-	for name, text := range map[string]string{
-		"as it is":        example,
-		"CRLF":            strings.ReplaceAll(example, "\n", "\r\n"),
-		"BOM":             "\ufeff" + example,
-		"UTF-16":          string(utf16LE),
-		"no last newline": strings.TrimSpace(example),
-		"markers":         "---\n" + example + "---\n",
-		"upper case":      strings.NewReplacer("udp/", "UDP/", "tcpudp", "TCPUDP").Replace(example),
-		"quoted":          strings.NewReplacer("listen: 25565", `listen: "25565 "`, "version: 1", `version: "1"`).Replace(example),
-		"JSON":            json,
-		"JSON with BOM":   "\ufeff" + json,
-		"JSON from PHP":   strings.ReplaceAll(json, "/", `\/`),
-	} {
-		f, err := parseFile(Serve, "relay.yaml", []byte(text))
-		require.NoError(t, err, name)
-		require.Len(t, f.rules, 2, name)
-		assert.Equal(t, "udp/20000-20099=game.internal:7000-7099", f.rules[0].String(), name)
-		assert.Equal(t, "tcpudp/25565=[2001:db8::7]:25565", f.rules[1].String(), name)
-		assert.Equal(t, []string{"2m"}, f.settings["idle-timeout"].values, name)
-	}
-}
-
 var badFiles = map[string]string{
-	"# nothing":                                          "f: the file is empty",
-	"- udp/1=h:1":                                        "f:1: want keys and values",
-	"version: 2":                                         `f:1: version "2" is unknown`,
-	"\nforward: udp/1=h:1":                               `f:2: unknown key "forward"`,
-	"workers: 1\nworkers: 2":                             `f:2: key "workers" is given twice`,
-	"workers: many":                                      "f:1: workers: want a whole number",
-	"workers: [1, 2]":                                    "f:1: want a single value",
-	"routes: udp/1=h:1":                                  "f:1: want a list",
-	"routes: []\n---\nroutes: []":                        "f:2: a second YAML document",
-	"routes:\n- udp/1=h:1\n- udp/1":                      "f:3: want PROTO/",
-	"routes:\n- protocol: udp\n  to: h":                  `f:3: to: target "h" is not HOST:PORT`,
-	"routes:\n- protocol: udp\n  too: h:1":               `f:3: unknown key "too": the keys here are allow, balance, deny, listen,`,
-	"routes:\n- {protocol: udp, to: 'h:1'}":              `f:2: the route has no "listen"`,
-	"routes:\n- {protocol: udp, listen: 1-2, to: 'h:1'}": "f:2: port ranges are unequal",
-	"routes: &a [*a, *a]":                                "f:1: want keys and values",
-	"routes:\n\t- udp/1=h:1":                             "f: not valid YAML or JSON: line 2",
+	"# nothing":                                            "f: the file is empty",
+	"- udp/1=h:1":                                          "f:1: want keys and values",
+	"version: 2":                                           `f:1: version "2" is unknown`,
+	"\nforward: udp/1=h:1":                                 `f:2: unknown key "forward"`,
+	"workers: 1\nworkers: 2":                               `f:2: key "workers" is given twice`,
+	"workers: many":                                        "f:1: workers: want a whole number",
+	"workers: [1, 2]":                                      "f:1: want a single value",
+	"routes: udp/1=h:1":                                    "f:1: want a list",
+	"routes: []\n---\nroutes: []":                          "f:2: a second YAML document",
+	"routes:\n- udp/1=h:1\n- udp/1":                        "f:3: want PROTO/",
+	"routes:\n- protocol: udp\n  to: h":                    `f:3: to: target "h" is not HOST:PORT`,
+	"routes:\n- protocol: udp\n  too: h:1":                 `f:3: unknown key "too": the keys here are allow, balance, deny, listen,`,
+	"routes:\n- {protocol: udp, to: 'h:1'}":                `f:2: the route has no "listen"`,
+	"routes:\n- {protocol: udp, listen: 1-2, to: 'h:1'}":   "f:2: port ranges are unequal",
+	"routes: [{protocol: udp, listen: 0x1E61, to: 'h:1'}]": `f:1: port "0x1E61" is not a number`,
+	"routes: [udp/1=010.0.0.1:1]":                          `f:1: target: "010.0.0.1" is not an IP address`,
+	"routes: [{tokens: [], names: []}]":                    "f:1: a route can have tokens or names, and not both",
+	"routes: [{<<: 5}]":                                    "f:1: want keys and values",
+	"selector: !canary, app=game":                          `f:1: YAML takes what starts with "!" for a tag`,
+	"routes:\n\t- udp/1=h:1":                               "f: not valid YAML or JSON: line 2",
 }
 
 func TestBadFileNamesThePlaceAndTheCause(t *testing.T) {
 	for text, want := range badFiles {
-		_, err := parseFile(Serve, "f", []byte(text))
+		_, err := parseFile(Serve, Text{"f", []byte(text)})
 		assert.ErrorContains(t, err, want, text)
 	}
-	_, err := parseFile(Serve, "f", []byte("routes: "+strings.Repeat("[", 100_000)))
-	assert.ErrorContains(t, err, "exceeded max depth")
 }
 
 func FuzzParseFile(f *testing.F) {
@@ -84,11 +53,13 @@ func FuzzParseFile(f *testing.F) {
 	f.Add(quilkin)
 	f.Add([]byte("filters: [{name: quilkin.filters.firewall.v1alpha1.Firewall, config: {on_read: [{action: ALLOW, sources: ['::/0'], ports: [1-9]}]}}]"))
 	f.Add([]byte("routes: [{protocol: udp, listen: 1, to: 'a:1', tokens: [YWJj]}, {protocol: tcp, listen: 1, to: 'a:1', names: [a/b]}]"))
+	f.Add([]byte("x-a: &a {protocol: udp, to: 'h:1'}\nroutes: [{<<: [*a], listen: 1}]"))
+	f.Add([]byte(`{"routes": ["udp\/1=h:1"], "name": "\ud83c\udfae"}`))
 	for seed := range badFiles {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		parsed, err := parseFile(Serve, "f", data)
+		parsed, err := parseFile(Serve, Text{"f", data})
 		if err != nil {
 			require.Regexp(t, "^f:", err.Error())
 		} else if parsed.quilkin != nil {

@@ -30,7 +30,11 @@ func FromEnv(flags *pflag.FlagSet, getenv func(string) string) (places map[strin
 
 // Load completes the settings once flags has been parsed. A flag beats the
 // environment, which beats the file. Routes from the file are added to the others.
-func (s *Settings) Load(flags *pflag.FlagSet, getenv func(string) string) (err error) {
+func (s *Settings) Load(flags *pflag.FlagSet, getenv func(string) string) error {
+	return s.load(flags, getenv, s.readFile)
+}
+
+func (s *Settings) load(flags *pflag.FlagSet, getenv func(string) string, read func() (file, error)) (err error) {
 	if s.places, err = FromEnv(flags, getenv); err != nil {
 		return err
 	}
@@ -38,7 +42,7 @@ func (s *Settings) Load(flags *pflag.FlagSet, getenv func(string) string) (err e
 		s.forward[i].Place = s.Place("forward") + " " + s.forward[i].String()
 	}
 	if s.Config != "" {
-		if s.file, err = s.readFile(); err != nil {
+		if s.file, err = read(); err != nil {
 			return err
 		}
 	}
@@ -51,6 +55,7 @@ func (s *Settings) Load(flags *pflag.FlagSet, getenv func(string) string) (err e
 			_ = flags.Set(name, text) // checked as the file was read; pools is no flag
 		}
 	}
+	s.ProxiedFrom = joinNetworks(s.proxiedFrom)
 	if err := s.checkCombination(); err != nil {
 		return err
 	}
@@ -65,12 +70,15 @@ func (s *Settings) given(flag string) bool { return s.places[flag] != "" }
 func (s *Settings) readFile() (file, error) {
 	s.watcher.path = s.Config
 	s.watcher.reading()
-	data, err := readLimited(s.Config)
+	text, err := ReadFile(s.Config)
 	if err != nil {
 		return file{}, err
 	}
-	return parseFile(s.Command, s.Config, data)
+	return parseFile(s.Command, text)
 }
+
+// needKubernetes are the settings that serve would ignore without --kubernetes.
+var needKubernetes = []string{"ports", "pools", "public-address", "selector", "option", "watch-namespace", "requestable-ports", "address-grace", "agones", "kruise", "pods"}
 
 // checkCombination refuses settings that contradict each other, or would be ignored.
 func (s *Settings) checkCombination() error {
@@ -90,7 +98,7 @@ func (s *Settings) checkCombination() error {
 	if s.Command != Serve {
 		return nil
 	}
-	for _, flag := range []string{"ports", "pools", "public-address", "selector", "option", "watch-namespace", "requestable-ports", "address-grace", "agones", "kruise", "pods"} {
+	for _, flag := range needKubernetes {
 		if s.given(flag) && !s.Kubernetes {
 			return fmt.Errorf("%s has no effect without --kubernetes", s.Place(flag))
 		}

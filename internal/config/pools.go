@@ -10,8 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/spf13/pflag"
-
 	"gameserver.relay/relay/internal/route"
 )
 
@@ -92,6 +90,11 @@ func newPool(name, place string) Pool {
 	}
 }
 
+// newDedicated has the settings that every provider can work with.
+func newDedicated() *Dedicated {
+	return &Dedicated{Service: Service{TrafficPolicy: "Local", NodePorts: true}}
+}
+
 func parseOptions(text string) (options []Option, err error) {
 	for field := range strings.FieldsSeq(text) {
 		name, value, ok := strings.Cut(field, "=")
@@ -101,13 +104,6 @@ func parseOptions(text string) (options []Option, err error) {
 		options = append(options, Option{Name: name, Value: value})
 	}
 	return options, nil
-}
-
-func optionalDuration(p **time.Duration) pflag.Value {
-	return one(p, "DURATION", "", func(text string) (*time.Duration, error) {
-		d := new(time.Duration)
-		return d, Duration(d, "", 0, 30*day).Set(text)
-	})
 }
 
 // settlePools joins the file's pools with the flags. --ports is the range of the

@@ -3,134 +3,136 @@ package config
 import (
 	"fmt"
 	"maps"
-	"net/netip"
 	"strings"
-
-	"github.com/spf13/pflag"
-	"go.yaml.in/yaml/v3"
 
 	"gameserver.relay/relay/internal/route"
 )
 
-func (d document) pools(n *yaml.Node) (pools []Pool, err error) {
-	err = d.pairs(n, func(key, value *yaml.Node) error {
-		if _, err := parseLabel(maxPoolName)(key.Value); err != nil {
-			return d.errorf(key, "pool: %w", err)
-		}
-		if len(pools) == maxPools {
-			return d.errorf(key, "more than %d pools", maxPools)
-		}
-		p := newPool(key.Value, d.place(key))
-		err := d.mapping(value, d.poolFields(&p))
-		pools = append(pools, p)
-		return err
-	})
-	return pools, err
-}
-
-func (d document) poolFields(p *Pool) fields {
-	f := d.values(map[string]pflag.Value{
-		"ports":                   one(&p.Ports, "", "", route.ParsePortRange),
-		"protocols":               one(&p.Protocols, "", "", route.ParseProtocols),
-		"public-addresses":        many(&p.Addresses, "", separated(parseHost)),
-		"quarantine":              optionalDuration(&p.Quarantine),
-		"address-grace":           optionalDuration(&p.AddressGrace),
-		"requestable-ports":       one(&p.Requestable, "", "", route.ParsePortRange),
-		"max-ports-per-namespace": Count(&p.NamespaceCap, "", 0, 65535),
-	})
-	maps.Copy(f, d.values(captureValues(&p.Capture)))
-	f["name-template"] = d.value("name-template", one(&p.NameTemplate, "", "", verbatim))
-	f["token-size"] = d.value("token-size", one(&p.Capture.Size, "", "", func(text string) (uint8, error) {
-		var size int
-		err := Count(&size, "", 1, route.MaxTokenSize).Set(text)
-		return uint8(size), err
-	}))
-	f["options"] = func(n *yaml.Node) error {
-		return d.pairs(n, func(key, value *yaml.Node) error {
-			var items []string // a list says what an annotation says with commas
-			err := d.value(key.Value, many(&items, "", func(text string) ([]string, error) { return []string{text}, nil }))(value)
-			p.Options = append(p.Options, Option{key.Value, strings.Join(items, ","), d.place(key) + ": options"})
+func poolsShape(pools *[]Pool) shape {
+	all := entries(func(key node) shape {
+		p := newPool(key.Value, key.place())
+		keys := p.fields()
+		return custom{func(n node) error {
+			if _, err := parseLabel(maxPoolName)(key.Value); err != nil {
+				return key.errorf("pool: %w", err)
+			}
+			if len(*pools) == maxPools {
+				return key.errorf("more than %d pools", maxPools)
+			}
+			err := keys.read(n)
+			*pools = append(*pools, p)
 			return err
-		})
+		}, keys.schema}
+	})
+	return about("ranges of public ports, by name", with(all, "propertyNames", labelForm(maxPoolName)))
+}
+
+func (p *Pool) fields() fields {
+	var tokenSize int
+	dedicated := newDedicated()
+	known := fields{
+		"ports":                   about("its public ports, FIRST-LAST", one(&p.Ports, "", "", route.ParsePortRange)),
+		"protocols":               about("a server's ports of any other protocol are left out", one(&p.Protocols, "", "tcpudp", route.ParseProtocols)),
+		"public-addresses":        about("publish these IP addresses or DNS names, and manage no Service", many(&p.Addresses, "", separated(parseHost))),
+		"quarantine":              about("how long a freed port rests", optionalDuration(&p.Quarantine)),
+		"address-grace":           about("how long a load balancer may lack its address", optionalDuration(&p.AddressGrace)),
+		"requestable-ports":       about("those of its ports that a server can ask for by number", one(&p.Requestable, "", "", route.ParsePortRange)),
+		"max-ports-per-namespace": about("the most ports that a namespace may hold; 0 for no cap", count(&p.NamespaceCap, "0", 0, 65535)),
+		"namespaces":              about("the namespaces that may use it, each with its cap; 0 for max-ports-per-namespace", p.namespacesShape()),
+		"options":                 about("the defaults of its servers' options", p.optionsShape()),
+		"name-template":           about("put all its servers on one TCP port, under names made of {name}, {namespace} and {id}", one(&p.NameTemplate, "", "", verbatim)),
+		"token-size": about("put all its servers on one UDP port, with tokens of this many bytes", then(count(&tokenSize, "", 1, route.MaxTokenSize), func(node) error {
+			p.Capture.Size = uint8(tokenSize)
+			return nil
+		})),
+		"service": about("its LoadBalancer Services", then(p.Service.poolFields(), func(node) error {
+			p.hasService = true
+			return nil
+		})),
+		"dedicated": about("let a server have a Service of its own, on these terms", then(dedicated.fields(), func(node) error {
+			p.Dedicated = dedicated
+			return nil
+		})),
 	}
+	maps.Copy(known, captureFields(&p.Capture))
+	return known
+}
+
+func (p *Pool) namespacesShape() shape {
 	p.Namespaces = map[string]int{}
-	f["namespaces"] = d.entries(func(key *yaml.Node, value string) error {
+	return with(entries(func(key node) shape {
 		var limit int
-		if err := Count(&limit, "", 0, 65535).Set(value); err != nil {
-			return fmt.Errorf("the cap of namespace %.70q: %w", key.Value, err)
-		}
-		p.Namespaces[key.Value] = limit
-		_, err := parseLabel(63)(key.Value)
-		return err
-	})
-	f["service"] = func(n *yaml.Node) error {
-		p.hasService = true
-		return d.mapping(n, d.serviceFields(&p.Service))
-	}
-	f["dedicated"] = func(n *yaml.Node) error {
-		p.Dedicated = &Dedicated{Service: Service{TrafficPolicy: "Local", NodePorts: true}} // which every provider can work with
-		return d.mapping(n, d.dedicatedFields(p.Dedicated))
-	}
-	return f
+		v := count(&limit, "", 0, 65535)
+		return scalar{v.form, func(text string) error {
+			if err := v.Set(text); err != nil {
+				return fmt.Errorf("the cap of namespace %.70q: %w", key.Value, err)
+			}
+			p.Namespaces[key.Value] = limit
+			_, err := parseLabel(63)(key.Value)
+			return err
+		}}
+	}), "propertyNames", labelForm(63))
 }
 
-func (d document) dedicatedFields(s *Dedicated) fields {
-	f := d.serviceFields(&s.Service)
-	delete(f, "ping-port")
-	delete(f, "max-ports")
-	delete(f, "max-services")
-	maps.Copy(f, d.values(map[string]pflag.Value{
-		"allow-classes":     many(&s.Classes, "", separated(verbatim)),
-		"allow-labels":      many(&s.Labels, "", separated(verbatim)),
-		"allow-annotations": many(&s.Annotations, "", separated(verbatim)),
-		"allow-delete":      one(&s.AllowDelete, "", "", parseBool),
-	}))
-	return f
-}
-
-func (d document) serviceFields(s *Service) fields {
-	f := d.values(map[string]pflag.Value{
-		"class":          one(&s.Class, "", "", verbatim),
-		"ip-families":    many(&s.IPFamilies, "", separated(parseChoice("IPv4", "IPv6"))),
-		"traffic-policy": one(&s.TrafficPolicy, "", "", parseChoice("Local", "Cluster")),
-		"source-ranges":  many(&s.SourceRanges, "", separated(parseNetwork)),
-		"node-ports":     one(&s.NodePorts, "", "", parseBool),
-		"max-ports":      Count(&s.MaxPorts, "", 1, maxServicePorts),
-		"ping-port":      one(&s.PingPort, "", "", route.ParsePort),
-		"max-services":   Count(&s.MaxServices, "", 1, 2000),
-	})
-	s.Annotations, s.Labels = map[string]string{}, map[string]string{}
-	for name, into := range map[string]map[string]string{"annotations": s.Annotations, "labels": s.Labels} {
-		f[name] = d.entries(func(key *yaml.Node, value string) error {
-			into[key.Value] = value
+// optionsShape takes any option as text. Only the controller knows what they mean.
+func (p *Pool) optionsShape() shape {
+	return custom{entries(func(key node) shape {
+		var items []string // a list says what an annotation says with commas
+		return then(many(&items, "", func(text string) ([]string, error) { return []string{text}, nil }), func(node) error {
+			p.Options = append(p.Options, Option{key.Value, strings.Join(items, ","), key.place() + ": options"})
 			return nil
 		})
-	}
-	return f
+	}).read, serverOptionsSchema}
 }
 
-// values makes a field of each value.
-func (d document) values(values map[string]pflag.Value) fields {
-	f := fields{}
-	for name, v := range values {
-		f[name] = d.value(name, v)
-	}
-	return f
+// serverOptionsSchema describes them for editors. A test holds it to the controller's list.
+func serverOptionsSchema() schema {
+	known := options{}.fields()
+	add := func(name string, form schema, text string) { known[name] = about(text, scalar{form: form}) }
+	add("forward-when", choiceForm("always", "allocated"), "with allocated, players are turned away until the server is allocated")
+	add("ip-family", choiceForm("player", "IPv4", "IPv6"), "which address of a dual-stack Pod to use")
+	add("isolated", boolForm, "close the server, and keep its port")
+	add("fixed", boolForm, "keep the port for the next server of the same name")
+	add("retention", durationForm, "how long a fixed port is kept, and the most that a server can ask for")
+	add("dedicated", boolForm, "give each server a Service of its own")
+	add("on-address-loss", choiceForm("Repopulate", "Deallocate", "Delete"), "what follows when a dedicated Service loses its address")
+	known["ports"] = about("expose only these of a server's ports, by name or number", &value{list: true, form: textForm})
+	return known.schema()
 }
 
-// entries reads a mapping from any keys to single values.
-func (d document) entries(set func(key *yaml.Node, value string) error) reader {
-	return func(n *yaml.Node) error {
-		return d.pairs(n, func(key, value *yaml.Node) error {
-			return d.text(func(text string) error { return set(key, text) })(value)
-		})
+// fields are the keys of any Service.
+func (s *Service) fields() fields {
+	s.Annotations, s.Labels = map[string]string{}, map[string]string{}
+	return fields{
+		"class":          about("loadBalancerClass", one(&s.Class, "", "", verbatim)),
+		"annotations":    about("put on each Service", textsShape(s.Annotations)),
+		"labels":         about("put on each Service", textsShape(s.Labels)),
+		"ip-families":    about("ipFamilies; by default the cluster's", many(&s.IPFamilies, "", separated(parseChoice("IPv4", "IPv6"))).as(choiceForm("IPv4", "IPv6"))),
+		"traffic-policy": about("externalTrafficPolicy; Cluster hides the player's address", choice(&s.TrafficPolicy, s.TrafficPolicy, "Cluster")),
+		"source-ranges":  about("loadBalancerSourceRanges", many(&s.SourceRanges, "", separated(parseNetwork)).as(stringForm)),
+		"node-ports":     about("allocateLoadBalancerNodePorts", one(&s.NodePorts, "", fmt.Sprint(s.NodePorts), parseBool)),
 	}
 }
 
-func parseNetwork(text string) (netip.Prefix, error) {
-	prefix, err := netip.ParsePrefix(text)
-	if err != nil {
-		return prefix, fmt.Errorf("%.60q is not a network such as 192.0.2.0/24", text)
-	}
-	return prefix.Masked(), nil
+func (s *Service) poolFields() fields {
+	known := s.fields()
+	known["max-ports"] = about("port numbers in one Service", count(&s.MaxPorts, fmt.Sprint(s.MaxPorts), 1, maxServicePorts))
+	known["max-services"] = about("the most Services that the pool may have", count(&s.MaxServices, fmt.Sprint(s.MaxServices), 1, 2000))
+	known["ping-port"] = about("the edges' ping port, to put on the pool's first Service", one(&s.PingPort, "", "", route.ParsePort))
+	return known
+}
+
+func (d *Dedicated) fields() fields {
+	known := d.Service.fields()
+	known["allow-classes"] = about("the classes that a server may ask for", many(&d.Classes, "", separated(verbatim)))
+	known["allow-labels"] = about("the labels that a server may add; a key can end in *", many(&d.Labels, "", separated(verbatim)))
+	known["allow-annotations"] = about("the annotations that a server may add; a key can end in *", many(&d.Annotations, "", separated(verbatim)))
+	known["allow-delete"] = about("whether on-address-loss may be Delete", one(&d.AllowDelete, "", "false", parseBool))
+	return known
+}
+
+func textsShape(into map[string]string) shape {
+	return entries(func(key node) shape {
+		return scalar{textForm, func(text string) error { into[key.Value] = text; return nil }}
+	})
 }

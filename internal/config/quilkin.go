@@ -6,8 +6,6 @@ import (
 	"net/netip"
 	"slices"
 
-	"go.yaml.in/yaml/v3"
-
 	"gameserver.relay/relay/internal/route"
 )
 
@@ -16,59 +14,6 @@ type quilkin struct {
 	endpoints []Rule // each with one target, and its tokens
 	chain     chain
 	place     string
-}
-
-// isQuilkin goes by the version, or since that is optional, by keys that only Quilkin has.
-func isQuilkin(root *yaml.Node) bool {
-	if root.Kind != yaml.MappingNode {
-		return false
-	}
-	for pair := range slices.Chunk(root.Content, 2) {
-		if key := pair[0].Value; key == "version" && pair[1].Value == "v1alpha1" || key == "clusters" || key == "filters" {
-			return true
-		}
-	}
-	return false
-}
-
-// anything is for what describes a proxy, and changes nothing that it does.
-func anything(*yaml.Node) error { return nil }
-
-func (d document) quilkin(root *yaml.Node) (*quilkin, error) {
-	q := &quilkin{place: d.path}
-	d.skipNull = true
-	cluster := fields{"locality": anything, "endpoints": func(n *yaml.Node) error {
-		return d.list(n, func(n *yaml.Node) error { return d.quilkinEndpoint(n, q) })
-	}}
-	return q, d.mapping(root, fields{
-		"version":  d.value("version", one(new(string), "", "", parseChoice("v1alpha1"))),
-		"id":       anything,
-		"clusters": func(n *yaml.Node) error { return d.list(n, func(n *yaml.Node) error { return d.mapping(n, cluster) }) },
-		"filters": func(n *yaml.Node) error {
-			return d.list(n, func(n *yaml.Node) error { return d.filter(n, &q.chain) })
-		},
-	})
-}
-
-func (d document) quilkinEndpoint(n *yaml.Node, q *quilkin) error {
-	r := Rule{Place: d.place(n)}
-	tokens := fields{"tokens": d.value("tokens", many(&r.Matches, "", separated(route.ParseToken)))}
-	err := d.mapping(n, fields{
-		"address": d.text(r.addTargets),
-		"metadata": func(n *yaml.Node) error {
-			return d.pairs(n, func(key, value *yaml.Node) error {
-				if key.Value != "quilkin.dev" { // the user's own, which no filter that we have reads
-					return nil
-				}
-				return d.mapping(value, tokens)
-			})
-		},
-	})
-	if err == nil && (len(r.Targets) != 1 || r.Targets[0].Ports.Len() != 1) {
-		err = d.errorf(n, `an endpoint needs an "address", as HOST:PORT`)
-	}
-	q.endpoints = append(q.endpoints, r)
-	return err
 }
 
 // rules returns the routes that deliver what Quilkin would, and a warning for each way in which they can't.
@@ -89,10 +34,10 @@ func (q *quilkin) rules(port uint16, more []Rule) (rules []Rule, warnings []stri
 			}
 			rules = append(rules, r)
 		case rules == nil:
-			r.Matches = nil
+			r.Matches, r.Targets = nil, slices.Clone(r.Targets)
 			rules = append(rules, r)
 		default:
-			rules[0].Targets = slices.Concat(rules[0].Targets, r.Targets)
+			rules[0].Targets = append(rules[0].Targets, r.Targets...)
 		}
 	}
 	if c.policy.Balance != 0 {

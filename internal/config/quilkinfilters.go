@@ -2,13 +2,12 @@ package config
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"strconv"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
-	"github.com/spf13/pflag"
 	"go.yaml.in/yaml/v3"
 
 	"gameserver.relay/relay/internal/route"
@@ -25,40 +24,44 @@ type chain struct {
 	period                time.Duration
 }
 
-const defaultMetadataKey = "quilkin.dev/capture"
+const (
+	defaultMetadataKey = "quilkin.dev/capture"
+
+	filterPrefix = "quilkin.filters."
+	passFilter   = filterPrefix + "pass.v1alpha1.Pass"
+)
 
 // filters are by the last part of their names. Each returns the keys of its config, and what to check once they are read.
-var filters = map[string]func(document, *chain) (fields, func() error){
-	"capture.v1alpha1.Capture":                 document.captureFilter,
-	"token_router.v1alpha1.TokenRouter":        document.routerFilter,
-	"token_router.v1alpha1.HashedTokenRouter":  document.routerFilter,
-	"firewall.v1alpha1.Firewall":               document.firewallFilter,
-	"local_rate_limit.v1alpha1.LocalRateLimit": document.rateFilter,
-	"load_balancer.v1alpha1.LoadBalancer":      document.balancerFilter,
+var filters = map[string]func(*chain) (fields, func() error){
+	"capture.v1alpha1.Capture":                 (*chain).captureFilter,
+	"token_router.v1alpha1.TokenRouter":        (*chain).routerFilter,
+	"token_router.v1alpha1.HashedTokenRouter":  (*chain).routerFilter,
+	"firewall.v1alpha1.Firewall":               (*chain).firewallFilter,
+	"local_rate_limit.v1alpha1.LocalRateLimit": (*chain).rateFilter,
+	"load_balancer.v1alpha1.LoadBalancer":      (*chain).balancerFilter,
 }
 
-func (d document) filter(n *yaml.Node, c *chain) error {
+func (c *chain) filterShape() shape { return custom{c.readFilter, filterSchema} }
+
+func (c *chain) readFilter(n node) error {
 	var name string
-	config := &yaml.Node{Kind: yaml.MappingNode, Line: n.Line}
-	err := d.mapping(n, fields{
-		"name": d.text(func(text string) error { name = text; return nil }), "label": anything,
-		"config": func(n *yaml.Node) error { config = n; return nil },
-	})
-	read, short := filters[strings.TrimPrefix(name, "quilkin.filters.")], strings.TrimPrefix(name[strings.LastIndexByte(name, '.')+1:], "Hashed")
+	config := n.child(&yaml.Node{Kind: yaml.MappingNode, Line: n.Line})
+	err := filterFields(&name, &config).read(n)
+	filter, short := filters[strings.TrimPrefix(name, filterPrefix)], strings.TrimPrefix(name[strings.LastIndexByte(name, '.')+1:], "Hashed")
 	switch {
-	case err != nil || name == "quilkin.filters.pass.v1alpha1.Pass":
+	case err != nil || name == passFilter:
 		return err
-	case read == nil:
-		return d.errorf(n, "filter %.100q is not supported, since the relay has no filter chain: remove it, or do its work in the game", name)
+	case filter == nil:
+		return n.errorf("filter %.100q is not supported, since the relay has no filter chain: remove it, or do its work in the game", name)
 	case c.seen[short]:
-		return d.errorf(n, "filter %s is there twice, and the relay has one of each: merge them", short)
+		return n.errorf("filter %s is there twice, and the relay has one of each: merge them", short)
 	case c.seen == nil:
 		c.seen = map[string]bool{}
 	}
 	c.seen[short] = true
-	keys, check := read(d, c)
-	if err = d.mapping(config, keys); err == nil {
-		err = d.wrap(n, check())
+	keys, check := filter(c)
+	if err = keys.read(config); err == nil {
+		err = n.wrap(check())
 	}
 	if err != nil {
 		return fmt.Errorf("%w (in filter %s)", err, short)
@@ -66,27 +69,46 @@ func (d document) filter(n *yaml.Node, c *chain) error {
 	return nil
 }
 
-func insist(ok bool, otherwise string) error {
-	if ok {
-		return nil
+// filterFields keep the config for later, since the name that gives it meaning may come after it.
+func filterFields(name *string, config *node) fields {
+	names := []string{passFilter}
+	for _, name := range slices.Sorted(maps.Keys(filters)) {
+		names = append(names, filterPrefix+name)
 	}
-	return errors.New(otherwise)
+	return fields{
+		"name":   one(name, "", "", verbatim).as(choiceForm(names...)),
+		"label":  anything,
+		"config": then(anything, func(n node) error { *config = n; return nil }),
+	}
 }
 
-func (d document) captureFilter(c *chain) (fields, func() error) {
-	size := 0
-	c.captureKey = defaultMetadataKey
-	keys := d.values(map[string]pflag.Value{"metadataKey": one(&c.captureKey, "", "", verbatim)})
-	for _, at := range []string{"prefix", "suffix"} {
-		keys[at] = func(n *yaml.Node) error {
-			c.capture.Prefix = at == "prefix"
-			return cmp.Or(d.wrap(n, insist(size == 0, "give prefix or suffix, and not both")), d.mapping(n, d.values(map[string]pflag.Value{
-				"size": Count(&size, "", 1, route.MaxTokenSize), "remove": one(&c.capture.Strip, "", "", parseBool),
-			})))
-		}
+func filterSchema() schema {
+	var configs []schema
+	for _, name := range slices.Sorted(maps.Keys(filters)) {
+		keys, _ := filters[name](new(chain))
+		configs = append(configs, schema{
+			"if":   schema{"properties": schema{"name": schema{"const": filterPrefix + name}}},
+			"then": schema{"properties": schema{"config": with(keys, "type", []string{"object", "null"}).schema()}},
+		})
 	}
-	keys["regex"] = func(n *yaml.Node) error {
-		return d.errorf(n, "a regex is not supported: put the token at a fixed size from either end, and use prefix or suffix")
+	s := filterFields(nil, nil).schema()
+	s["required"], s["allOf"] = []string{"name"}, configs
+	return s
+}
+
+func (c *chain) captureFilter() (fields, func() error) {
+	size, ends := 0, 0
+	end := func(prefix bool) shape {
+		return then(fields{"size": count(&size, "", 1, route.MaxTokenSize), "remove": one(&c.capture.Strip, "", "false", parseBool)}, func(node) error {
+			c.capture.Prefix, ends = prefix, ends+1
+			return insist(ends == 1, "give prefix or suffix, and not both")
+		})
+	}
+	keys := fields{
+		"metadataKey": one(&c.captureKey, "", defaultMetadataKey, verbatim), "prefix": end(true), "suffix": end(false),
+		"regex": custom{func(n node) error {
+			return n.errorf("a regex is not supported: put the token at a fixed size from either end, and use prefix or suffix")
+		}, func() schema { return schema{"not": schema{}} }},
 	}
 	return keys, func() error {
 		c.capture.Size = uint8(size)
@@ -94,66 +116,24 @@ func (d document) captureFilter(c *chain) (fields, func() error) {
 	}
 }
 
-func (d document) routerFilter(c *chain) (fields, func() error) {
-	c.routerKey = defaultMetadataKey
-	return d.values(map[string]pflag.Value{"metadataKey": one(&c.routerKey, "", "", verbatim)}), func() error { return nil }
+func (c *chain) routerFilter() (fields, func() error) {
+	return fields{"metadataKey": one(&c.routerKey, "", defaultMetadataKey, verbatim)}, func() error { return nil }
 }
 
-func (d document) rateFilter(c *chain) (fields, func() error) {
+func (c *chain) rateFilter() (fields, func() error) {
 	var packets, seconds int
-	keys := d.values(map[string]pflag.Value{"max_packets": Count(&packets, "", 1, 100_000_000), "period": Count(&seconds, "1", 1, 86400)})
-	return keys, func() error {
+	return fields{"max_packets": count(&packets, "", 1, route.MaxLimit), "period": count(&seconds, "1", 1, 86400)}, func() error {
 		c.policy.PacketRate, c.period = route.Limit(packets), time.Duration(seconds)*time.Second
 		return insist(packets > 0, "it needs max_packets")
 	}
 }
 
-func (d document) balancerFilter(c *chain) (fields, func() error) {
+func (c *chain) balancerFilter() (fields, func() error) {
 	var policy string
-	return d.values(map[string]pflag.Value{"policy": choice(&policy, "ROUND_ROBIN", "RANDOM", "HASH")}), func() error {
+	return fields{"policy": choice(&policy, "ROUND_ROBIN", "RANDOM", "HASH")}, func() error {
 		if c.policy.Balance = route.RoundRobin; policy == "HASH" {
 			c.policy.Balance = route.Hash
 		}
 		return nil
 	}
-}
-
-func (d document) firewallFilter(c *chain) (fields, func() error) {
-	c.onRead, c.onWrite = route.Firewall{}, route.Firewall{} // which allow nothing
-	rules := func(into *route.Firewall) reader {
-		return func(n *yaml.Node) error {
-			return d.list(n, func(n *yaml.Node) error {
-				var (
-					action  string
-					sources route.Networks
-					ranges  []route.FirewallRule
-				)
-				err := d.mapping(n, d.values(map[string]pflag.Value{
-					"action":  one(&action, "", "", parseChoice("ALLOW", "DENY")),
-					"sources": &value{list: true, set: sources.Add},
-					"ports":   many(&ranges, "", separated(parseFirewallPorts)),
-				}))
-				for _, r := range ranges {
-					r.Allow, r.Sources = action == "ALLOW", sources
-					*into = append(*into, r)
-				}
-				return cmp.Or(err, d.wrap(n, insist(action != "", `a rule needs an "action"`)))
-			})
-		}
-	}
-	return fields{"on_read": rules(&c.onRead), "on_write": rules(&c.onWrite)}, func() error { return nil }
-}
-
-// parseFirewallPorts leaves a range's end out, as Quilkin does.
-func parseFirewallPorts(text string) (route.FirewallRule, error) {
-	from, to, isRange := strings.Cut(text, "-")
-	first, err := strconv.ParseUint(from, 10, 16)
-	end := first + 1
-	if isRange && err == nil {
-		end, err = strconv.ParseUint(to, 10, 16)
-	}
-	if err != nil || end <= first {
-		return route.FirewallRule{}, fmt.Errorf("%.40q is not a port, or a range such as 1000-7000", text)
-	}
-	return route.FirewallRule{First: uint16(first), Last: uint16(end - 1)}, nil
 }

@@ -49,25 +49,16 @@ func (s *Settings) quilkinFlags(flags *pflag.FlagSet) {
 	})
 }
 
-// staticRules returns every static route, given what the file says now.
-func (s *Settings) staticRules(f file) (rules []Rule, warnings []string, err error) {
+// quilkinRules returns the routes of a Quilkin file, and of Quilkin's flags.
+func (s *Settings) quilkinRules(f file) (rules []Rule, warnings []string, err error) {
 	switch q := &s.quilkin; {
 	case f.quilkin != nil || q.endpoints != nil:
 		file := cmp.Or(f.quilkin, &quilkin{place: s.Place("provider.static.endpoints")})
-		rules, warnings, err = file.rules(cmp.Or(q.port, quilkinPort), q.endpoints)
+		return file.rules(cmp.Or(q.port, quilkinPort), q.endpoints)
 	case q.udp || q.port != 0:
 		err = fmt.Errorf("%s needs a Quilkin file, or --provider.static.endpoints", cmp.Or(s.places["service.udp.port"], s.Place("service.udp")))
 	}
-	rules = append(append(rules, s.forward...), f.rules...)
-	if s.XDS != "" && len(rules) > 0 {
-		err = fmt.Errorf("%s: static routes can't be combined with %s", rules[0].Place, s.Place("xds"))
-	}
-	if port := s.pingPort(); port != 0 {
-		rules = append(rules, Rule{
-			Name: "ping", Kind: route.Ping, Protocols: []route.Protocol{route.UDP}, Ports: route.PortRange{First: port, Last: port}, Place: s.Place("ping-port"),
-		})
-	}
-	return rules, warnings, err
+	return nil, nil, err
 }
 
 func (s *Settings) pingPort() uint16 {

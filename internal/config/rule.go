@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
-	"regexp"
 	"strings"
 	"time"
 
@@ -120,35 +119,4 @@ func (r *Rule) checkRanges() error {
 		}
 	}
 	return nil
-}
-
-func parseIP(s string) (netip.Addr, error) {
-	addr, err := netip.ParseAddr(s)
-	switch {
-	case err != nil:
-		return addr, fmt.Errorf("%.60q is not an IP address", s)
-	case addr.Zone() != "" || addr.Unmap().IsMulticast():
-		return addr, fmt.Errorf("%.60q is a zoned or multicast address, which can't be relayed", s)
-	}
-	return addr.Unmap(), nil
-}
-
-var (
-	hostName = regexp.MustCompile(`^(\w[\w-]{0,62}\.)*\w[\w-]{0,62}\.?$`)
-	meantIP  = regexp.MustCompile(`^[0-9.]+$|:`)
-)
-
-// parseHost reads the IP address or name of one host, into a canonical form.
-func parseHost(s string) (string, error) {
-	if meantIP.MatchString(s) {
-		addr, err := parseIP(s)
-		if err == nil && addr.IsUnspecified() {
-			err = fmt.Errorf("%s is not the address of a host", addr)
-		}
-		return addr.String(), err
-	}
-	if len(s) > 254 || !hostName.MatchString(s) {
-		return "", fmt.Errorf("%.60q is not an IP address or a host name", s)
-	}
-	return strings.ToLower(s), nil
 }

@@ -23,6 +23,11 @@ const (
 	Sidecar
 )
 
+// Commands lists them all.
+var Commands = []Command{Serve, Controller, Sidecar}
+
+func (c Command) String() string { return [...]string{"serve", "controller", "sidecar"}[c] }
+
 // Settings are the choices of one command.
 type Settings struct {
 	Command Command
@@ -78,13 +83,14 @@ type Settings struct {
 	LogLevel  slog.Level
 	LogFormat string
 
-	forward []Rule
-	quilkin quilkinSettings
-	options options // from flags and the environment
-	pool    Pool    // the flags' part of the pools
-	file    file    // as read at start-up
-	watcher watcher
-	places  map[string]string // where each given setting came from, by flag name
+	forward     []Rule
+	proxiedFrom []string
+	quilkin     quilkinSettings
+	options     options // from flags and the environment
+	pool        Pool    // the flags' part of the pools
+	file        file    // as read at start-up
+	watcher     watcher
+	places      map[string]string // where each given setting came from, by flag name
 }
 
 // Cluster says where an install's own objects are.
@@ -132,7 +138,7 @@ func (s *Settings) controllerFlags(flags *pflag.FlagSet) {
 	toggle(flags, &s.Kruise, "kruise", "true", "serve OpenKruiseGame's Pods whose network type is Relay")
 	toggle(flags, &s.Pods, "pods", "", "serve any other Pod that has the pool label")
 	flags.Var(many(&s.WatchNamespaces, "NAME", separated(parseLabel(63))), "watch-namespace", "serve only this namespace; repeatable (default all)")
-	flags.Var(one(&s.Selector, "LABELS", "", verbatim), "selector", "also expose GameServers with these labels, in the default pool")
+	flags.Var(one(&s.Selector, "LABELS", "", parseSelector), "selector", "also expose GameServers with these labels, in the default pool")
 	flags.Var(one(&s.pool.Ports, "FIRST-LAST", "", route.ParsePortRange), "ports", "the public ports of the default pool")
 	flags.Var(one(&s.pool.Requestable, "FIRST-LAST", "", route.ParsePortRange), "requestable-ports", "those of them that a server can ask for by number")
 	flags.Var(many(&s.pool.Addresses, "ADDR", separated(parseHost)), "public-address", "publish this IP address or DNS name, and manage no Service; repeatable")
@@ -144,29 +150,10 @@ func (s *Settings) controllerFlags(flags *pflag.FlagSet) {
 	flags.Var(one(&s.XDSTLSDir, "DIR", "", verbatim), "xds-tls-dir", "a folder with tls.crt, tls.key and ca.crt, for mutual TLS on xDS")
 }
 
-func toggle(flags *pflag.FlagSet, p *bool, name, initial, usage string) {
-	flags.VarPF(one(p, "bool", initial, parseBool), name, "", usage).NoOptDefVal = "true"
-}
-
 // PublicPorts are the ranges of the pools.
 func (s *Settings) PublicPorts() (ranges []route.PortRange) {
 	for _, p := range s.Pools {
 		ranges = append(ranges, p.Ports)
 	}
 	return ranges
-}
-
-// fileFlags returns throwaway flags for the settings that a command's file may hold.
-func fileFlags(c Command) map[string]*pflag.Flag {
-	set := pflag.NewFlagSet("", pflag.ContinueOnError)
-	(&Settings{Command: c}).Flags(set)
-	flags := map[string]*pflag.Flag{}
-	set.VisitAll(func(f *pflag.Flag) {
-		if !f.Hidden {
-			flags[f.Name] = f
-		}
-	})
-	delete(flags, "config")
-	delete(flags, "forward") // the file has "routes"
-	return flags
 }

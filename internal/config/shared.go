@@ -5,41 +5,8 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/spf13/pflag"
-
 	"gameserver.relay/relay/internal/route"
 )
-
-// captureValues are the keys that say where a token is, on a route or a pool.
-func captureValues(c *route.Capture) map[string]pflag.Value {
-	return map[string]pflag.Value{
-		"token-at": one(&c.Prefix, "", "", func(text string) (bool, error) {
-			at, err := parseChoice("suffix", "prefix")(text)
-			return at == "prefix", err
-		}),
-		"strip-token": one(&c.Strip, "", "", parseBool),
-	}
-}
-
-// sharedFields are the keys that put a static route on a shared listener.
-func (d document) sharedFields(r *Rule) fields {
-	values := captureValues(&r.Capture)
-	for name, kind := range map[string]route.Kind{"tokens": route.ByToken, "names": route.ByName} {
-		parse := route.ParseToken
-		if kind == route.ByName {
-			parse = route.ParseName
-		}
-		list := many(&r.Matches, "", separated(parse))
-		values[name] = &value{list: true, set: list.set, present: func() error {
-			if r.Kind != route.Plain {
-				return errors.New("a route can have tokens or names, and not both")
-			}
-			r.Kind = kind
-			return nil
-		}}
-	}
-	return d.values(values)
-}
 
 // checkShared completes a rule's Capture from its tokens.
 func (r *Rule) checkShared() error {

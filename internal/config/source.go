@@ -2,9 +2,9 @@ package config
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"maps"
-	"net/netip"
 	"os"
 	"slices"
 	"time"
@@ -34,6 +34,7 @@ type Source struct {
 	hosts     addresses
 	table     route.Table
 	defaults  route.Policy
+	fromFile  bool            // some of the routes are the file's
 	troubled  map[string]bool // hosts whose trouble has been logged
 }
 
@@ -65,7 +66,7 @@ func (s *Source) Run(ctx context.Context, reload <-chan os.Signal, reloaded func
 			}
 		case <-resolve:
 			for host := range s.hosts {
-				if _, err := netip.ParseAddr(host); err != nil {
+				if !isIP(host) {
 					s.resolver.ask(ctx, host)
 				}
 			}
@@ -77,6 +78,9 @@ func (s *Source) Run(ctx context.Context, reload <-chan os.Signal, reloaded func
 
 func (s *Source) reload(ctx context.Context) error {
 	f, err := s.settings.readFile()
+	if err == nil && s.fromFile && !f.hasRoutes && f.quilkin == nil {
+		err = fmt.Errorf(`%s: its routes are gone, as if it were half written: for no routes, write "routes: []"`, s.settings.Config)
+	}
 	if err == nil {
 		err = s.load(ctx, f)
 	}
@@ -93,35 +97,35 @@ func (s *Source) reload(ctx context.Context) error {
 
 // load switches to the routes of the flags and f, or changes nothing.
 func (s *Source) load(ctx context.Context, f file) error {
-	rules, warnings, err := s.settings.staticRules(f)
+	p, err := s.settings.plan(f)
 	if err != nil {
 		return err
 	}
-	for _, warning := range warnings {
+	for _, warning := range p.warnings {
 		s.log.Warn(warning)
 	}
-	defaults, err := s.settings.settlePolicies(f, rules)
-	if err != nil {
-		return err
+	answers := s.lookUp(ctx, p.hosts)
+	if err = s.switchTo(p.listeners, p.hosts, p.defaults); err == nil {
+		s.fromFile = len(f.rules) > 0 || f.quilkin != nil
 	}
-	ls, err := index(rules, s.settings.PublicPorts())
-	if err != nil {
-		return err
+	for _, a := range answers {
+		s.refresh(a)
 	}
-	hosts, awaited := addresses{}, map[string]bool{}
-	for _, r := range rules {
-		for _, t := range r.Targets {
-			addrs, known := s.hosts[t.Host]
-			if addr, err := netip.ParseAddr(t.Host); err == nil {
-				addrs = []netip.Addr{addr}
-			} else if !known {
-				awaited[t.Host] = true
-				s.resolver.ask(ctx, t.Host)
-			}
-			hosts[t.Host] = addrs
+	return err
+}
+
+// lookUp gives the names among hosts their addresses, and waits a little for those that
+// are new. It returns the answers that came meanwhile.
+func (s *Source) lookUp(ctx context.Context, hosts addresses) (answers []answer) {
+	awaited := map[string]bool{}
+	for host := range hosts {
+		if addrs, known := s.hosts[host]; known {
+			hosts[host] = addrs
+		} else if !isIP(host) {
+			awaited[host] = true
+			s.resolver.ask(ctx, host)
 		}
 	}
-	var answers []answer
 	for timeout := time.After(firstLookupWait); len(awaited) > 0; {
 		select {
 		case a := <-s.resolver.answers:
@@ -133,11 +137,7 @@ func (s *Source) load(ctx context.Context, f file) error {
 			clear(awaited)
 		}
 	}
-	err = s.switchTo(ls, hosts, defaults)
-	for _, a := range answers {
-		s.refresh(a)
-	}
-	return err
+	return answers
 }
 
 // refresh takes an answer. A host keeps its last good addresses through a failed

@@ -15,6 +15,8 @@ import (
 // descriptors for unless its limit is raised.
 const maxRoutes = 1 << 17
 
+var errTooManyRoutes = fmt.Errorf("more than %d routes, counting each port, protocol and target", maxRoutes)
+
 // keys yields the listener of each of the rule's routes.
 func (r *Rule) keys() iter.Seq[route.Key] {
 	return func(yield func(route.Key) bool) {
@@ -53,7 +55,7 @@ func index(rules []Rule, pools []route.PortRange) (listeners, error) {
 				}
 			}
 			if ls[key], size = append(ls[key], r), size+len(r.Targets); size > maxRoutes {
-				return nil, fmt.Errorf("%s: more than %d routes, counting each port, protocol and target", r.Place, maxRoutes)
+				return nil, fmt.Errorf("%s: %w", r.Place, errTooManyRoutes)
 			}
 		}
 	}

@@ -9,8 +9,8 @@ import (
 	"time"
 )
 
-// maxLimit is far above any real cap or rate.
-const maxLimit = 100_000_000
+// MaxLimit is far above any real cap or rate.
+const MaxLimit = 100_000_000
 
 // option is a field of a Policy as text. It is spelt the same in a flag, a config
 // file, an annotation and a stored object.
@@ -79,8 +79,8 @@ func (l *Limit) set(text string) error {
 	switch {
 	case text == "off" || text == "false" || err == nil && n == 0:
 		*l = Unlimited
-	case err != nil || n < 0 || n > maxLimit:
-		return fmt.Errorf("want a whole number up to %d, or off", maxLimit)
+	case err != nil || n < 0 || n > MaxLimit:
+		return fmt.Errorf("want a whole number up to %d, or off", MaxLimit)
 	default:
 		*l = Limit(n)
 	}

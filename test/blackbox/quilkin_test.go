@@ -115,7 +115,7 @@ func TestQuilkinFileThatCantBeHonoured(t *testing.T) {
 	filters, clusters, _ := strings.Cut(example, "clusters")
 	const router = "token_router.v1alpha1.TokenRouter"
 	for message, file := range map[string]string{
-		`:9: filter "quilkin.filters.debug.v1alpha1.Debug" is not supported`: strings.Replace(example, router, "debug.v1alpha1.Debug", 1),
+		`:10: filter "quilkin.filters.debug.v1alpha1.Debug" is not supported`: strings.Replace(example, router, "debug.v1alpha1.Debug", 1),
 		"a regex is not supported":             strings.Replace(example, "suffix", "regex", 1),
 		"Capture has no TokenRouter":           strings.Replace(example, router, "pass.v1alpha1.Pass", 1),
 		"sends each packet to them all":        "clusters" + clusters,

@@ -1,0 +1,151 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"gameserver.relay/relay/internal/config"
+)
+
+func validateCommand(env Env) *cobra.Command {
+	v := validator{env: env}
+	cmd := &cobra.Command{
+		Use:   "validate FILE... [-- FLAGS]",
+		Short: "Check config files as start-up would",
+		Long: "Check config files as serve, controller or sidecar would at start-up, together with\n" +
+			"the flags after -- and the RELAY_ variables. It binds no port, looks up no name, opens\n" +
+			"no other file and asks no cluster. A FILE of - is standard input.",
+		Example: "  relay config validate relay.yaml\n" +
+			"  relay config validate --for controller pools/*.yaml\n" +
+			"  relay config validate relay.yaml -- --kubernetes --ports 20000-20999\n" +
+			"  envsubst < relay.yaml.in | relay config validate -",
+		RunE: func(cmd *cobra.Command, paths []string) error {
+			if dash := cmd.ArgsLenAtDash(); dash >= 0 {
+				paths, v.flags = paths[:dash], paths[dash:]
+			}
+			v.stdin = cmd.InOrStdin()
+			return v.run(paths)
+		},
+	}
+	var names []string
+	for _, c := range config.Commands {
+		names = append(names, c.String())
+	}
+	cmd.Flags().Func("for", "the `COMMAND` that the files are for: serve, controller or sidecar (default by their keys)", func(name string) error {
+		i := slices.Index(names, name)
+		if i < 0 {
+			return errors.New("want one of " + strings.Join(names, ", "))
+		}
+		v.command = &config.Commands[i]
+		return nil
+	})
+	_ = cmd.RegisterFlagCompletionFunc("for", cobra.FixedCompletions(names, cobra.ShellCompDirectiveNoFileComp))
+	return cmd
+}
+
+// validator is one run of the command.
+type validator struct {
+	env     Env
+	stdin   io.Reader
+	command *config.Command // nil to infer each file's
+	flags   []string
+}
+
+func (v *validator) run(paths []string) error {
+	switch len(paths) {
+	case 0:
+		return errors.New("name a config file, or - for standard input")
+	case 1:
+		return v.validate(paths[0])
+	}
+	bad := 0
+	for _, path := range paths {
+		if err := v.validate(path); err != nil {
+			bad++
+			if !strings.Contains(err.Error(), path) { // it is about a flag, or something that is missing
+				err = fmt.Errorf("%s: %w", path, err)
+			}
+			_, _ = fmt.Fprintln(v.env.Stderr, "relay:", err)
+		}
+	}
+	if bad > 0 {
+		return fmt.Errorf("%d of %d files would be refused", bad, len(paths))
+	}
+	return nil
+}
+
+func (v *validator) validate(path string) error {
+	text, err := v.read(path)
+	if err != nil {
+		return err
+	}
+	command := v.command
+	if command == nil {
+		command = new(config.Infer(text, v.flags))
+	}
+	checked, err := config.Check(*command, text, v.flags, v.env.Getenv)
+	if err == nil {
+		err = checkForKubernetes(checked.Settings)
+	}
+	if err != nil {
+		return err
+	}
+	for _, warning := range checked.Warnings {
+		_, _ = fmt.Fprintln(v.env.Stderr, "warning:", warning)
+	}
+	_, err = fmt.Fprintf(v.env.Stdout, "%s: good for relay %s: %s\n", text.Name, command, summary(checked))
+	return err
+}
+
+func (v *validator) read(path string) (config.Text, error) {
+	if path == "-" {
+		return config.Read("stdin", v.stdin)
+	}
+	return config.ReadFile(path)
+}
+
+// checkForKubernetes is controllerOptions without the cluster.
+func checkForKubernetes(s *config.Settings) error {
+	for _, p := range s.Pools {
+		if _, err := controllerPool(p); err != nil {
+			return err
+		}
+	}
+	_, err := labels.Parse(s.Selector)
+	return about(s, "selector", err)
+}
+
+// summary says what a file comes to, as in "102 routes, 1 host name to look up".
+func summary(c config.Checked) string {
+	var parts []string
+	add := func(n int, what, more string) {
+		if n > 1 {
+			what += "s"
+		}
+		if n > 0 {
+			parts = append(parts, fmt.Sprintf("%d %s%s", n, what, more))
+		}
+	}
+	add(len(c.Routes), "route", "")
+	add(len(c.Names), "host name", " to look up")
+	var pools []string
+	for _, p := range c.Pools {
+		pools = append(pools, p.Name+" "+p.Ports.String())
+	}
+	add(len(pools), "pool", " ("+strings.Join(pools, ", ")+")")
+	switch {
+	case c.XDS != "":
+		parts = append(parts, "routes from "+c.XDS)
+	case c.Command == config.Sidecar:
+		parts = append(parts, fmt.Sprint("port ", c.SidecarPort))
+	case parts == nil:
+		return "no routes"
+	}
+	return strings.Join(parts, ", ")
+}

@@ -1,0 +1,73 @@
+package config
+
+import (
+	"io"
+	"maps"
+	"slices"
+
+	"github.com/spf13/pflag"
+
+	"gameserver.relay/relay/internal/route"
+)
+
+// Checked is what a command would start with.
+type Checked struct {
+	*Settings
+	Routes   route.Table // the static ones; those to a name have no backends
+	Names    []string    // which start-up would look up
+	Warnings []string
+}
+
+// Check does with a file and flags what the command does at start-up, short of
+// looking a name up or opening anything.
+func Check(c Command, t Text, args []string, getenv func(string) string) (Checked, error) {
+	s := &Settings{Command: c}
+	flags := s.flagSet()
+	if err := flags.Parse(append(slices.Clone(args), "--config="+t.Name)); err != nil {
+		return Checked{}, err
+	}
+	if err := s.load(flags, getenv, func() (file, error) { return parseFile(c, t) }); err != nil {
+		return Checked{}, err
+	}
+	p, err := s.plan(s.file)
+	if err != nil {
+		return Checked{}, err
+	}
+	table, err := p.listeners.table(p.hosts, localAddresses())
+	return Checked{s, table, slices.DeleteFunc(slices.Sorted(maps.Keys(p.hosts)), isIP), p.warnings}, err
+}
+
+// Infer returns the command that a file and flags are meant for, even if they have mistakes.
+// That is the one that knows most of their keys, and of serve and controller, the one that would use them.
+func Infer(t Text, args []string) Command {
+	var keys []string
+	_ = t.parse(func(root node) error { keys = slices.Collect(maps.Keys(root.lookup())); return nil })
+	best, most := Serve, -1
+	for _, c := range Commands {
+		flags := (&Settings{Command: c}).flagSet()
+		if flags.Parse(args) != nil {
+			continue
+		}
+		known, score := new(file).shape(c), 0
+		for _, key := range keys {
+			if known[key] != nil {
+				score++
+			}
+		}
+		given := func(name string) bool { return flags.Changed(name) || slices.Contains(keys, name) }
+		if score > most || score == most && c == Controller && slices.ContainsFunc(needKubernetes, given) {
+			best, most = c, score
+		}
+	}
+	return best
+}
+
+// flagSet returns the flags of s, apart from any command line.
+func (s *Settings) flagSet() *pflag.FlagSet {
+	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
+	flags.SetOutput(io.Discard)
+	if s.Flags(flags); s.Command == Serve {
+		flags.SetNormalizeFunc(QuilkinAlias)
+	}
+	return flags
+}

@@ -1,0 +1,157 @@
+package config
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/charmap"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/encoding/unicode/utf32"
+	"sigs.k8s.io/yaml"
+
+	"gameserver.relay/relay/internal/route"
+)
+
+const sample = `# Café
+version: 1
+idle-timeout: 2m
+kubernetes: true
+routes:
+  - udp/7000-7001=game.internal:7000-7001
+  - name: Café 🎮
+    protocol: tcpudp
+    listen: 25565
+    to: "[2001:db8::7]:25565"
+    deny:
+      - 192.0.2.0/24
+pools:
+  default:
+    ports: 20000-20999
+    service:
+      annotations:
+        example.com/scheme: internet-facing
+`
+
+func check(text string) (Checked, error) {
+	return Check(Serve, Text{"f", []byte(text)}, nil, func(string) string { return "" })
+}
+
+// meaning is all that a file comes to, without its line numbers.
+func meaning(t *testing.T, text string) (route.Table, string) {
+	t.Helper()
+	c, err := check(text)
+	require.NoError(t, err)
+	settings, err := json.Marshal(c.Settings)
+	require.NoError(t, err)
+	return c.Routes, string(settings)
+}
+
+func replacing(pairs ...string) func(string) string { return strings.NewReplacer(pairs...).Replace }
+
+func saving(e encoding.Encoding) func(string) string {
+	return func(text string) string {
+		saved, _ := encoding.ReplaceUnsupported(e.NewEncoder()).String(text)
+		return saved
+	}
+}
+
+func asJSON(text string) string {
+	var tree any
+	_ = yaml.Unmarshal([]byte(text), &tree)
+	data, _ := json.MarshalIndent(tree, "", "\t")
+	return string(data)
+}
+
+func TestFileMeansTheSameHoweverItIsSaved(t *testing.T) {
+	quilkin, err := os.ReadFile(filepath.Join(filepath.Dir(exampleFile), "quilkin.yaml"))
+	require.NoError(t, err)
+	crlf, powerShell := replacing("\n", "\r\n"), saving(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM))
+	php := replacing("/", `\/`, "é", `\u00e9`, "🎮", `\ud83c\udfae`)
+	for name, save := range map[string]func(string) string{
+		"CRLF":                 crlf,
+		"CR":                   replacing("\n", "\r"),
+		"BOM":                  saving(unicode.UTF8BOM),
+		"PowerShell":           func(s string) string { return powerShell(crlf(s)) },
+		"UTF-16BE":             saving(unicode.UTF16(unicode.BigEndian, unicode.UseBOM)),
+		"no last newline":      strings.TrimSpace,
+		"trailing white space": replacing("\n", " \t\n"),
+		"non-breaking spaces":  replacing(" ", "\u00a0"),
+		"indented":             func(s string) string { return strings.ReplaceAll("\n"+s, "\n", "\n    ") },
+		"empty documents":      func(s string) string { return "---\n# Source: chart\n---\n" + s + "...\n---\n" },
+		"letter case":          replacing("udp/", "UDP/", "tcpudp", "TCPUDP", "true", "Yes", "game.", "Game."),
+		"quoted":               replacing("listen: 25565", `listen: "25565 "`, "version: 1", `version: "1"`, "size: 3", "size: '3'"),
+		"leading zeros":        replacing("7000", "07000", "listen: 25565", "listen: 025565", "size: 3", "size: 03"),
+		"JSON":                 asJSON,
+		"JSON from PHP":        func(s string) string { return php(asJSON(s)) },
+		"JSON from PowerShell": func(s string) string { return powerShell(crlf(php(asJSON(s)))) },
+		"trailing commas":      func(s string) string { return regexp.MustCompile(`\n\t*[]}]`).ReplaceAllString(asJSON(s), ",$0") },
+	} {
+		t.Run(name, func(t *testing.T) {
+			for _, clean := range []string{sample, string(quilkin)} {
+				require.NotEqual(t, clean, save(clean))
+				wantRoutes, wantSettings := meaning(t, clean)
+				routes, settings := meaning(t, save(clean))
+				assert.NotEmpty(t, routes)
+				assert.Equal(t, wantRoutes, routes)
+				assert.Equal(t, wantSettings, settings)
+			}
+		})
+	}
+}
+
+func TestAnchorsAndMergeKeys(t *testing.T) {
+	want, _ := meaning(t, `
+routes:
+  - {protocol: udp, listen: 1, to: "a:1", packet-rate: 5, deny: [192.0.2.0/24]}
+  - {protocol: tcp, listen: 2, to: "a:1", packet-rate: 5, deny: [198.51.100.0/24]}
+  - {protocol: udp, listen: 3, to: "b:1", packet-rate: 5, deny: [192.0.2.0/24]}`)
+	got, _ := meaning(t, `
+x-game: &game {protocol: udp, to: "a:1", packet-rate: 5, deny: [192.0.2.0/24]}
+routes:
+  - &first {<<: *game, listen: 1}
+  - {protocol: tcp, <<: *first, listen: 2, deny: [198.51.100.0/24]}
+  - {<<: [{to: "b:1"}, *game], listen: 3}`)
+	assert.Equal(t, want, got)
+}
+
+func TestSpoiltFileGetsTheCause(t *testing.T) {
+	for name, c := range map[string]struct {
+		spoil func(string) string
+		want  string
+	}{
+		"Windows-1252":     {saving(charmap.Windows1252), "f:1: this line is not UTF-8"},
+		"UTF-16, no BOM":   {saving(unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)), "f:1: a NUL byte"},
+		"UTF-32":           {saving(utf32.UTF32(utf32.LittleEndian, utf32.UseBOM)), "f:1: a NUL byte"},
+		"crash":            {func(s string) string { return s[:strings.Index(s, "pools")] + "\x00\x00" }, "f:13: a NUL byte"},
+		"cut in a quote":   {func(s string) string { return s[:strings.Index(s, "db8")] }, "line 10: found unexpected end of stream"},
+		"cut in a route":   {func(s string) string { return s[:strings.Index(s, "    to:")] }, `f:7: the route has no "to"`},
+		"twice over":       {func(s string) string { return s + "---\n" + s }, "f:19: a second YAML document"},
+		"tabs":             {replacing("\n  ", "\n\t"), "line 6 has a tab in its indentation"},
+		"curly quotes":     {replacing(`"[`, `“[`, `5"`, `5”`), "f:10: YAML doesn't take these for quotes (line 10 has a curly quote"},
+		"curly annotation": {replacing("internet-facing", "‘internet-facing’"), "line 18 has a curly quote"},
+		"en dash":          {replacing("20000-", "20000–"), "line 15 has a typographic dash"},
+		"zero-width space": {replacing("internet-facing", "internet-facing\u200b"), "line 18 has an invisible character"},
+		"a second BOM":     {replacing("pools", "\ufeffpools"), "line 13 has an invisible character"},
+		"colour codes":     {replacing("version", "\x1b[32mversion"), "line 2 has an invisible character"},
+		"Markdown":         {func(s string) string { return "```yaml\n" + s + "```\n" }, "line 1 has a Markdown fence"},
+		"merge conflict":   {replacing("pools", "<<<<<<< HEAD\npools"), "line 13 has a mark of a merge conflict"},
+		"envsubst":         {replacing("listen: 25565", "listen: ${PORT}"), "line 9 has a placeholder"},
+		"Helm":             {replacing("listen: 25565", "listen: {{ .Values.port }}"), "line 9 has a placeholder"},
+		"// in JSON":       {func(s string) string { return strings.Replace(asJSON(s), "{", "{\n\t// ours", 1) }, "line 2 has a comment in the style of C"},
+		"// after a value": {func(s string) string { return strings.Replace(asJSON(s), "true,", "true, // for now", 1) }, "line 3 has a comment in the style of C"},
+		"/* in JSON":       {func(s string) string { return "/* ours */\n" + asJSON(s) }, "line 1 has a comment in the style of C"},
+	} {
+		_, err := check(c.spoil(sample))
+		assert.ErrorContains(t, err, c.want, name)
+	}
+	_, err := check("# it’s ours – see https://example.com\nworkers: 1\n  workers: 2")
+	require.Error(t, err)
+	assert.NotContains(t, err.Error(), " has ", "a comment is never the cause")
+}
