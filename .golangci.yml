@@ -123,8 +123,8 @@ linters:
             - gameserver.relay/relay/internal/controller$
             - gameserver.relay/relay/internal/admin/api$
             - gameserver.relay/relay/internal/remote$
-            - golang.org/x/sync/
             - k8s.io/
+            - sigs.k8s.io/yaml
         demo:
           files: ["!$test", "${base-path}/internal/demo/*"]
           allow:

@@ -43,7 +43,9 @@ func rootCommand(env Env) *cobra.Command {
 		Short: "A layer-4 relay for game servers",
 		Long:  "Relay gives each game server a public port, and forwards its UDP and TCP.",
 		Example: "  relay demo\n" +
-			"  relay serve --forward udp/20000=game.internal:7777",
+			"  relay serve --forward udp/20000=game.internal:7777\n" +
+			"  relay status\n" +
+			"  relay check games/arena-x7k2p",
 		Version:       version.Read().String(),
 		SilenceUsage:  true,
 		SilenceErrors: true,

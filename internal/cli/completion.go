@@ -1,10 +1,14 @@
 package cli
 
 import (
+	"cmp"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+	"k8s.io/client-go/tools/clientcmd"
 )
 
 var completionExamples = map[string]string{
@@ -30,15 +34,20 @@ func addCompletion(root *cobra.Command) {
 
 // offerCompletions goes by the placeholders in a command's help, so the two can't disagree.
 func offerCompletions(cmd *cobra.Command) {
-	if _, argument, ok := strings.Cut(cmd.Use, " "); ok && cmd.ValidArgsFunction == nil {
-		cmd.ValidArgsFunction = completer(strings.Trim(argument, "[]."))
+	if words := strings.Fields(cmd.Use); len(words) > 1 && cmd.ValidArgsFunction == nil {
+		cmd.ValidArgsFunction = completer(strings.Trim(words[1], "[]."))
 	}
 	cmd.LocalFlags().VisitAll(func(f *pflag.Flag) {
 		placeholder, _ := pflag.UnquoteUsage(f)
-		if complete := completer(placeholder); complete != nil {
+		if complete := completer(cmp.Or(kubectlPlaceholders[f.Name], placeholder)); complete != nil {
 			_ = cmd.RegisterFlagCompletionFunc(f.Name, complete) // fails if the command has its own
 		}
 	})
+}
+
+// kubectl's flags all say "string".
+var kubectlPlaceholders = map[string]string{
+	clientcmd.FlagCAFile: "FILE", clientcmd.FlagCertFile: "FILE", clientcmd.FlagKeyFile: "FILE", clientcmd.FlagContext: "CONTEXT",
 }
 
 func completer(placeholder string) cobra.CompletionFunc {
@@ -47,10 +56,21 @@ func completer(placeholder string) cobra.CompletionFunc {
 		return cobra.FixedCompletions(nil, cobra.ShellCompDirectiveDefault)
 	case placeholder == "DIR":
 		return cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs)
+	case placeholder == "CONTEXT":
+		return kubeconfigContexts
 	case placeholder == "LEVEL":
 		return completer("debug|info|warn|error")
 	case strings.Contains(placeholder, "|") && placeholder == strings.ToLower(placeholder):
 		return cobra.FixedCompletions(strings.Split(placeholder, "|"), cobra.ShellCompDirectiveNoFileComp)
 	}
 	return nil
+}
+
+func kubeconfigContexts(cmd *cobra.Command, _ []string, _ string) (names []string, _ cobra.ShellCompDirective) {
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath, _ = cmd.Flags().GetString("kubeconfig")
+	if kubeconfig, err := rules.Load(); err == nil {
+		names = slices.Sorted(maps.Keys(kubeconfig.Contexts))
+	}
+	return names, cobra.ShellCompDirectiveNoFileComp
 }

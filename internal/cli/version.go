@@ -10,23 +10,20 @@ import (
 )
 
 func versionCommand(env Env) *cobra.Command {
-	var output string
+	var output format
 	cmd := &cobra.Command{
 		Use:     "version",
 		Short:   "Print the version, and the commit it was built from",
 		Example: "  relay version\n  relay version -o json",
 		Args:    cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
-			switch output {
-			case "text":
-				_, err := fmt.Fprintln(env.Stdout, "relay", version.Read())
-				return err
-			case "json":
+			if output.json {
 				return json.NewEncoder(env.Stdout).Encode(version.Read())
 			}
-			return fmt.Errorf("--output %.40q: want one of text, json", output)
+			_, err := fmt.Fprintln(env.Stdout, "relay", version.Read())
+			return err
 		},
 	}
-	cmd.Flags().StringVarP(&output, "output", "o", "text", "print it as `text|json`")
+	output.define(cmd.Flags())
 	return cmd
 }

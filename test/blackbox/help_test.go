@@ -45,17 +45,21 @@ var (
 func TestEveryCommandHasExamplesThatParse(t *testing.T) {
 	t.Parallel()
 	var seen []string
-	eachCommand(t, "", func(path, help string) {
+	check := func(path, help string) {
 		seen = append(seen, path)
 		examples := strings.ReplaceAll(examplesSection.FindString(help), "\\\n", "")
 		assert.Contains(t, examples, strings.TrimSpace("relay "+path), "the help of relay %slacks an example", path)
 		for _, example := range exampleLine.FindAllStringSubmatch(examples, -1) {
 			// With --help last, every flag and value is checked, and nothing is run.
-			help := printed(t, append(strings.Fields(example[1]), "--help")...)
-			assert.Contains(t, help, "Usage:\n  relay "+strings.Fields(example[1])[0], "%s names no command", example[0])
+			line, _, _ := strings.Cut(example[1], " -- ")
+			args := strings.Fields(line)
+			assert.Contains(t, printed(t, append(args, "--help")...), "Usage:\n  relay "+args[0], "%s names no command", example[0])
 		}
-	})
-	assert.Subset(t, seen, []string{"", "serve ", "completion zsh "})
+	}
+	for _, path := range []string{"", "proxy ", "prepare-state ", "self-test "} { // all but the root are hidden
+		eachCommand(t, path, check)
+	}
+	assert.Subset(t, seen, []string{"", "serve ", "check ", "completion zsh "})
 }
 
 const (
@@ -66,7 +70,12 @@ const (
 
 func TestCompletion(t *testing.T) {
 	t.Parallel()
+	kubeconfig := rig.TempFile(t, "contexts: [{name: prod, context: {}}, {name: dev, context: {}}]")
+	assert.Equal(t, []string{"dev", "prod", noFiles}, completions(t, "status --kubeconfig "+kubeconfig+" --context "))
 	for line, want := range map[string][]string{
+		"check ":                  {noFiles},
+		"status -o ":              {"text", "json", noFiles},
+		"check --client-key ":     {files},
 		"ser":                     {"serve", noFiles},
 		"serve ":                  {noFiles},
 		"serve --offl":            {"--offload", "--offload-sessions", noFiles},
@@ -95,7 +104,7 @@ func TestMistypedCommandLineGetsAHint(t *testing.T) {
 		"demo --frobnicate":   "unknown flag: --frobnicate; see relay demo --help",
 		"demo --\x1b[2J\nfoo": `unknown flag: --\x1b[2J\nfoo;`,
 		"prepare-state":       "the usage is: relay prepare-state DIR",
-		"version -o yaml":     "want one of text, json",
+		"version -o yaml":     "want text or json",
 	} {
 		cmd := rig.Command(t.Context(), strings.Split(line, " ")...)
 		out, _ := cmd.CombinedOutput()
