@@ -1,0 +1,94 @@
+package cluster
+
+import (
+	"encoding/hex"
+	"fmt"
+	"net"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"gameserver.relay/relay/test/kube"
+	"gameserver.relay/relay/test/netns"
+	"gameserver.relay/relay/test/rig"
+)
+
+func only(protocol string) option {
+	return withPorts(kube.Port{Name: "game", PortPolicy: "None", Protocol: protocol, ContainerPort: 7777})
+}
+
+// answerOnly makes a socket a game that knows one query, and ignores all else.
+func answerOnly(t *testing.T, conn net.PacketConn, query string) {
+	var running sync.WaitGroup
+	t.Cleanup(func() { _ = conn.Close(); running.Wait() })
+	running.Go(func() {
+		for buffer := make([]byte, 100); ; {
+			n, from, err := conn.ReadFrom(buffer)
+			if err != nil {
+				return
+			} else if string(buffer[:n]) == query {
+				_, _ = conn.WriteTo([]byte("info"), from)
+			}
+		}
+	})
+}
+
+// keepAsking has a player send a query every few milliseconds, until the test ends.
+func keepAsking(t *testing.T, endpoint, query string) {
+	var running sync.WaitGroup
+	conn := rig.Must(net.Dial("udp", endpoint))(t)
+	t.Cleanup(func() { running.Wait(); _ = conn.Close() })
+	running.Go(func() {
+		for ; t.Context().Err() == nil; time.Sleep(20 * time.Millisecond) {
+			_, _ = conn.Write([]byte(query))
+		}
+	})
+}
+
+func TestCheckTellsWhereProbesEnd(t *testing.T) {
+	w := newWorld(t)
+	// On this network, .2 is a host with no relay, and .3 is silent.
+	host := rig.Must(netns.NewHost("elsewhere", "203.0.113"))(t)
+	require.NoError(t, netns.IP("neighbour add 203.0.113.3 lladdr 02:00:00:00:00:03 dev elsewhere"))
+	relay := rig.Serve(t, append(w.clusterFlags(), "--kubernetes", "--connect-timeout", "1m", "--config", rig.TempFile(t, fmt.Sprintf(`
+pools:
+  default: {ports: %s, public-addresses: %s}
+  walled: {ports: %s, public-addresses: [%[2]s, 203.0.113.3]}
+  wrong: {ports: %[4]s, public-addresses: 203.0.113.2}
+  remote: {ports: %s, public-addresses: 192.0.2.1}`, w.ports(0, 10), publicIP, w.ports(10, 5), w.ports(15, 5), w.ports(20, 5))))...)
+	c, query := w.checker(relay), hex.EncodeToString([]byte("getinfo"))
+
+	shy := w.create("shy", only("UDP")).schedule()
+	answerOnly(t, rig.Must(net.ListenPacket("udp", shy.ip+":7777"))(t), "getinfo")
+	c.hasty().cantTell(shy, trafficPasses, "an edge forwarded it and the game was silent, as most are", "--payload")
+	c.with("--payload", query).passes(shy)
+	keepAsking(t, shy.endpoint(), "getinfo")
+	c.hasty().cantTell(shy, trafficPasses, "it is sending to other players")
+
+	mute := w.create("mute", only("TCP")).schedule()
+	rig.ListenTCP(t, mute.ip+":7777")
+	c.hasty().passes(mute, "the game accepted a connection")
+
+	c.hasty().fails(w.launch("private", only("UDP"), annotated("allow", "192.0.2.0/24")), trafficPasses, "3 as denied", "allow=192.0.2.0/24")
+
+	cutOff := w.create("cut-off", only("TCP"))
+	cutOff.ip = "203.0.113.3"
+	c.hasty().fails(cutOff.schedule(), trafficPasses, "203.0.113.3:7777 hasn't accepted it", "NetworkPolicies")
+
+	// The counters rise all the while, and not for the probes.
+	walled := w.launch("walled", inPool("walled"), only("UDP"))
+	keepAsking(t, walled.endpoint(), "play")
+	c.hasty().fails(walled, trafficPasses, "udp/203.0.113.3:", "no answer, and no edge saw it", walled.endpoint()+": answered")
+
+	c.fails(w.launch("refused", inPool("wrong"), only("TCP")), trafficPasses, "connection refused, and no edge saw it")
+	posed := w.launch("posed", inPool("wrong"), only("UDP"))
+	var impostor net.PacketConn
+	endpoint := posed.endpoint()
+	require.NoError(t, host.Do(func() (err error) { impostor, err = net.ListenPacket("udp", endpoint); return err }))
+	answerOnly(t, impostor, "getinfo")
+	c.with("--payload", query).cantTell(posed, trafficPasses, "something answered, but not by this server's route")
+
+	c.cantTell(w.launch("remote", inPool("remote")), trafficPasses, "this machine can't send there")
+}
