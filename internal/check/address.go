@@ -13,6 +13,8 @@ func (c *checker) balancerAddress(ctx context.Context) Finding {
 	defer cancel()
 	if c.dedicated != nil {
 		return c.addressOf(ctx, *c.dedicated)
+	} else if c.mayBeDedicated(ctx) {
+		return unknown("it may have a dedicated Service: %v", c.dedicatedErr).fix("ask for that right")
 	}
 	pool, known := c.install.settings.pool(c.pool)
 	if c.addresses = pool.Addresses; c.addresses != nil {

@@ -14,6 +14,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/dynamic"
 
+	"gameserver.relay/relay/internal/admin/api"
 	"gameserver.relay/relay/internal/controller"
 	"gameserver.relay/relay/internal/discovery"
 	"gameserver.relay/relay/internal/remote"
@@ -50,6 +51,7 @@ type checker struct {
 	addresses    []string // its load balancer's or its pool's, if known
 	sourceRanges []string // that the load balancer admits
 
+	direct    []*api.Client // from --admin
 	edges     []edge
 	edgesErr  error
 	edgesRead bool
@@ -94,6 +96,11 @@ func (c *checker) gather(ctx context.Context) (err error) {
 	if c.cluster, err = c.Remote.Cluster(); err != nil {
 		return err
 	}
+	if len(c.Remote.Admin) > 0 {
+		if c.direct, err = c.Remote.Edges(ctx); err != nil {
+			return err
+		}
+	}
 	if c.dynamic, err = dynamic.NewForConfig(c.cluster.Config); err != nil {
 		return err
 	}
@@ -117,6 +124,11 @@ func (c *checker) gather(ctx context.Context) (err error) {
 // served reports whether anything has been made for the server.
 func (c *checker) served(ctx context.Context) bool {
 	return len(c.held) > 0 || c.dedicated != nil || c.anyRoute(ctx) != nil
+}
+
+// mayBeDedicated reports whether the server is published by something that we may not read.
+func (c *checker) mayBeDedicated(ctx context.Context) bool {
+	return c.dedicatedErr != nil && c.server.Published.Endpoint != "" && c.anyRoute(ctx) == nil
 }
 
 // shares reports whether the server asks to be one of several Pods on a port.

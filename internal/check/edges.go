@@ -41,13 +41,8 @@ func (c *checker) firstLook(ctx context.Context) []edge {
 	}
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
-	var clients []*api.Client
-	switch {
-	case len(c.Remote.Admin) > 0:
-		clients, c.edgesErr = c.Remote.Edges(ctx)
-	case c.install.err != nil:
-		c.edgesErr = c.install.err
-	default:
+	clients := c.direct
+	if c.edgesErr = c.install.err; clients == nil && c.edgesErr == nil {
 		clients, c.edgesErr = c.cluster.Edges(ctx, c.install.Install)
 	}
 	for _, client := range clients {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/netip"
 	"os"
@@ -16,8 +17,13 @@ import (
 	"gameserver.relay/relay/internal/discovery"
 )
 
-// datagrams are sent to a silent UDP port, so that one loss decides nothing.
-const datagrams = 3
+const (
+	// datagrams are sent to a silent UDP port, so that one loss decides nothing.
+	datagrams = 3
+
+	// farewell is how long a game has to close its end of a connection.
+	farewell = time.Second
+)
 
 // probe is one try at an endpoint, as this machine saw it.
 type probe struct {
@@ -31,7 +37,11 @@ type probe struct {
 
 func (p probe) protocol() string { return strings.ToLower(p.Protocol) }
 
+// close lets a game finish what it is saying. Closing on unread bytes would be a reset.
 func (p probe) close() {
+	if tcp, ok := p.conn.(*net.TCPConn); ok && p.answered && tcp.CloseWrite() == nil && tcp.SetDeadline(time.Now().Add(farewell)) == nil {
+		_, _ = io.Copy(io.Discard, tcp)
+	}
 	if p.conn != nil {
 		_ = p.conn.Close()
 	}
@@ -67,7 +77,8 @@ func send(ctx context.Context, e discovery.Endpoint, payload []byte, token strin
 	if p.conn, p.err = (&net.Dialer{Timeout: max(timeout, 5*time.Second)}).DialContext(ctx, p.protocol(), hostPort(e)); p.err != nil {
 		return p
 	}
-	defer context.AfterFunc(ctx, p.close)()
+	conn := p.conn
+	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
 	p.from, _ = netip.ParseAddrPort(p.conn.LocalAddr().String())
 	for range tries {
 		if p.took, p.err = exchange(p.conn, payload, timeout/time.Duration(tries)); !errors.Is(p.err, os.ErrDeadlineExceeded) {

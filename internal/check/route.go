@@ -1,6 +1,7 @@
 package check
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,6 +23,8 @@ func (c *checker) edgesHaveRoute(ctx context.Context) Finding {
 		return c.isolated()
 	case c.dedicated != nil:
 		return skipped("a dedicated Service leads straight to the Pod")
+	case c.mayBeDedicated(ctx) && c.allEdgesRead(ctx):
+		return unknown("no edge has one, which is right only if it has a dedicated Service")
 	}
 
 	var (
@@ -48,7 +51,7 @@ func (c *checker) edgesHaveRoute(ctx context.Context) Finding {
 			good++
 		}
 	}
-	f := c.tally(ctx, good, errors.Join(c.edgesErr, unread))
+	f := c.tally(ctx, good, cmp.Or(c.edgesErr, unread))
 	f.Notes = append(f.Notes, notes...)
 	return f
 }
@@ -70,7 +73,7 @@ func (c *checker) tally(ctx context.Context, good int, unread error) Finding {
 		return failed("the install %s has no edge Pod", c.install.Install).
 			fix("raise the chart's edge.replicas, or see why none is made: %s get events", c.install.kubectl())
 	}
-	f := unknown("%v", unread).fix("reading an edge takes the right to get and create pods/portforward in its namespace, or --admin HOST:PORT")
+	f := unknown("%v", unread).fix("reading an edge takes the right to create pods/portforward in its namespace, or --admin HOST:PORT")
 	if good > 0 {
 		f = f.note("it is on %s that could be read", count(good, "edge"))
 	}

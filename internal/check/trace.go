@@ -1,6 +1,7 @@
 package check
 
 import (
+	"net/netip"
 	"slices"
 
 	"gameserver.relay/relay/internal/admin/api"
@@ -15,8 +16,8 @@ type trace struct {
 	listed   bool // and showed its sessions
 	busy     bool // the route had sessions already
 
-	session   *api.Session // the probe's own, if it can be told
-	newcomers int          // sessions that opened
+	session   *api.Session  // the probe's own, if it can be told
+	newcomers []api.Session // that opened
 	bytes     api.Both
 	drops     map[string]uint64
 	unrouted  map[string]uint64 // on any of the edges' ports
@@ -33,6 +34,12 @@ func traceOf(p probe, before, after []edge) trace {
 		t.listed = t.listed && before[i].listed && now.listed
 		t.addCounters(p, before[i], now)
 		t.addSessions(p, before[i].sessions, now.sessions)
+	}
+	// A NAT on the way changes the probe's address, and mostly keeps its port.
+	if i := slices.IndexFunc(t.newcomers, func(s api.Session) bool { return s.Player.Port() == p.from.Port() }); i >= 0 {
+		t.session = &t.newcomers[i]
+	} else if len(t.newcomers) == 1 && !t.busy && len(t.drops) == 0 && p.conn != nil {
+		t.session = &t.newcomers[0]
 	}
 	return t
 }
@@ -57,15 +64,15 @@ func (t *trace) addCounters(p probe, before, after edge) {
 	}
 }
 
-// addSessions knows the probe's by its port alone, which a NAT on the way mostly keeps.
 func (t *trace) addSessions(p probe, before, after []api.Session) {
+	onRoute := func(s api.Session) bool { return s.Protocol == p.protocol() && s.Port == p.Port }
+	old := map[netip.AddrPort]bool{}
+	for _, s := range before {
+		old[s.Player] = old[s.Player] || onRoute(s)
+	}
 	for _, s := range after {
-		old := slices.ContainsFunc(before, func(o api.Session) bool { return o.Protocol == s.Protocol && o.Port == s.Port && o.Player == s.Player })
-		if s.Protocol != p.protocol() || s.Port != p.Port || old {
-			continue
-		}
-		if t.newcomers++; s.Player.Port() == p.from.Port() {
-			t.session = &s
+		if onRoute(s) && !old[s.Player] {
+			t.newcomers = append(t.newcomers, s)
 		}
 	}
 }
@@ -83,12 +90,12 @@ func (t trace) forwarded(p probe) bool {
 	if t.session != nil {
 		return p.protocol() == "udp" || t.session.Answered
 	}
-	return !t.busy && t.newcomers <= 1 && t.bytes.ToServer > 0 && len(t.drops) == 0
+	return !t.busy && len(t.newcomers) == 0 && p.conn != nil && t.bytes.ToServer > 0 && len(t.drops) == 0
 }
 
 // absent reports whether the probe is known to have got no session.
 func (t trace) absent(p probe) bool {
 	// A UDP session stays to be listed, but a connection may have come and gone.
 	outlived := p.protocol() == "udp" || p.conn == nil || p.err == nil && !p.answered
-	return t.complete && t.session == nil && t.newcomers == 0 && (t.bytes.ToServer == 0 || t.listed && outlived)
+	return t.complete && len(t.newcomers) == 0 && (t.bytes.ToServer == 0 || t.listed && outlived)
 }

@@ -82,11 +82,11 @@ func (c *checker) probeAll(ctx context.Context, endpoints []discovery.Endpoint) 
 		token   string
 		probing sync.WaitGroup
 	)
-	if c.dedicated == nil {
+	if c.dedicated == nil && !c.mayBeDedicated(ctx) {
 		before = c.look(ctx, c.firstLook(ctx), true)
-		if len(c.held) == 0 {
-			token = c.token()
-		}
+	}
+	if c.dedicated == nil && len(c.held) == 0 {
+		token = c.token()
 	}
 	probes := make([]probe, len(endpoints))
 	for i, e := range endpoints {
@@ -98,8 +98,9 @@ func (c *checker) probeAll(ctx context.Context, endpoints []discovery.Endpoint) 
 		f := c.judge(p, traceOf(p, before, after))
 		f.Detail = target(p.Endpoint) + ": " + f.Detail
 		findings = append(findings, f)
-		p.close() // only now, so that the edges still had its session
+		probing.Go(p.close) // only now, so that the edges still had its session
 	}
+	probing.Wait()
 	return findings
 }
 

@@ -23,7 +23,7 @@ var dropRemedies = map[string]string{
 	"connect_refused":      notListening,
 	"connect_timeout":      notReached,
 	"unreachable":          notReached,
-	"denied":               "this machine isn't admitted, and players may be: look at allow and deny, on the server, its pool and the edges",
+	"denied":               "this machine isn't admitted, though players may be: look at allow and deny, on the server, its pool and the edges",
 	"server_session_limit": "raise its max-server-sessions",
 	"source_session_limit": "raise edge.maxSourceSessions (--max-source-sessions), or stop the load balancer from hiding players behind one address",
 	"session_limit":        "raise edge.maxSessions (--max-sessions), or add edges",
@@ -53,10 +53,10 @@ func (c *checker) judge(p probe, t trace) Finding {
 	case t.forwarded(p) && p.protocol() == "tcp":
 		return passed("the game accepted a connection, and said nothing")
 	case t.forwarded(p):
-		return silent(t)
+		return c.silent(t)
 	case t.session != nil:
 		return failed("it reached an edge, and %s hasn't accepted it in %s", t.session.Backend, c.Timeout).fix(notReached)
-	case len(t.drops) > 0 && (t.absent(p) || t.newcomers == 0 && p.protocol() == "tcp" && p.err != nil):
+	case len(t.drops) > 0 && (t.absent(p) || len(t.newcomers) == 0 && p.protocol() == "tcp" && p.err != nil):
 		return dropped(t)
 	case t.absent(p):
 		f := failed("%s, and no edge saw it on this route", p.outcome()).fix("%s", c.openTheWay())
@@ -65,7 +65,7 @@ func (c *checker) judge(p probe, t trace) Finding {
 		}
 		return f
 	case t.complete:
-		return unknown("%s, and other players' traffic hides what the edges did with it", p.outcome()).fix("check again")
+		return unknown("%s, and the edges' traffic on this route can't be told from other players'", p.outcome()).fix("join with a real client")
 	}
 	return c.judgeAlone(p, c.openTheWay())
 }
@@ -89,10 +89,10 @@ func (c *checker) answered(p probe, t trace) Finding {
 	return passed("%s in %s", who, p.took.Round(10*time.Microsecond))
 }
 
-func silent(t trace) Finding {
+func (c *checker) silent(t trace) Finding {
 	switch {
-	case t.session != nil && t.session.Answered:
-		return failed("the game answered, and its answer didn't get from the edge to here").
+	case t.session != nil && t.session.Answered, !t.busy && t.session == nil && t.bytes.ToPlayer > 0:
+		return failed("the game answered, and its answer didn't get from the edge to here in %s", c.Timeout).
 			fix("let UDP replies out: look at stateless firewalls, and at a NAT that changes their source")
 	case t.bytes.ToPlayer > 0:
 		return unknown("an edge forwarded it and the game was silent, though it is sending to other players").fix(askTheGame)

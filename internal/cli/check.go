@@ -22,7 +22,7 @@ func checkCommand(env Env) *cobra.Command {
 	var (
 		o      = check.Options{Remote: &remote.Flags{ForServer: true}}
 		ping   pingFlags
-		output string
+		output format
 	)
 	cmd := &cobra.Command{
 		Use:   "check [NAMESPACE/]NAME | HOST:PORT",
@@ -47,28 +47,26 @@ func checkCommand(env Env) *cobra.Command {
 			}
 			return nil
 		},
+		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if _, err := config.FromEnv(cmd.Flags(), env.Getenv); err != nil {
 				return err
-			}
-			if output != "text" && output != "json" {
-				return fmt.Errorf("--output %.40q: want text or json", output)
 			}
 			if !strings.Contains(args[0], ":") {
 				if err := refuseFlags(cmd.Flags(), "HOST:PORT", "count", "interval"); err != nil {
 					return err
 				}
-				return checkServer(cmd.Context(), o, args[0], output == "json", env.Stdout)
+				return checkServer(cmd.Context(), o, args[0], output.json, env.Stdout)
 			}
 			if err := refuseFlags(cmd.Flags(), "a server's NAME", "payload", "timeout"); err != nil {
 				return err
 			}
-			return ping.run(cmd.Context(), args[0], output == "json", env.Stdout)
+			return ping.run(cmd.Context(), args[0], output.json, env.Stdout)
 		},
 	}
 	flags := cmd.Flags()
 	flags.SortFlags = false
-	flags.StringVarP(&output, "output", "o", "text", "the `FORMAT`: text or json")
+	output.define(flags)
 	flags.Var(config.Duration(&o.Timeout, "2s", 100*time.Millisecond, time.Minute), "timeout", "how long to wait for the game to answer a probe")
 	flags.BytesHexVar(&o.Payload, "payload", nil, "the datagram to probe UDP ports with, in `HEX`")
 	ping.define(flags)

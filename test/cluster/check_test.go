@@ -47,10 +47,10 @@ func TestCheckNamesEachStage(t *testing.T) {
 	c.hasty().fails(g, trafficPasses, "1 as connect_refused", "have the game listen")
 	g.listen(7777)
 	c.passes(g, "udp/"+g.endpoint()+": answered", "tcp/"+g.endpoint()+": answered")
-	w.checker(edge, astray).passes(g, adminOf(astray)+" isn't ready")
+	w.checker(edge, astray).passes(g, astray.Admin()+" isn't ready")
 
 	writes := len(w.writes())
-	stdout, stderr, err := checker{w, nil}.run("-n", w.namespace, "arena", "--admin", adminOf(edge))
+	stdout, stderr, err := checker{w, nil}.run("-n", w.namespace, "arena", "--admin", edge.Admin())
 	require.NoError(t, err, stdout+stderr)
 	assert.Regexp(t, `^ok +opted in .*\nok +Pod address +`+g.ip+`\nok +port allocated .*\nok +load balancer address .*\nok +edges have the route +on 1 edge\nok +traffic passes `, stdout)
 	assert.Len(t, w.writes(), writes)
@@ -187,6 +187,8 @@ func TestCheckEveryKindOfServer(t *testing.T) {
 	c.fails(alone, lbAddress, alone.service().Name+" has no address")
 	alone.provision(alone.ip)
 	c.passes(alone, "leads straight to the Pod")
+	w.allow("tenant", "pods", "gameservers", "relayports")
+	c.with("--as", "tenant").cantTell(alone, portAllocated, "it may have a dedicated Service", "answered in")
 	alone.provision(publicIP)
 	c.fails(alone, trafficPasses, "connection refused")
 
@@ -229,7 +231,7 @@ func TestCheckRefusesBadArguments(t *testing.T) {
 		"":                            "want one server's NAME",
 		"a/b/c":                       "is not a server's NAME",
 		"/arena":                      "is not a server's NAME",
-		"arena -o yaml":               "want text or json",
+		"arena -o yaml":               "json",
 		"arena --count 3":             "--count is only for HOST:PORT",
 		"arena --payload zz":          "--payload",
 		"127.0.0.1:9 --timeout 1s":    "--timeout is only for a server's NAME",

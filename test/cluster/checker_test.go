@@ -43,13 +43,9 @@ type checker struct {
 func (w *world) checker(edges ...*rig.Relay) checker {
 	c := checker{w, []string{"--relay-namespace", w.namespace}}
 	for _, edge := range edges {
-		c = c.with("--admin", adminOf(edge))
+		c = c.with("--admin", edge.Admin())
 	}
 	return c
-}
-
-func adminOf(r *rig.Relay) string {
-	return regexp.MustCompile(`admin=([0-9.:]+)`).FindStringSubmatch(r.Log())[1]
 }
 
 func (c checker) with(flags ...string) checker { return checker{c.w, slices.Concat(c.flags, flags)} }
@@ -77,7 +73,6 @@ func (c checker) expect(g *game, result check.Result, stage string, words ...str
 		require.Equal(t, report.Result == check.Passed, err == nil, "the exit status, after %s", stdout)
 		text := fmt.Sprint(report.Stages)
 		if report.Result == result && report.Stage == stage && !slices.ContainsFunc(words, func(w string) bool { return !strings.Contains(text, w) }) {
-			t.Log("\n", text)
 			return report
 		}
 		require.False(t, time.Now().After(deadline), "want %s at %q with %q, and got\n%s", result, stage, words, text)
