@@ -61,6 +61,8 @@ type outcome struct {
 	wanted  map[string]bool // assignments that were touched, and whether each was followed before
 }
 
+var errTooMany = fmt.Errorf("the edge holds its limit of %d resources of this type", maxResources)
+
 // take applies a response. A resource that is refused leaves its last good
 // version in place, and doesn't hold up the others.
 func (a *assembly) take(response *discoveryv3.DeltaDiscoveryResponse) outcome {
@@ -82,6 +84,8 @@ func (a *assembly) take(response *discoveryv3.DeltaDiscoveryResponse) outcome {
 		name := r.GetName()
 		if r.GetResource() == nil || r.GetTtl() != nil {
 			o.refused[name] = errors.New("resources with a TTL or no body are not supported")
+		} else if _, held := versions[name]; !held && len(versions) >= maxResources {
+			o.refused[name] = errTooMany
 		} else if err := set(&o, name, r.GetResource()); err != nil {
 			o.refused[name] = err
 		} else if typeURL != resource.EndpointType || a.followers[name] != nil {

@@ -19,6 +19,9 @@ const (
 	firstBackoff = 100 * time.Millisecond
 	lastBackoff  = 2 * time.Second
 
+	// What was over a limit will be again, and is costly to both ends.
+	overLimitBackoff = 10 * time.Second
+
 	// reportInterval is how often the log repeats that the routes are stale.
 	reportInterval = time.Minute
 )
@@ -60,20 +63,25 @@ func (c *Client) Stale() (age time.Duration, connected bool) {
 // Run follows the control plane until ctx ends. It calls ready once, when the
 // first whole table is in the sink.
 func (c *Client) Run(ctx context.Context, ready func()) {
-	var reported time.Time
+	var reported, syncedAt time.Time
 	synced := func(address string) {
 		c.staleSince.Store(nil)
 		c.options.Log.Info("routes are current", "controller", address, "routes", len(c.assembly.listeners))
 		ready()
-		ready, reported = func() {}, time.Time{}
+		ready, reported, syncedAt = func() {}, time.Time{}, time.Now()
 	}
 	for backoff := firstBackoff; ; backoff = min(2*backoff, lastBackoff) {
 		err := c.tryEach(ctx, synced)
 		if ctx.Err() != nil {
 			return
 		}
-		if c.staleSince.CompareAndSwap(nil, new(time.Now())) {
+		// A stream that fails as soon as it has caught up is no reason to hurry back.
+		if c.staleSince.CompareAndSwap(nil, new(time.Now())) && time.Since(syncedAt) > lastBackoff {
 			backoff = firstBackoff
+		}
+		if isOverLimit(err) {
+			backoff = overLimitBackoff
+			c.options.Log.Error("an xDS message is over a limit, so the last routes stay", "error", err)
 		}
 		if time.Since(reported) > reportInterval {
 			age, _ := c.Stale()
@@ -98,7 +106,7 @@ func (c *Client) tryEach(ctx context.Context, synced func(address string)) error
 	for _, i := range rand.Perm(len(ips)) {
 		address := net.JoinHostPort(ips[i], port)
 		err = c.follow(ctx, host, address, func() { synced(address) })
-		if _, served := c.Stale(); served {
+		if _, served := c.Stale(); served || isOverLimit(err) {
 			break
 		}
 	}

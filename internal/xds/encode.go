@@ -1,8 +1,3 @@
-// Package xds carries a route table from a controller to its edges, as standard
-// Envoy v3 resources over incremental ADS.
-//
-// A route is a listener and a cluster. Either end can be a stock one: Envoy as
-// an edge, or any control plane that sticks to plain TCP and UDP routes.
 package xds
 
 import (

@@ -10,18 +10,9 @@ import (
 	"time"
 
 	discoveryv3 "github.com/envoyproxy/go-control-plane/envoy/service/discovery/v3"
-	"github.com/envoyproxy/go-control-plane/pkg/resource/v3"
-	"github.com/envoyproxy/go-control-plane/pkg/server/delta/v3"
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/keepalive"
-	"google.golang.org/grpc/status"
-)
-
-var (
-	errNotLeading = status.Error(codes.Unavailable, "this controller is not leading")
-	errOnlyDelta  = status.Error(codes.Unimplemented, "only incremental xDS is served: use api_type DELTA_GRPC")
 )
 
 // ServerOptions configure a Server.
@@ -50,6 +41,7 @@ func NewServer(o ServerOptions) *Server { return &Server{options: o} }
 func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	options := []grpc.ServerOption{
 		grpc.MaxRecvMsgSize(maxMessageSize), // a reconnecting edge lists all that it has
+		grpc.ForceServerCodecV2(newCodec()),
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: pingInterval, Timeout: pingTimeout}),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: time.Second, PermitWithoutStream: true}),
 	}
@@ -106,22 +98,4 @@ func (s *Server) Edges() map[string]int {
 		}
 	}
 	return counts
-}
-
-type ads struct{ server *Server }
-
-func (a ads) DeltaAggregatedResources(stream discoveryv3.AggregatedDiscoveryService_DeltaAggregatedResourcesServer) error {
-	o := a.server.offer.Load()
-	if o == nil || o.ctx.Err() != nil {
-		return errNotLeading
-	}
-	e := &edge{table: o.table}
-	if err := delta.NewServer(o.ctx, e, e).DeltaStreamHandler(stream, resource.AnyType); err != nil {
-		return err
-	}
-	return errNotLeading
-}
-
-func (ads) StreamAggregatedResources(discoveryv3.AggregatedDiscoveryService_StreamAggregatedResourcesServer) error {
-	return errOnlyDelta
 }

@@ -22,8 +22,6 @@ import (
 // gone, and the next one may be the leader's.
 const dialTimeout = 2 * time.Second
 
-type request = discoveryv3.DeltaDiscoveryRequest
-
 func (c *Client) dial(host, address string) (*grpc.ClientConn, error) {
 	security := insecure.NewCredentials()
 	if c.options.TLS != nil {
@@ -40,7 +38,7 @@ func (c *Client) dial(host, address string) (*grpc.ClientConn, error) {
 		}),
 		grpc.WithConnectParams(grpc.ConnectParams{MinConnectTimeout: pingTimeout}),
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: pingInterval, Timeout: pingTimeout}),
-		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxMessageSize)))
+		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxMessageSize), grpc.ForceCodecV2(newCodec())))
 }
 
 // follow runs one stream until it fails. It calls synced when the sink has the whole table.
@@ -55,7 +53,7 @@ func (c *Client) follow(ctx context.Context, host, address string, synced func()
 		return err
 	}
 
-	// A request that fails has broken the stream, and Recv then says why.
+	// A request that fails has broken the stream, and receive then says why.
 	subscribed := map[string]bool{}
 	send := func(r *request) {
 		if !subscribed[r.TypeUrl] {
@@ -75,8 +73,8 @@ func (c *Client) follow(ctx context.Context, host, address string, synced func()
 
 	var lastRefusal string
 	for heard := map[string]bool{}; ; {
-		response, err := stream.Recv()
-		if err != nil {
+		response := new(discoveryv3.DeltaDiscoveryResponse)
+		if err := receive(stream, response); err != nil {
 			return fmt.Errorf("%s: %w", address, err)
 		}
 		o := c.assembly.take(response)
@@ -85,7 +83,7 @@ func (c *Client) follow(ctx context.Context, host, address string, synced func()
 			answer.ErrorDetail = status.New(codes.InvalidArgument, formatRefusals(o.refused)).Proto()
 			if message := answer.GetErrorDetail().GetMessage(); message != lastRefusal {
 				name := slices.Min(slices.Collect(maps.Keys(o.refused)))
-				c.options.Log.Error("resource refused", "resource", name, "error", o.refused[name], "others", len(o.refused)-1)
+				c.options.Log.Error("resource refused", "resource", fmt.Sprintf("%.200s", name), "error", o.refused[name], "others", len(o.refused)-1)
 				lastRefusal = message
 			}
 		}

@@ -13,13 +13,6 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 )
 
-const (
-	// maxResourceSize is a hundred times that of a plain route's listener.
-	maxResourceSize = 64 << 10
-
-	maxResourceDepth = 32
-)
-
 // checker reads one resource, and keeps the first reason to refuse it. Getters
 // of protobuf messages accept nil, so reading can go on after a refusal.
 type checker struct{ err error }
@@ -53,7 +46,7 @@ func (c *checker) unpack(packed *anypb.Any, m proto.Message, fields ...protorefl
 	} else if len(packed.GetValue()) > maxResourceSize {
 		c.refuse("it is larger than the limit of %d KiB", maxResourceSize>>10)
 	} else if err := (proto.UnmarshalOptions{RecursionLimit: maxResourceDepth}).Unmarshal(packed.GetValue(), m); err != nil {
-		c.refuse("it can't be decoded: %w", err)
+		c.refuse("it is damaged, or nested deeper than the limit of %d: %w", maxResourceDepth, err)
 	}
 	c.only(m, fields...)
 }

@@ -5,21 +5,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
-)
-
-const (
-	// maxMessageSize has room for the largest table there can be, every port on
-	// both protocols, in one response. gRPC's default of 4 MiB ends at about 9,000 routes.
-	maxMessageSize = 128 << 20
-
-	// userAgent marks an edge that honours all of a route's policy.
-	userAgent = "relay"
-
-	// A stream is pinged when it has been quiet for pingInterval, which is the
-	// shortest that gRPC allows, and is dead after pingTimeout more.
-	pingInterval = 10 * time.Second
-	pingTimeout  = 5 * time.Second
 )
 
 // formatRefusals writes a NACK's message as Envoy does: "name: reason", a line each.
