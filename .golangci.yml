@@ -52,6 +52,7 @@ linters:
             - gameserver.relay/relay/internal/route$
             - github.com/spf13/pflag
             - go.yaml.in/yaml/
+            - golang.org/x/text/
         state:
           files: ["!$test", "${base-path}/internal/state/*"]
           allow:
@@ -124,7 +125,6 @@ linters:
             - gameserver.relay/relay/internal/admin/api$
             - gameserver.relay/relay/internal/remote$
             - k8s.io/
-            - sigs.k8s.io/yaml
         demo:
           files: ["!$test", "${base-path}/internal/demo/*"]
           allow:

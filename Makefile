@@ -6,6 +6,9 @@ export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 
 .PHONY: build image dist demo test e2e soak peers lint fuzz bench bench-fleet
 
+# Go's default, which some machines turn off. It gives `relay version` its commit.
+build image dist: GOFLAGS += -buildvcs=auto
+
 build:
 	go build -o bin/relay ./cmd/relay
 

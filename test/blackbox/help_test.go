@@ -59,7 +59,7 @@ func TestEveryCommandHasExamplesThatParse(t *testing.T) {
 	for _, path := range []string{"", "proxy ", "prepare-state ", "self-test "} { // all but the root are hidden
 		eachCommand(t, path, check)
 	}
-	assert.Subset(t, seen, []string{"", "serve ", "check ", "completion zsh "})
+	assert.Subset(t, seen, []string{"", "serve ", "config validate ", "completion zsh "})
 }
 
 const (
@@ -74,7 +74,7 @@ func TestCompletion(t *testing.T) {
 	assert.Equal(t, []string{"dev", "prod", noFiles}, completions(t, "status --kubeconfig "+kubeconfig+" --context "))
 	for line, want := range map[string][]string{
 		"check ":                  {noFiles},
-		"status -o ":              {"text", "json", noFiles},
+		"check -o ":               {"text", "json", noFiles},
 		"check --client-key ":     {files},
 		"ser":                     {"serve", noFiles},
 		"serve ":                  {noFiles},
@@ -86,6 +86,7 @@ func TestCompletion(t *testing.T) {
 		"serve --idle-timeout ":   {noFiles},
 		"serve --config ":         {files},
 		"serve --state-dir ":      {folders},
+		"config validate a.yaml ": {files},
 		"prepare-state ":          {folders},
 	} {
 		assert.Equal(t, want, completions(t, line), line)
@@ -97,6 +98,7 @@ func TestMistypedCommandLineGetsAHint(t *testing.T) {
 	for line, want := range map[string]string{
 		"bogus":               `unknown command "bogus"; the commands are demo, serve, `,
 		"sevre --workers 1":   `unknown command "sevre"; did you mean serve?`,
+		"config check":        `unknown command "check"; the commands are validate, schema`,
 		"help sevre":          `did you mean serve?`,
 		"completion nushell":  `the commands are bash, zsh, fish, powershell`,
 		"demo --duraton 1s":   "unknown flag: --duraton; did you mean --duration?",

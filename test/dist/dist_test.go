@@ -55,7 +55,8 @@ func TestGoInstall(t *testing.T) {
 	source, commit := clone(t)
 	bin := t.TempDir()
 	t.Setenv("GOBIN", bin)
-	run(t, source, "go", "install", "-trimpath", "./cmd/relay") // with -trimpath, Go's cache serves any folder
+	t.Setenv("GOFLAGS", "-trimpath") // in place of the machine's own; with it, Go's cache serves any folder
+	run(t, source, "go", "install", "./cmd/relay")
 	require.NoError(t, os.RemoveAll(source))
 	works(t, filepath.Join(bin, "relay"), commit)
 }
@@ -78,7 +79,7 @@ func TestMakeDist(t *testing.T) {
 	t.Run("archive", func(t *testing.T) {
 		run(t, dist, "tar", "-xf", archive)
 		works(t, filepath.Join(dist, name, "relay"), commit)
-		for _, file := range []string{"README.md", "docs/install.md", "deploy/examples/fleet.yaml", "deploy/helm/relay/files/crd.yaml"} {
+		for _, file := range []string{"README.md", "docs/install.md", "deploy/examples/fleet.yaml", "deploy/helm/relay/files/crd.yaml", "deploy/relay.schema.json"} {
 			assert.FileExists(t, filepath.Join(dist, name, file))
 		}
 		for shell, file := range map[string]string{"bash": "relay.bash", "zsh": "_relay", "fish": "relay.fish", "powershell": "relay.ps1"} {
