@@ -1,11 +1,8 @@
 package config
 
 import (
-	"io"
 	"maps"
 	"slices"
-
-	"github.com/spf13/pflag"
 
 	"gameserver.relay/relay/internal/route"
 )
@@ -60,14 +57,4 @@ func Infer(t Text, args []string) Command {
 		}
 	}
 	return best
-}
-
-// flagSet returns the flags of s, apart from any command line.
-func (s *Settings) flagSet() *pflag.FlagSet {
-	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
-	flags.SetOutput(io.Discard)
-	if s.Flags(flags); s.Command == Serve {
-		flags.SetNormalizeFunc(QuilkinAlias)
-	}
-	return flags
 }

@@ -1,6 +1,7 @@
 package route
 
 import (
+	"errors"
 	"fmt"
 	"net/netip"
 	"slices"
@@ -63,6 +64,16 @@ func ParseNetworks(text string) (Networks, error) {
 		prefixes = append(prefixes, p)
 	}
 	return NetworksOf(prefixes...), nil
+}
+
+// Add adds the networks that ParseNetworks reads, of which there must be one.
+func (n *Networks) Add(text string) error {
+	more, err := ParseNetworks(text)
+	if err == nil && more.Empty() {
+		return errors.New("want networks, such as 192.0.2.0/24,2001:db8::/32")
+	}
+	*n = n.union(more)
+	return err
 }
 
 // Empty reports whether the set has no network.

@@ -62,16 +62,6 @@ func ParsePolicy(text string) (p Policy, err error) {
 
 func (n *Networks) set(text string) error { return n.Add(text) }
 
-// Add adds the networks that ParseNetworks reads, of which there must be one.
-func (n *Networks) Add(text string) error {
-	more, err := ParseNetworks(text)
-	if err == nil && more.Empty() {
-		return errors.New("want networks, such as 192.0.2.0/24,2001:db8::/32")
-	}
-	*n = n.union(more)
-	return err
-}
-
 func (n *Networks) text() string { return n.String() }
 
 func (l *Limit) set(text string) error {
@@ -103,12 +93,7 @@ func (h *Header) set(text string) error {
 	if text == "false" { // which is what YAML makes of a bare off
 		text = "off"
 	}
-	i := slices.Index(headerNames, text)
-	if i < int(NoHeader) {
-		return errors.New("want one of " + strings.Join(headerNames[NoHeader:], ", "))
-	}
-	*h = Header(i)
-	return nil
+	return setByName(h, headerNames, text)
 }
 
 func (h *Header) text() string { return headerNames[*h] }
@@ -139,16 +124,19 @@ func (s *Sidecar) text() string {
 
 var balanceNames = []string{RoundRobin: "round-robin", LeastSessions: "least-sessions", Hash: "hash"}
 
-func (b *Balance) set(text string) error {
-	i := slices.Index(balanceNames, text)
-	if i < int(RoundRobin) {
-		return errors.New("want one of " + strings.Join(balanceNames[RoundRobin:], ", "))
-	}
-	*b = Balance(i)
-	return nil
-}
+func (b *Balance) set(text string) error { return setByName(b, balanceNames, text) }
 
 func (b *Balance) text() string { return balanceNames[*b] }
+
+// setByName sets p to the index of text in names. Zero is unset, and has no name.
+func setByName[T ~uint8](p *T, names []string, text string) error {
+	i := slices.Index(names, text)
+	if i < 1 {
+		return errors.New("want one of " + strings.Join(names[1:], ", "))
+	}
+	*p = T(i)
+	return nil
+}
 
 func (a *Age) set(text string) error {
 	switch d, err := time.ParseDuration(text); {

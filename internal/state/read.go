@@ -67,10 +67,6 @@ func read(r io.ReaderAt) (*contents, error) {
 	return c, nil
 }
 
-func (h *header) checksum(entries uint32) uint32 {
-	return crc32.Update(entries, crc32.IEEETable, fmt.Append(nil, h.Saved.UnixMilli(), h.Current.UnixMilli()))
-}
-
 func (c *contents) replay(e *entry) error {
 	for _, k := range e.Removed {
 		delete(c.routes, k.decode())

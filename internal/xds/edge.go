@@ -4,8 +4,6 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
-	"strings"
-	"syscall"
 	"time"
 
 	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
@@ -47,35 +45,6 @@ func (e *edge) flush() {
 	for _, f := range e.feeds() {
 		f.flush()
 	}
-}
-
-// standing is how an edge stands with a route.
-type standing struct {
-	since   time.Time // when it began to owe an acknowledgement; zero if it owes none
-	refusal error
-}
-
-func (e *edge) standing(route entry) (s standing) {
-	note := func(since time.Time, r *refusal) {
-		if !since.IsZero() && (s.since.IsZero() || since.Before(s.since)) {
-			s.since = since
-		}
-		if r != nil {
-			s.refusal = refusalError{e.node, r.reason}
-		}
-	}
-	note(e.clusters.lacks(route.cluster))
-	note(e.listeners.lacks(route.listener))
-	return s
-}
-
-type refusalError struct{ node, reason string }
-
-func (r refusalError) Error() string { return fmt.Sprintf("edge %q refuses it: %s", r.node, r.reason) }
-
-// Is recovers the one cause that a controller can do something about.
-func (r refusalError) Is(target error) bool {
-	return target == syscall.EADDRINUSE && strings.Contains(strings.ToLower(r.reason), target.Error())
 }
 
 func (e *edge) tick() {

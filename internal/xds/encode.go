@@ -14,10 +14,11 @@ import (
 	listenerv3 "github.com/envoyproxy/go-control-plane/envoy/config/listener/v3"
 	tcpproxy "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/network/tcp_proxy/v3"
 	udpproxy "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/udp/udp_proxy/v3"
+	"github.com/envoyproxy/go-control-plane/pkg/cache/types"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/anypb"
 	"google.golang.org/protobuf/types/known/durationpb"
-	"google.golang.org/protobuf/types/known/structpb"
+	"google.golang.org/protobuf/types/known/emptypb"
 
 	"gameserver.relay/relay/internal/route"
 )
@@ -87,9 +88,7 @@ func encodeCluster(r route.Route) *clusterv3.Cluster {
 		c.LbPolicy = clusterv3.Cluster_LEAST_REQUEST
 	}
 	if r.Exhaustive {
-		c.Metadata = &corev3.Metadata{FilterMetadata: map[string]*structpb.Struct{
-			metadataKey: {Fields: map[string]*structpb.Value{metadataExhaustive: structpb.NewBoolValue(true)}},
-		}}
+		c.Metadata = exhaustiveMetadata()
 	}
 	groups := &c.LoadAssignment.Endpoints
 	for i, backend := range slices.Concat(r.Backends, r.Draining) {
@@ -119,4 +118,12 @@ func pack(m proto.Message) *anypb.Any {
 		panic(err) // only invalid UTF-8 can fail, and Kubernetes names are ASCII
 	}
 	return packed
+}
+
+// compact returns a message that encodes as m does, but is only those bytes.
+// As a tree of structs, a listener takes five times the memory.
+func compact(m proto.Message) types.Resource {
+	var bytes emptypb.Empty
+	bytes.ProtoReflect().SetUnknown(pack(m).GetValue())
+	return &bytes
 }

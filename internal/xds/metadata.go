@@ -27,6 +27,20 @@ const (
 	metadataExhaustive = "exhaustive" // a cluster's
 )
 
+func metadataOf(fields map[string]*structpb.Value) *corev3.Metadata {
+	return &corev3.Metadata{FilterMetadata: map[string]*structpb.Struct{metadataKey: {Fields: fields}}}
+}
+
+func ourFields(m *corev3.Metadata) map[string]*structpb.Value {
+	return m.GetFilterMetadata()[metadataKey].GetFields()
+}
+
+func exhaustiveMetadata() *corev3.Metadata {
+	return metadataOf(map[string]*structpb.Value{metadataExhaustive: structpb.NewBoolValue(true)})
+}
+
+func isExhaustive(m *corev3.Metadata) bool { return ourFields(m)[metadataExhaustive].GetBoolValue() }
+
 // needsRelay reports whether a route has policy that another proxy would ignore.
 func needsRelay(r route.Route) bool { return r.Closed || r.Policy.Binding() || r.Kind != route.Plain }
 
@@ -45,11 +59,11 @@ func encodeMetadata(r route.Route) *corev3.Metadata {
 			fields[key], _ = structpb.NewValue(value) // it knows these types
 		}
 	}
-	return &corev3.Metadata{FilterMetadata: map[string]*structpb.Struct{metadataKey: {Fields: fields}}}
+	return metadataOf(fields)
 }
 
 func (c *checker) metadata(m *corev3.Metadata, r *route.Route) {
-	for key, value := range m.GetFilterMetadata()[metadataKey].GetFields() {
+	for key, value := range ourFields(m) {
 		switch key {
 		case metadataName:
 			r.Name = value.GetStringValue()

@@ -7,8 +7,6 @@ import (
 	"github.com/envoyproxy/go-control-plane/pkg/cache/types"
 	"github.com/envoyproxy/go-control-plane/pkg/cache/v3"
 	"github.com/envoyproxy/go-control-plane/pkg/resource/v3"
-	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/types/known/emptypb"
 
 	"gameserver.relay/relay/internal/route"
 )
@@ -113,66 +111,6 @@ func (t *Table) put(c *cache.LinearCache, name string, r types.Resource) {
 			if f.cache == c {
 				f.mark(name)
 			}
-		}
-	}
-}
-
-// compact returns a message that encodes as m does, but is only those bytes.
-// As a tree of structs, a listener takes five times the memory.
-func compact(m proto.Message) types.Resource {
-	var bytes emptypb.Empty
-	bytes.ProtoReflect().SetUnknown(pack(m).GetValue())
-	return &bytes
-}
-
-// Err is nil once an edge holds the route, and every other edge either holds it
-// too or has had its time. Until then it is route.ErrPending, or, if no edge
-// holds the route and one has refused it, that edge's reason.
-func (t *Table) Err(key route.Key) error {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	err := t.err(key, time.Now())
-	if _, exists := t.entries[key]; exists && err != nil {
-		t.awaited[key] = err.Error()
-	}
-	return err
-}
-
-func (t *Table) err(key route.Key, now time.Time) error {
-	entry, exists := t.entries[key]
-	// Edges that are still looking for a new leader are waited for too.
-	waiting := now.Sub(t.offered) < min(lastBackoff, t.options.AckTimeout)
-	var (
-		held    bool
-		refusal error
-	)
-	for e := range t.edges {
-		s := e.standing(entry)
-		if s.since.IsZero() {
-			held = true
-			continue
-		}
-		waiting = waiting || now.Sub(s.since) < t.options.AckTimeout
-		if s.refusal != nil && (refusal == nil || s.refusal.Error() < refusal.Error()) { // the same one each time
-			refusal = s.refusal
-		}
-	}
-	switch {
-	case exists && held && !waiting:
-		return nil
-	case exists && !held && refusal != nil:
-		return refusal
-	}
-	return route.ErrPending
-}
-
-// review tells of each awaited route whose Err has changed.
-func (t *Table) review() {
-	now := time.Now()
-	for key, last := range t.awaited {
-		if err := t.err(key, now); err == nil || err.Error() != last {
-			delete(t.awaited, key)
-			t.changed(key)
 		}
 	}
 }

@@ -55,7 +55,7 @@ func decodeCluster(packed *anypb.Any) (cluster, error) {
 	out := cluster{
 		connectTimeout: c.timeout(m.GetConnectTimeout(), "connect_timeout"),
 		balance:        balances[m.GetLbPolicy()],
-		exhaustive:     m.GetMetadata().GetFilterMetadata()[metadataKey].GetFields()[metadataExhaustive].GetBoolValue(),
+		exhaustive:     isExhaustive(m.GetMetadata()),
 	}
 	if out.balance == 0 {
 		c.refuse("lb_policy %s is not supported", m.GetLbPolicy())
