@@ -16,8 +16,9 @@ import (
 func validateCommand(env Env) *cobra.Command {
 	v := validator{env: env}
 	cmd := &cobra.Command{
-		Use:   "validate FILE... [-- FLAGS]",
-		Short: "Check config files as start-up would",
+		Use:                   "validate [--for COMMAND] FILE... [-- FLAGS]",
+		DisableFlagsInUseLine: true,
+		Short:                 "Check config files as start-up would",
 		Long: "Check config files as serve, controller or sidecar would at start-up, together with\n" +
 			"the flags after -- and the RELAY_ variables. It binds no port, looks up no name, opens\n" +
 			"no other file and asks no cluster. A FILE of - is standard input.",

@@ -1,8 +1,12 @@
 package config
 
 import (
+	"errors"
+	"fmt"
 	"maps"
 	"slices"
+
+	"github.com/spf13/pflag"
 
 	"gameserver.relay/relay/internal/route"
 )
@@ -20,8 +24,13 @@ type Checked struct {
 func Check(c Command, t Text, args []string, getenv func(string) string) (Checked, error) {
 	s := &Settings{Command: c}
 	flags := s.flagSet()
-	if err := flags.Parse(append(slices.Clone(args), "--config="+t.Name)); err != nil {
+	switch err := flags.Parse(append(slices.Clone(args), "--config="+t.Name)); {
+	case errors.Is(err, pflag.ErrHelp):
+		return Checked{}, errors.New("--help is not a setting")
+	case err != nil:
 		return Checked{}, err
+	case flags.NArg() > 0:
+		return Checked{}, fmt.Errorf("%.80q is not a flag", flags.Arg(0))
 	}
 	if err := s.load(flags, getenv, func() (file, error) { return parseFile(c, t) }); err != nil {
 		return Checked{}, err

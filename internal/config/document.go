@@ -17,11 +17,19 @@ const (
 	maxExpandedSize = 16 << 20
 )
 
+var (
+	errTooDeep       = fmt.Errorf("nested deeper than the limit of %d levels", maxDepth)
+	errTooManyValues = fmt.Errorf("more than the limit of %d keys and values", maxValues)
+)
+
 // parse gives read the one YAML or JSON document that the text must hold.
 func (t Text) parse(read func(root node) error) error {
 	text, err := t.decode()
 	if err != nil {
 		return err
+	}
+	if roughValues(text) > maxValues {
+		return fmt.Errorf("%s: %w", t.Name, errTooManyValues)
 	}
 	root, err := parseYAML(t.Name, text)
 	if err == nil {
@@ -34,6 +42,14 @@ func (t Text) parse(read func(root node) error) error {
 		return explain(err, text)
 	}
 	return nil
+}
+
+// roughValues counts what starts a value. The parser has no limit, and takes hundreds of bytes for each.
+func roughValues(text string) (n int) {
+	for _, mark := range []string{",", "{", ": ", ":\n", "- ", "-\n"} {
+		n += strings.Count(text, mark)
+	}
+	return n
 }
 
 // parseYAML refuses an empty file, since that is what a failed write leaves, and it would end every session.
@@ -59,8 +75,6 @@ func parseYAML(path, text string) (node, error) {
 	}
 }
 
-var errTooDeep = fmt.Errorf("nested deeper than the limit of %d levels", maxDepth)
-
 // survey goes through a document before it is read, for what is wrong whatever the key.
 type survey struct{ values, size int }
 
@@ -70,7 +84,7 @@ func (s *survey) visit(n node, depth int) error {
 	case depth > maxDepth:
 		return n.wrap(errTooDeep)
 	case s.values > maxValues:
-		return n.errorf("more than the limit of %d keys and values, with aliases written out", maxValues)
+		return n.errorf("%w, with aliases written out", errTooManyValues)
 	case s.size > maxExpandedSize:
 		return n.errorf("larger than the limit of %d MiB with aliases written out", maxExpandedSize>>20)
 	case n.Kind == yaml.ScalarNode:

@@ -28,6 +28,7 @@ func TestFileOverALimit(t *testing.T) {
 		"brackets":        {"routes: " + strings.Repeat("[", maxFileSize-8), "f: nested deeper than the limit of 32 levels"},
 		"just too deep":   {"x-a: " + strings.Repeat("[", maxDepth) + strings.Repeat("]", maxDepth), "f:1: nested deeper"},
 		"indentation":     {repeat(100, func(i int) string { return strings.Repeat(" ", i) + "a:\n" }), "f:32: nested deeper"},
+		"tiny values":     {"routes: [" + strings.Repeat("{a},", maxValues) + "]", "f: more than the limit of 1000000 keys and values"},
 		"a cycle":         {"routes: &a [*a, *a]", "f:1: nested deeper"},
 		"a cycle of <<":   {"routes: [&a {<<: *a}]", "f:1: nested deeper"},
 		"an alias bomb":   {bomb("[%s]"), "more than the limit of 1000000 keys and values"},

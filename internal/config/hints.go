@@ -25,6 +25,9 @@ var suspects = []struct {
 	{regexp.MustCompile(`^ *\t\s*[^\s"{}\[\]]`), "a tab in its indentation: use spaces"}, // JSON may have them
 }
 
+// maxExplained is more of a line than anyone types.
+const maxExplained = 1000
+
 var comment = regexp.MustCompile(`(^|\s)#.*`)
 
 // explain adds the likely cause to an error in text. It looks at the error's own
@@ -35,7 +38,7 @@ func explain(err error, text string) error {
 		lines, first = lines[at.line-1:at.line], at.line
 	}
 	for i, line := range lines {
-		if line = comment.ReplaceAllString(line, ""); line == "" {
+		if line = comment.ReplaceAllString(line[:min(len(line), maxExplained)], ""); line == "" {
 			continue
 		}
 		for _, s := range suspects {

@@ -79,6 +79,11 @@ func TestValidateSaysWhatAFileComesTo(t *testing.T) {
 		assert.Zero(t, status)
 	}
 
+	for _, args := range []string{"", "- -- stray", "- -- --help", "- -- --frobnicate", "- --for edge"} {
+		_, status := output(t, "routes: []", strings.Fields("config validate "+args)...)
+		assert.Equal(t, 1, status, args)
+	}
+
 	t.Setenv("RELAY_FORWARD", udpRoute)
 	good, bad := rig.TempFile(t, rig.RoutesFile(tcpRoute)), rig.TempFile(t, rig.RoutesFile(udpRoute))
 	got, status := output(t, "", "config", "validate", bad, good)
