@@ -39,7 +39,7 @@ func (l *ledger) reserve(r *request) ([]claim, *problem) {
 	// A server whose load balancer has lost its address waits for it. Moving
 	// would drop its players, whom the load balancer may still be forwarding.
 	if len(r.fronts) == 0 || len(own) > 0 && !own[0].released && addressesOf(r.fronts, own[0].port) == nil {
-		return nil, problemf(reasonNoAddress, "the load balancer of pool %q has no address", r.pool.Name)
+		return nil, noAddress(r.pool)
 	}
 	settled := r.wanted == nil && slices.ContainsFunc(own, r.dialled)
 

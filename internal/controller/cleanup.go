@@ -6,12 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/retry"
 
 	"gameserver.relay/relay/internal/discovery"
@@ -35,29 +33,6 @@ func Cleanup(ctx context.Context, o Options) error {
 	return errors.Join(err, ignoreNotFound(o.Leases.Leases(o.Namespace).Delete(ctx, o.Name, metav1.DeleteOptions{})))
 }
 
-// AwaitNoLeader waits until nobody renews the install's Lease. It goes by
-// whether the Lease changes, and not by the leader's clock.
-func AwaitNoLeader(ctx context.Context, o Options) error {
-	var (
-		version string
-		since   time.Time
-	)
-	err := wait.PollUntilContextTimeout(ctx, renewInterval/2, 6*leaseDuration, true, func(ctx context.Context) (bool, error) {
-		lease, err := o.Leases.Leases(o.Namespace).Get(ctx, o.Name, metav1.GetOptions{})
-		if err != nil || lease.Spec.HolderIdentity == nil || *lease.Spec.HolderIdentity == "" {
-			return true, ignoreNotFound(err)
-		}
-		if lease.ResourceVersion != version {
-			version, since = lease.ResourceVersion, time.Now()
-		}
-		return time.Since(since) > leaseDuration, nil
-	})
-	if wait.Interrupted(err) {
-		return fmt.Errorf("a controller still holds the Lease %s/%s: stop it first", o.Namespace, o.Name)
-	}
-	return err
-}
-
 func withdrawAll(ctx context.Context, o Options) error {
 	ports, err := o.Dynamic.Resource(relayPortKind.Resource).Namespace(o.Namespace).List(ctx, metav1.ListOptions{})
 	if err != nil {
@@ -71,7 +46,7 @@ func withdrawAll(ctx context.Context, o Options) error {
 	}
 	o.Kruise, o.Pods = true, true // so that a Pod of any kind is known for what it is
 	cluster, p := discovery.New(o.Options, nil), &publisher{client: o.Dynamic, statusAddress: true, log: o.Log}
-	err = addLodgers(ctx, cluster, &o, owners)
+	err = addMatchedServers(ctx, cluster, &o, owners)
 	var group errgroup.Group
 	group.SetLimit(reconcilers)
 	for owner := range owners {
@@ -92,8 +67,8 @@ func withdrawAll(ctx context.Context, o Options) error {
 	return errors.Join(err, group.Wait())
 }
 
-// addLodgers finds the servers of o.Pools, which have no RelayPorts to find them by.
-func addLodgers(ctx context.Context, cluster *discovery.Cluster, o *Options, owners map[owner]bool) (failures error) {
+// addMatchedServers finds the servers of o.Pools, which have no RelayPorts to find them by.
+func addMatchedServers(ctx context.Context, cluster *discovery.Cluster, o *Options, owners map[owner]bool) (failures error) {
 	if len(o.Pools) == 0 {
 		return nil
 	}
@@ -127,11 +102,4 @@ func publishers(ctx context.Context, cluster *discovery.Cluster, owner owner) ([
 		return nil, err
 	}
 	return []*discovery.Server{s}, nil
-}
-
-func ignoreNotFound(err error) error {
-	if apierrors.IsNotFound(err) {
-		return nil
-	}
-	return err
 }

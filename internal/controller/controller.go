@@ -1,8 +1,3 @@
-// Package controller gives game servers public ports, routes them, and
-// publishes where they are.
-//
-// It is level-triggered. Any change to a server, its Pod or one of its ports
-// queues the server's name, and reconcile works out the rest from what is there.
 package controller
 
 import (
@@ -61,16 +56,17 @@ type Controller struct {
 	rerouting  *workqueue.Typed[discovery.Key]                     // for reroute
 
 	// Each of these has a lock of its own.
-	ledger    *ledger
-	routes    *routes
-	problems  *problems
-	publisher *publisher
-	services  *services
-	dedicated *dedicatedServices
-	groups    *groups
-	losses    *losses
-	lodgers   *lodgers
-	workloads workloads
+	ledger     *ledger
+	routes     *routes
+	problems   *problems
+	publisher  *publisher
+	services   *services
+	dedicated  *dedicatedServices
+	groups     *groups
+	departures *departures
+	losses     *losses
+	matched    *matchedServers
+	workloads  workloads
 }
 
 // New returns a controller that will feed sink.
@@ -82,14 +78,15 @@ func New(o Options, sink route.Sink) *Controller {
 		relayPorts: o.Dynamic.Resource(relayPortKind.Resource).Namespace(o.Namespace),
 		queue: workqueue.NewTypedRateLimitingQueue(
 			workqueue.NewTypedItemExponentialFailureRateLimiter[discovery.Key](firstRetry, lastRetry)),
-		rerouting: workqueue.NewTyped[discovery.Key](),
-		publisher: &publisher{client: o.Dynamic, statusAddress: o.StatusAddress, log: o.Log},
-		ledger:    newLedger(),
-		routes:    newRoutes(sink),
-		groups:    newGroups(),
-		lodgers:   newLodgers(),
-		losses:    newLosses(),
-		problems:  newProblems(o.Core, o.Log),
+		rerouting:  workqueue.NewTyped[discovery.Key](),
+		publisher:  &publisher{client: o.Dynamic, statusAddress: o.StatusAddress, log: o.Log},
+		ledger:     newLedger(),
+		routes:     newRoutes(sink),
+		groups:     newGroups(),
+		matched:    newMatchedServers(),
+		departures: newDepartures(),
+		losses:     newLosses(),
+		problems:   newProblems(o.Core, o.Log),
 	}
 	for _, pool := range o.Pools {
 		c.pools[pool.Name], c.openPools[pool.Name] = &pool, pool.open()
@@ -147,25 +144,6 @@ func (c *Controller) Run(ctx context.Context, ready func()) {
 	<-ctx.Done()
 }
 
-// Recheck tells the controller that the sink's Err for a route has changed. It
-// never blocks.
-func (c *Controller) Recheck(key route.Key) {
-	if server, ok := c.routes.servers.Load(key); ok {
-		c.queue.Add(server.(discovery.Key))
-	}
-}
-
-// PortCounts reports how many ports each pool has in each state.
-func (c *Controller) PortCounts(report func(pool, state string, ports int)) {
-	for name, pool := range c.pools {
-		used, retained, resting, free := c.ledger.usage(pool, time.Now())
-		report(name, "used", used)
-		report(name, "retained", retained)
-		report(name, "quarantined", resting)
-		report(name, "free", free)
-	}
-}
-
 func (c *Controller) next(ctx context.Context) bool {
 	key, stopped := c.queue.Get()
 	if stopped || ctx.Err() != nil {
@@ -179,40 +157,6 @@ func (c *Controller) next(ctx context.Context) bool {
 	} else if ctx.Err() == nil {
 		c.options.Log.Debug("can't update server yet", "server", key.String(), "error", err)
 		c.queue.AddRateLimited(key)
-	}
-	return true
-}
-
-func (c *Controller) serverChanged(key discovery.Key) {
-	for _, group := range c.regroup(key) {
-		c.changed(group)
-	}
-	c.noteLodger(key)
-	c.changed(key)
-}
-
-func (c *Controller) changed(key discovery.Key) {
-	c.rerouting.Add(key)
-	c.queue.Add(key)
-}
-
-func (c *Controller) claimChanged(_ discovery.Key, cl claim, deleted bool) {
-	if deleted {
-		c.ledger.deleted(cl.port, cl.version)
-		c.changed(cl.owner.Key)
-	} else if c.observe(cl) && !cl.released {
-		c.changed(cl.owner.Key)
-	}
-}
-
-// observe records a RelayPort, and queues the others whom it concerns.
-func (c *Controller) observe(cl claim) (news bool) {
-	old, news := c.ledger.observe(cl)
-	if !news {
-		return false
-	}
-	if old != nil && !old.released && (cl.released || old.owner != cl.owner) {
-		c.changed(old.owner.Key)
 	}
 	return true
 }

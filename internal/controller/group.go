@@ -2,7 +2,6 @@ package controller
 
 import (
 	"maps"
-	"reflect"
 	"slices"
 	"strings"
 	"sync"
@@ -40,26 +39,20 @@ type groups struct {
 	mu      sync.Mutex
 	of      map[discovery.Key]membership
 	members map[discovery.Key]map[discovery.Key]bool
-	offers  map[discovery.Key]offer
-
-	former     map[discovery.Key]departure // servers that may still publish a port which wasn't their own
-	departures departure
+	offers  map[discovery.Key]groupOffer
 }
-
-// departure numbers the times that a member has left a group. Zero is none.
-type departure uint64
 
 func newGroups() *groups {
 	return &groups{
 		of: map[discovery.Key]membership{}, members: map[discovery.Key]map[discovery.Key]bool{},
-		offers: map[discovery.Key]offer{}, former: map[discovery.Key]departure{},
+		offers: map[discovery.Key]groupOffer{},
 	}
 }
 
 // serves reports whether a membership is ours to honour. A port that is in use outlives its pool.
 func (c *Controller) serves(m membership) bool {
 	if pool := c.pools[m.pool]; pool != nil {
-		return !pool.kind().Shared()
+		return !pool.byMatch()
 	}
 	return slices.ContainsFunc(c.ledger.held(m.group), func(cl claim) bool { return cl.pool == m.pool && !cl.retained })
 }
@@ -77,15 +70,13 @@ func (c *Controller) regroup(key discovery.Key) (concerned []discovery.Key) {
 	g := c.groups
 	g.mu.Lock()
 	defer g.mu.Unlock()
+	var left, joined bool
 	if old, was := g.of[key]; was {
 		if delete(g.members[old.group], key); len(g.members[old.group]) == 0 {
 			delete(g.members, old.group)
 		}
 		delete(g.of, key)
-		if concerned = append(concerned, old.group); c.serves(old) {
-			g.departures++
-			g.former[key] = g.departures
-		}
+		concerned, left = append(concerned, old.group), c.serves(old)
 	}
 	s, _ := c.cluster.Get(key)
 	if group, is := groupOf(s); is && s.Pool != "" {
@@ -93,9 +84,12 @@ func (c *Controller) regroup(key discovery.Key) (concerned []discovery.Key) {
 			g.members[group] = map[discovery.Key]bool{}
 		}
 		g.of[key], g.members[group][key], concerned = membership{group, s.Pool}, true, append(concerned, group)
-		if c.serves(g.of[key]) {
-			delete(g.former, key)
-		}
+		joined = c.serves(g.of[key])
+	}
+	if joined {
+		c.departures.settle(key, c.departures.of(key))
+	} else if left {
+		c.departures.mark(key)
 	}
 	return concerned
 }
@@ -104,47 +98,4 @@ func (g *groups) keys(group discovery.Key) []discovery.Key {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	return slices.Collect(maps.Keys(g.members[group]))
-}
-
-// setOffer keeps a group's offer for its members, and returns those who must hear that it has changed.
-func (g *groups) setOffer(group discovery.Key, o offer) []discovery.Key {
-	g.mu.Lock()
-	old := g.offers[group]
-	if g.offers[group] = o; len(g.members[group]) == 0 {
-		delete(g.offers, group)
-	}
-	g.mu.Unlock()
-	if reflect.DeepEqual(old, o) {
-		return nil
-	}
-	return g.keys(group)
-}
-
-func (g *groups) offer(group discovery.Key) (offer, bool) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	o, ok := g.offers[group]
-	return o, ok
-}
-
-func (g *groups) markFormer(key discovery.Key) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.departures++
-	g.former[key] = g.departures
-}
-
-func (g *groups) departure(key discovery.Key) departure {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	return g.former[key]
-}
-
-// forget drops a departure that has been dealt with. A later one has yet to be.
-func (g *groups) forget(key discovery.Key, d departure) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if g.former[key] == d {
-		delete(g.former, key)
-	}
 }

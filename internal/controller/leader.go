@@ -7,6 +7,8 @@ import (
 	"os"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/wait"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/leaderelection"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
@@ -51,4 +53,27 @@ func Lead(ctx context.Context, o Options, term func(context.Context)) error {
 		}
 	}
 	return nil
+}
+
+// AwaitNoLeader waits until nobody renews the install's Lease. It goes by
+// whether the Lease changes, and not by the leader's clock.
+func AwaitNoLeader(ctx context.Context, o Options) error {
+	var (
+		version string
+		since   time.Time
+	)
+	err := wait.PollUntilContextTimeout(ctx, renewInterval/2, 6*leaseDuration, true, func(ctx context.Context) (bool, error) {
+		lease, err := o.Leases.Leases(o.Namespace).Get(ctx, o.Name, metav1.GetOptions{})
+		if err != nil || lease.Spec.HolderIdentity == nil || *lease.Spec.HolderIdentity == "" {
+			return true, ignoreNotFound(err)
+		}
+		if lease.ResourceVersion != version {
+			version, since = lease.ResourceVersion, time.Now()
+		}
+		return time.Since(since) > leaseDuration, nil
+	})
+	if wait.Interrupted(err) {
+		return fmt.Errorf("a controller still holds the Lease %s/%s: stop it first", o.Namespace, o.Name)
+	}
+	return err
 }

@@ -5,8 +5,6 @@ import (
 	"sync"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/resourceversion"
-
 	"gameserver.relay/relay/internal/discovery"
 	"gameserver.relay/relay/internal/route"
 )
@@ -120,10 +118,4 @@ func (l *ledger) usage(pool *Pool, now time.Time) (used, retained, resting, free
 		}
 	}
 	return used, retained, resting, free
-}
-
-// older reports whether resourceVersion a is known to come before b.
-func older(a, b string) bool {
-	order, err := resourceversion.CompareResourceVersion(a, b)
-	return err == nil && order < 0
 }

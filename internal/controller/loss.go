@@ -52,7 +52,8 @@ func (c *Controller) hasLostAddress(v view, o *offer) bool {
 func (c *Controller) bearLoss(ctx context.Context, v view, o *offer) error {
 	s := v.server
 	since, _ := c.losses.since.LoadOrStore(v.key, time.Now())
-	if left := v.pool.AddressGrace - time.Since(since.(time.Time)); left > 0 && !isolates(s) {
+	left := v.pool.AddressGrace - time.Since(since.(time.Time))
+	if left > 0 && !isolates(s) {
 		c.queue.AddAfter(v.key, left)
 		return nil
 	}
@@ -63,7 +64,7 @@ func (c *Controller) bearLoss(ctx context.Context, v view, o *offer) error {
 		}
 		return err
 	}
-	switch left := v.pool.AddressGrace - time.Since(since.(time.Time)); {
+	switch {
 	case !o.options.dedicated:
 	case left > 0:
 		c.queue.AddAfter(v.key, left)

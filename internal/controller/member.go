@@ -2,10 +2,8 @@ package controller
 
 import (
 	"cmp"
-	"context"
 	"slices"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 
 	"gameserver.relay/relay/internal/discovery"
@@ -83,51 +81,4 @@ func (m member) isolated(c claim) bool {
 		return isolation(m.Server, c.policy.Isolated)
 	}
 	return isolation(m.Server, m.pool.Defaults.policy.Isolated)
-}
-
-// share gives a member its group's offer, unless none of that would lead to it.
-func (o *offer) share(group offer, s *discovery.Server, ports []discovery.Port) {
-	overlaps := slices.ContainsFunc(ports, func(p discovery.Port) bool { return hasTarget(group.ports, p.Number) })
-	switch {
-	case group.ports == nil || group.pool == s.Pool && overlaps:
-		o.ports, o.unrouted, o.broken, o.trouble = group.ports, group.unrouted, group.broken, group.trouble
-	case group.model == s.Key: // it has changed, and the group is about to follow
-	case group.pool != s.Pool:
-		o.broken, o.trouble = true, problemf(reasonBadOption, "the shared port is in pool %q, as an older Pod has it, so this one gets no new sessions", group.pool)
-	default:
-		o.broken, o.trouble = true, problemf(reasonBadOption, "the shared port leads to ports %v, as an older Pod has it, so this one gets no new sessions", targets(group.ports))
-	}
-}
-
-// withdrawStrays withdraws the Pods that publish a group's port, and that no reconcile
-// of their own will put right: they may have left while no controller ran.
-func (c *Controller) withdrawStrays(ctx context.Context, cl claim) error {
-	servers, err := c.cluster.FetchPublished(ctx, discovery.PlainPod.Name, cl.owner.Namespace)
-	if apierrors.IsForbidden(err) { // its namespace is being deleted, and our Role with it
-		return nil
-	}
-	for _, s := range servers {
-		if served := c.cluster.Watches(s) && c.pools[s.Pool] != nil; served || !s.Live() || !c.publishes(s, cl) {
-			continue
-		}
-		if err := ignoreNotFound(c.publisher.withdraw(ctx, s)); err != nil {
-			return err
-		}
-		c.publisher.forget(s.Key)
-	}
-	return err
-}
-
-// publishes reports whether a Pod names a group's port. The address tells for one that
-// no longer names the group, and the group for one whose pool has taken the address with it.
-func (c *Controller) publishes(s *discovery.Server, cl claim) bool {
-	group, _ := groupOf(s)
-	addresses := addressesOf(c.frontsOf(cl.pool), cl.port)
-	return slices.ContainsFunc(publishedEndpoints(s), func(e discovery.Endpoint) bool {
-		return e.Port == cl.port && (group == cl.owner.Key || slices.Contains(addresses, e.Address))
-	})
-}
-
-func hasTarget(ports []discovery.Port, number uint16) bool {
-	return slices.ContainsFunc(ports, func(p discovery.Port) bool { return p.Number == number })
 }

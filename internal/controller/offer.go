@@ -22,10 +22,6 @@ type offer struct {
 	doors   []door           // all that lead to it, and first those for ports
 	options ServerOptions
 
-	// Of a group: the member that it takes after, and that one's pool.
-	model discovery.Key
-	pool  string
-
 	unrouted error // why the edges don't hold its routes
 	broken   bool  // and they aren't about to
 	trouble  error
@@ -42,10 +38,10 @@ type door struct {
 // If it can't, or it is too early to, whatever the server had keeps running.
 func (c *Controller) offer(ctx context.Context, v view) (o offer, claims []claim, err error) {
 	claims = v.kept()
-	var elsewhere offer
+	var ofGroup groupOffer
 	if group, _ := groupOf(v.server); v.sharing {
 		var known bool
-		if elsewhere, known = c.groups.offer(group); !known && v.pod.Runs(v.server.UID) {
+		if ofGroup, known = c.groups.offer(group); !known && v.pod.Runs(v.server.UID) {
 			return offer{}, claims, errCacheBehind
 		}
 	}
@@ -62,10 +58,10 @@ func (c *Controller) offer(ctx context.Context, v view) (o offer, claims []claim
 			if o.trouble == nil && service.serves(ports) {
 				o.ports = ports
 			}
-		case v.pool.kind().Shared():
+		case v.pool.byMatch():
 			o.ports = ports
 		case o.options.shared != "" && !isGroup(v.key):
-			o.share(elsewhere, v.server, ports)
+			o.share(ofGroup, v.server, ports)
 		default:
 			if own, o.trouble = c.assign(ctx, v, &o.options, ports); own != nil {
 				o.ports = ports
@@ -76,9 +72,9 @@ func (c *Controller) offer(ctx context.Context, v view) (o offer, claims []claim
 		}
 	}
 	c.reroute(v.key)
-	c.addLodging(&o, v)
+	c.addMatchedDoor(&o, v)
 	c.addDoors(&o, v, claims)
-	o.doors = slices.Concat(o.doors, elsewhere.doors, service.doors())
+	o.doors = slices.Concat(o.doors, ofGroup.doors, service.doors())
 	return o, claims, nil
 }
 
@@ -90,54 +86,14 @@ func (c *Controller) addDoors(o *offer, v view, claims []claim) {
 		}
 	}
 	table := v.table(claims, nil)
-	if l, lodges := c.lodgers.get(v.key); lodges {
-		table[l.key()] = route.Route{}
+	if m, matched := c.matched.get(v.key); matched {
+		table[m.key()] = route.Route{}
 	}
 	unrouted := c.routes.err(table)
 	if o.unrouted = cmp.Or(unrouted, o.unrouted); unrouted != nil && !errors.Is(unrouted, route.ErrPending) {
 		o.trouble, o.broken = cmp.Or(o.trouble, unrouted), c.problems.age(v.key, reasonUnavailable) >= bindGrace
 		c.queue.AddAfter(v.key, bindGrace)
 	}
-}
-
-// wishes returns what a server asks for, if it may have it and is ready to.
-func (c *Controller) wishes(v view) ([]discovery.Port, ServerOptions, error) {
-	options, err := v.pool.Defaults.of(v.server)
-	if isGroup(v.key) {
-		// A group's port outlives a moment with no members. Each of those is isolated
-		// or not by itself, and the pool's default is recorded in case the pool is removed.
-		options.policy = policy{
-			IPFamily: options.policy.IPFamily, Route: options.policy.Route, Isolated: v.pool.Defaults.policy.Isolated,
-			Fixed: true, RetentionSeconds: options.policy.RetentionSeconds,
-		}
-	}
-	_, listed := v.pool.Namespaces[v.key.Namespace]
-	switch {
-	case !listed && len(v.pool.Namespaces) > 0:
-		return nil, options, problemf(reasonNamespaceRefused, "namespace %s may not use pool %q", v.key.Namespace, v.pool.Name)
-	case err != nil:
-		return nil, options, &problem{reasonBadOption, err}
-	case v.pod.HostNetwork && !c.options.AllowHostNetwork:
-		return nil, options, problemf(reasonHostNetwork, "the Pod is on the host network, so its address is its node's: the relay needs --allow-host-network to forward there")
-	case v.server.PortsPending || !v.pod.Runs(v.server.UID):
-		return nil, options, nil
-	case len(options.policy.backends(v.pod, 0)) == 0 && !options.dedicated:
-		return nil, options, problemf(reasonBadOption, "option %sip-family: the Pod has no %s address", discovery.Prefix, options.policy.IPFamily)
-	}
-	ports, err := exposed(v.server.Ports, options.ports)
-	if err == nil && !options.dedicated {
-		ports, err = carried(ports, v.pool, &options)
-	}
-	if err == nil && !options.dedicated {
-		ports, err = fit(ports, v, &options)
-	}
-	if err == nil {
-		_, err = wanted(ports, options.publicPorts, v.pool)
-	}
-	if err != nil {
-		return nil, options, &problem{reasonBadOption, err}
-	}
-	return ports, options, nil
 }
 
 func hasPort(claims []claim, port uint16) bool {

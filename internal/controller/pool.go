@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"net/netip"
-	"slices"
 	"time"
 
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
@@ -68,6 +67,9 @@ func (p *Pool) kind() route.Kind {
 	return route.Plain
 }
 
+// byMatch reports whether a pool, which may be nil, routes by token or name.
+func (p *Pool) byMatch() bool { return p != nil && p.kind().Shared() }
+
 // open returns the pool as the install's self-test has it: the same ports and addresses, on no terms.
 func (p Pool) open() *Pool {
 	p.Defaults, p.Namespaces, p.NamespaceCap, p.Dedicated = ServerOptions{}, nil, 0, nil
@@ -96,36 +98,6 @@ func (s *ServiceSettings) check(name string) error {
 	faults := append(metavalidation.ValidateLabels(s.Labels, path.Child("labels")), apivalidation.ValidateAnnotations(s.Annotations, path.Child("annotations"))...)
 	if len(faults) > 0 {
 		return faults[0]
-	}
-	return nil
-}
-
-// front is a stretch of ports that players reach at the same addresses.
-type front struct {
-	ports     route.PortRange
-	addresses []string
-}
-
-// fronts returns those of a pool's fronts that have an address.
-func (c *Controller) fronts(pool *Pool) []front {
-	if len(pool.Addresses) > 0 {
-		return []front{{route.PortRange{First: 1, Last: 65535}, pool.Addresses}}
-	}
-	return c.services.fronts(pool.Name)
-}
-
-// frontsOf is fronts, for a pool that may have been removed.
-func (c *Controller) frontsOf(name string) []front {
-	if pool := c.pools[name]; pool != nil {
-		return c.fronts(pool)
-	}
-	return c.services.fronts(name)
-}
-
-// addressesOf returns where players reach a port, if anywhere.
-func addressesOf(fronts []front, port uint16) []string {
-	if i := slices.IndexFunc(fronts, func(f front) bool { return f.ports.Contains(port) }); i >= 0 {
-		return fronts[i].addresses
 	}
 	return nil
 }

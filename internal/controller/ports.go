@@ -82,45 +82,6 @@ func exposed(declared []discovery.Port, choices []portChoice) ([]discovery.Port,
 	return ports, nil
 }
 
-// carried returns those of a server's ports that its pool can forward.
-func carried(ports []discovery.Port, pool *Pool, o *ServerOptions) ([]discovery.Port, error) {
-	ports = slices.DeleteFunc(ports, func(p discovery.Port) bool { return !slices.Contains(pool.Protocols, p.Protocol) })
-	switch {
-	case len(ports) == 0 && len(pool.Protocols) > 1,
-		slices.ContainsFunc(o.ports, func(c portChoice) bool { return slices.Contains(c.protocols, route.SCTP) }):
-		return nil, errors.New("SCTP needs a dedicated Service")
-	case len(ports) == 0:
-		return nil, fmt.Errorf("pool %q carries only %s, and the server has no such port", pool.Name, pool.Protocols[0].Upper())
-	case o.route.Header == route.V1 && !slices.ContainsFunc(ports, func(p discovery.Port) bool { return p.Protocol == route.TCP }):
-		return nil, fmt.Errorf("option %sproxy-protocol: v1 is for TCP only, and the server has no such port: use v2", discovery.Prefix)
-	}
-	return ports, nil
-}
-
-// wanted pairs the public ports that a server asks for with its own, in the order that they are published.
-func wanted(ports []discovery.Port, public []uint16, pool *Pool) (byTarget map[uint16]uint16, err error) {
-	if public == nil {
-		return nil, nil
-	}
-	byTarget = map[uint16]uint16{}
-	for _, p := range ports {
-		if byTarget[p.Number] == 0 && len(byTarget) < len(public) {
-			byTarget[p.Number] = public[len(byTarget)]
-		}
-	}
-	switch i := slices.IndexFunc(public, func(port uint16) bool { return !pool.Requestable.Contains(port) }); {
-	case len(byTarget) < len(public):
-		err = fmt.Errorf("it names %d ports, and the server has %d", len(public), len(byTarget))
-	case pool.Requestable.Len() == 0:
-		err = fmt.Errorf("pool %q has no requestable ports", pool.Name)
-	case i >= 0:
-		err = fmt.Errorf("%d is not among the requestable ports of pool %q, %s", public[i], pool.Name, pool.Requestable)
-	default:
-		return byTarget, nil
-	}
-	return nil, fmt.Errorf("option %spublic-port: %w", discovery.Prefix, err)
-}
-
 // among returns the ports that c stands for. A name also matches the two halves
 // of a TCPUDP port. A number needs no declaration, and without one is UDP.
 func (c portChoice) among(declared []discovery.Port) []discovery.Port {
@@ -155,4 +116,8 @@ func targets(ports []discovery.Port) []uint16 {
 	}
 	slices.Sort(numbers)
 	return slices.Compact(numbers)
+}
+
+func hasTarget(ports []discovery.Port, number uint16) bool {
+	return slices.ContainsFunc(ports, func(p discovery.Port) bool { return p.Number == number })
 }

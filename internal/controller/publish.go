@@ -3,7 +3,6 @@ package controller
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -11,16 +10,11 @@ import (
 	"sync"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 
 	"gameserver.relay/relay/internal/discovery"
 )
-
-// object is a JSON object.
-type object = map[string]any
 
 // A server that takes more than maxWrites in a writeWindow is being fought over,
 // as by two installs with a pool of one name, and is left for the rest of it.
@@ -138,16 +132,4 @@ func (p *publisher) write(ctx context.Context, s *discovery.Server, kind types.P
 		p.written.Store(s.Key, writes{u.GetResourceVersion(), w.count + 1, w.since})
 	}
 	return err
-}
-
-func patch(ctx context.Context, client dynamic.ResourceInterface, name string, kind types.PatchType, body any) (*unstructured.Unstructured, error) {
-	data, err := json.Marshal(body)
-	if err != nil {
-		return nil, err
-	}
-	options := metav1.PatchOptions{FieldManager: fieldManager}
-	if kind == types.ApplyPatchType {
-		options.Force = new(true)
-	}
-	return client.Patch(ctx, name, kind, data, options)
 }

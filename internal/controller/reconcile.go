@@ -6,8 +6,6 @@ import (
 	"errors"
 	"slices"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-
 	"gameserver.relay/relay/internal/discovery"
 )
 
@@ -33,14 +31,7 @@ func (c *Controller) reconcile(ctx context.Context, key discovery.Key) (err erro
 
 	switch {
 	case isGroup(key):
-		shared := o
-		shared.options = ServerOptions{}
-		if m := model(v.members); m != nil {
-			shared.model, shared.pool = m.Key, m.Pool
-		}
-		for _, member := range c.groups.setOffer(key, shared) {
-			c.queue.Add(member)
-		}
+		c.offerToMembers(v, o)
 	case v.live():
 		err = c.publish(ctx, v, &o)
 	}
@@ -104,26 +95,9 @@ func (c *Controller) tidy(ctx context.Context, v view, o *offer, kept []claim) e
 			return err
 		}
 	}
-	if v.server == nil && c.forsakes(v) && (c.options.Pods || c.options.Kruise) {
-		// A Pod that opts out leaves the cache, and only the API server can tell that from its deletion.
-		s, err := c.cluster.Fetch(ctx, discovery.PlainPod.Name, v.key)
-		if s != nil && s.Live() {
-			if c.cluster.Watches(s) {
-				return errCacheBehind
-			}
-			err = c.publisher.withdraw(ctx, s)
-		}
-		if err != nil && !apierrors.IsForbidden(err) {
-			return err
-		}
+	if err := c.withdrawOptedOut(ctx, v); err != nil {
+		return err
 	}
-	c.groups.forget(v.key, v.departed)
+	c.departures.settle(v.key, v.departed)
 	return c.tidyDedicated(ctx, v, o)
-}
-
-// forsakes reports whether a server that had no port of its own has opted out or gone.
-// For a member, naming a pool that isn't ours is opting out.
-func (c *Controller) forsakes(v view) bool {
-	return v.departed != 0 && v.pool == nil && !v.sharing ||
-		(v.server == nil || v.server.Pool == "") && c.dedicated.get(v.key).name != ""
 }

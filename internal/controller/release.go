@@ -2,6 +2,7 @@ package controller
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -102,4 +103,33 @@ func (c *Controller) stillRetained(ctx context.Context, cl claim) (bool, error) 
 		return true, nil
 	}
 	return c.workloads.exists(ctx, c.cluster, workload{cl.owner.Namespace, discovery.Workload{Kind: cl.policy.WorkloadKind, Name: cl.policy.WorkloadName}})
+}
+
+// withdrawStrays withdraws the Pods that publish a group's port, and that no reconcile
+// of their own will put right: they may have left while no controller ran.
+func (c *Controller) withdrawStrays(ctx context.Context, cl claim) error {
+	servers, err := c.cluster.FetchPublished(ctx, discovery.PlainPod.Name, cl.owner.Namespace)
+	if apierrors.IsForbidden(err) { // its namespace is being deleted, and our Role with it
+		return nil
+	}
+	for _, s := range servers {
+		if served := c.cluster.Watches(s) && c.pools[s.Pool] != nil; served || !s.Live() || !c.publishes(s, cl) {
+			continue
+		}
+		if err := ignoreNotFound(c.publisher.withdraw(ctx, s)); err != nil {
+			return err
+		}
+		c.publisher.forget(s.Key)
+	}
+	return err
+}
+
+// publishes reports whether a Pod names a group's port. The address tells for one that
+// no longer names the group, and the group for one whose pool has taken the address with it.
+func (c *Controller) publishes(s *discovery.Server, cl claim) bool {
+	group, _ := groupOf(s)
+	addresses := addressesOf(c.frontsOf(cl.pool), cl.port)
+	return slices.ContainsFunc(publishedEndpoints(s), func(e discovery.Endpoint) bool {
+		return e.Port == cl.port && (group == cl.owner.Key || slices.Contains(addresses, e.Address))
+	})
 }

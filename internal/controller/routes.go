@@ -37,7 +37,7 @@ func (c *Controller) reroute(servers ...discovery.Key) {
 		v, before := c.view(server), route.Table{}
 		before.Apply(route.Change{Set: rs.byServer[server]})
 		next := v.table(v.kept(), before)
-		if r, lodges := c.lodge(v, rs.byServer[server]); lodges {
+		if r, matched := c.matchedRoute(v, before); matched {
 			next[r.Key] = r
 		}
 		diff := before.Diff(next)

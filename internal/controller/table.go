@@ -18,22 +18,28 @@ func (v view) table(claims []claim, before route.Table) route.Table {
 		}
 		r := v.route(c)
 		for _, r.Key = range c.keys() {
-			switch {
-			case isGroup(v.key):
-			case c.policy.Isolated || v.owns(c) && isolates(v.server):
-				r.Closed = true
-			case !c.policy.OnlyAllocated:
-			case v.owns(c) && v.server.Phase != discovery.Ended:
-				r.Closed = v.server.Phase != discovery.Allocated
-			default:
-				// An ended server no longer says whether it had a match, so it
-				// stays as it was. After a restart that is open, in case it did.
-				r.Closed = before[r.Key].Closed
-			}
+			r.Closed = v.closes(c, before[r.Key].Closed)
 			t[r.Key] = r
 		}
 	}
 	return t
+}
+
+// closes reports whether a claim's routes turn players away.
+func (v view) closes(c claim, wasClosed bool) bool {
+	switch {
+	case isGroup(v.key):
+		return false
+	case c.policy.Isolated || v.owns(c) && isolates(v.server):
+		return true
+	case !c.policy.OnlyAllocated:
+		return false
+	case v.owns(c) && v.server.Phase != discovery.Ended:
+		return v.server.Phase != discovery.Allocated
+	}
+	// An ended server no longer says whether it had a match, so it
+	// stays as it was. After a restart that is open, in case it did.
+	return wasClosed
 }
 
 // route returns what all of a claim's routes have in common.

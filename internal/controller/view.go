@@ -16,13 +16,13 @@ type view struct {
 	pools   map[string]*Pool
 	held    []claim
 
-	sharing  bool      // the server is in a group that we serve
-	departed departure // from a group
+	sharing  bool // the server is in a group that we serve
+	departed departure
 }
 
 func (c *Controller) view(key discovery.Key) view {
 	// The departure is read before the server, which is then no older than it.
-	v := view{key: key, pools: c.pools, held: c.ledger.held(key), departed: c.groups.departure(key)}
+	v := view{key: key, pools: c.pools, held: c.ledger.held(key), departed: c.departures.of(key)}
 	if isGroup(key) {
 		v.members = c.members(key)
 		v.server, v.pod = standFor(key, v.members)

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"sync"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
@@ -87,34 +86,6 @@ func New(o Options, changed func(Key)) *Cluster {
 	return c
 }
 
-// podSelectors never pick a Pod twice.
-func (o *Options) podSelectors() (selectors []string) {
-	plain := PoolLabel + "," + notAgonesPods
-	if o.Kruise {
-		selectors, plain = []string{kruiseSetLabel}, plain+",!"+kruiseSetLabel
-	}
-	if o.Pods {
-		selectors = append(selectors, plain)
-	}
-	return selectors
-}
-
-// selects reports whether one of the podSelectors picks a Pod.
-func (o *Options) selects(pod *corev1.Pod) bool {
-	return slices.ContainsFunc(o.podSelectors(), func(selector string) bool { return hasLabels(pod, selector) })
-}
-
-func hasLabels(pod *corev1.Pod, selector string) bool {
-	parsed, err := labels.Parse(selector)
-	return err == nil && parsed.Matches(labels.Set(pod.Labels))
-}
-
-func watchPods[T any](o *Options, namespace, selector string, reduce func(*corev1.Pod) T, changed func(Key)) *Informer[T] {
-	return NewInformer(o.Core.Pods(namespace), Watch[*corev1.Pod, T]{
-		Resource: "pods", Selector: selector, Reduce: reduce, Changed: func(key Key, _ T, _ bool) { changed(key) }, Log: o.Log,
-	})
-}
-
 // Run follows the cluster until ctx ends.
 func (c *Cluster) Run(ctx context.Context) {
 	var running sync.WaitGroup
@@ -177,6 +148,25 @@ func (c *Cluster) Get(key Key) (*Server, Pod) {
 		return nil, Pod{}
 	}
 	return s.gameServers.Get(key), s.agonesPods.Get(key)
+}
+
+// Servers returns those of the watched namespaces, in no order.
+func (c *Cluster) Servers() (servers []*Server) {
+	keys := map[Key]bool{}
+	for _, s := range c.scopes {
+		for _, informer := range s.podServers {
+			informer.addKeys(keys)
+		}
+		if s.gameServers != nil {
+			s.gameServers.addKeys(keys)
+		}
+	}
+	for key := range keys {
+		if server, _ := c.Get(key); server != nil {
+			servers = append(servers, server)
+		}
+	}
+	return servers
 }
 
 // Watches reports whether a server that has been fetched is one that the cache will have.

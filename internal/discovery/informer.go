@@ -3,26 +3,15 @@ package discovery
 import (
 	"context"
 	"log/slog"
-	"sync/atomic"
-	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/cache"
 )
 
-const (
-	probeInterval = time.Second
-	probeTimeout  = 10 * time.Second
-	pageSize      = 250
-
-	// lastingRefusals outlast a Role that is being replaced.
-	lastingRefusals = 10
-)
+const pageSize = 250
 
 // Client is what a typed or dynamic client offers for one resource. L is its list type.
 type Client[L runtime.Object] interface {
@@ -46,9 +35,7 @@ type Watch[O, T any] struct {
 type Informer[T any] struct {
 	informer cache.SharedIndexInformer
 	handler  cache.ResourceEventHandlerRegistration
-	probe    func(context.Context) bool
-	missing  atomic.Bool
-	refusals atomic.Int32 // probes in a row that were forbidden
+	probe    *probe
 }
 
 // NewInformer returns an informer that is not yet running.
@@ -102,37 +89,17 @@ func NewInformer[L runtime.Object, O any, P interface {
 		UpdateFunc: func(_, object any) { changed(object, false) },
 		DeleteFunc: func(object any) { changed(object, true) },
 	})
-
-	var lastErr string
-	i.probe = func(ctx context.Context) bool {
-		ctx, cancel := context.WithTimeout(ctx, probeTimeout)
-		defer cancel()
+	i.probe = &probe{resource: w.Resource, ifMissing: w.Missing, log: w.Log, list: func(ctx context.Context) error {
 		_, err := client.List(ctx, metav1.ListOptions{FieldSelector: named, Limit: 1})
-		switch {
-		case err == nil && lastErr != "":
-			w.Log.Info("resource is available now", "resource", w.Resource)
-		case err == nil || err.Error() == lastErr:
-		case apierrors.IsNotFound(err) && w.Missing != "":
-			w.Log.Warn(w.Missing, "resource", w.Resource)
-		default:
-			w.Log.Error("can't list resource, and will keep trying", "resource", w.Resource, "error", err)
-		}
-		if i.refusals.Add(1); !apierrors.IsForbidden(err) {
-			i.refusals.Store(0)
-		}
-		if i.missing.Store(apierrors.IsNotFound(err)); err != nil {
-			lastErr = err.Error()
-		}
-		return err == nil
-	}
+		return err
+	}}
 	return i
 }
 
 // Run waits until the resource can be listed, and then follows it until ctx
 // ends. The informer would retry by itself, but noisily, and up to a minute late.
 func (i *Informer[T]) Run(ctx context.Context) {
-	available := func(ctx context.Context) (bool, error) { return i.probe(ctx), nil }
-	if wait.PollUntilContextCancel(ctx, probeInterval, true, available) == nil {
+	if i.probe.await(ctx) {
 		i.informer.RunWithContext(ctx)
 	}
 }
@@ -141,10 +108,10 @@ func (i *Informer[T]) Run(ctx context.Context) {
 func (i *Informer[T]) Synced() bool { return i.handler.HasSynced() }
 
 // Missing reports whether the cluster is known not to have the resource.
-func (i *Informer[T]) Missing() bool { return i.missing.Load() }
+func (i *Informer[T]) Missing() bool { return i.probe.missing.Load() }
 
 // Forbidden reports whether the first listing keeps being refused.
-func (i *Informer[T]) Forbidden() bool { return i.refusals.Load() >= lastingRefusals }
+func (i *Informer[T]) Forbidden() bool { return i.probe.refusals.Load() >= lastingRefusals }
 
 // Get returns the cached value for key, or the zero value.
 func (i *Informer[T]) Get(key Key) (value T) {
@@ -152,4 +119,11 @@ func (i *Informer[T]) Get(key Key) (value T) {
 		value = object.(*entry[T]).value
 	}
 	return value
+}
+
+func (i *Informer[T]) addKeys(keys map[Key]bool) {
+	for _, object := range i.informer.GetStore().List() {
+		e := object.(*entry[T])
+		keys[Key{Namespace: e.Namespace, Name: e.Name}] = true
+	}
 }

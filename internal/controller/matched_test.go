@@ -14,70 +14,70 @@ import (
 func TestNoMatchHasTwoHolders(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		var (
-			ls      = newLodgers()
+			ms      = newMatchedServers()
 			lines   = map[match][]discovery.Key{} // who has asked without a break, longest first
 			pending []discovery.Key
 			name    = rapid.SampledFrom([]string{"a", "b", "c", "d"})
 		)
-		set := func(key discovery.Key, l *lodger) {
-			wants := func(m match) bool { return l != nil && l.pool == m.pool && slices.Contains(l.wanted, m.text) }
+		set := func(key discovery.Key, m *matchedServer) {
+			wants := func(mt match) bool { return m != nil && m.pool == mt.pool && slices.Contains(m.wanted, mt.text) }
 			for _, pool := range []string{"p", "q"} {
 				for _, text := range []string{"x", "y", "z"} {
-					if m := (match{pool, text}); !wants(m) {
-						lines[m] = slices.DeleteFunc(lines[m], func(k discovery.Key) bool { return k == key })
-					} else if !slices.Contains(lines[m], key) {
-						lines[m] = append(lines[m], key)
+					if mt := (match{pool, text}); !wants(mt) {
+						lines[mt] = slices.DeleteFunc(lines[mt], func(k discovery.Key) bool { return k == key })
+					} else if !slices.Contains(lines[mt], key) {
+						lines[mt] = append(lines[mt], key)
 					}
 				}
 			}
-			pending = append(pending, ls.set(key, l)...)
+			pending = append(pending, ms.set(key, m)...)
 		}
 		t.Repeat(map[string]func(*rapid.T){
 			"ask": func(t *rapid.T) {
-				l := &lodger{wanted: rapid.SliceOfDistinct(rapid.SampledFrom([]string{"x", "y", "z"}), rapid.ID).Draw(t, "wanted")}
-				l.pool = rapid.SampledFrom([]string{"p", "q"}).Draw(t, "pool")
-				set(discovery.Key{Name: name.Draw(t, "server")}, l)
+				m := &matchedServer{wanted: rapid.SliceOfDistinct(rapid.SampledFrom([]string{"x", "y", "z"}), rapid.ID).Draw(t, "wanted")}
+				m.pool = rapid.SampledFrom([]string{"p", "q"}).Draw(t, "pool")
+				set(discovery.Key{Name: name.Draw(t, "server")}, m)
 			},
 			"leave": func(t *rapid.T) { set(discovery.Key{Name: name.Draw(t, "server")}, nil) },
 			"inherit": func(t *rapid.T) {
 				key := discovery.Key{Name: name.Draw(t, "server")}
 				pending = slices.DeleteFunc(pending, func(k discovery.Key) bool { return k == key })
-				if l, lodges := ls.get(key); lodges {
-					set(key, &lodger{claim: l.claim, wanted: l.wanted})
+				if m, matched := ms.get(key); matched {
+					set(key, &matchedServer{claim: m.claim, wanted: m.wanted})
 				}
 			},
 			"": func(t *rapid.T) {
 				holders := map[match]discovery.Key{}
-				for _, key := range ls.keys() {
-					l, _ := ls.get(key)
-					for _, text := range l.matches {
-						m := match{l.pool, text}
-						require.NotContains(t, holders, m, "it has two holders")
-						require.Equal(t, 0, slices.Index(lines[m], key), "%v has %v out of turn", key, m)
-						holders[m] = key
+				for _, key := range ms.keys() {
+					m, _ := ms.get(key)
+					for _, text := range m.matches {
+						mt := match{m.pool, text}
+						require.NotContains(t, holders, mt, "it has two holders")
+						require.Equal(t, 0, slices.Index(lines[mt], key), "%v has %v out of turn", key, mt)
+						holders[mt] = key
 					}
 				}
-				for m, line := range lines {
+				for mt, line := range lines {
 					if len(line) > 0 && !slices.Contains(pending, line[0]) {
-						require.Equal(t, line[0], holders[m], "the first in line for %v", m)
+						require.Equal(t, line[0], holders[mt], "the first in line for %v", mt)
 					}
 				}
 			},
 		})
-		for _, key := range ls.keys() {
-			ls.set(key, nil)
+		for _, key := range ms.keys() {
+			ms.set(key, nil)
 		}
-		require.Empty(t, ls.known)
-		require.Empty(t, ls.claimers)
+		require.Empty(t, ms.known)
+		require.Empty(t, ms.claimers)
 	})
 }
 
 func TestEndedServerYields(t *testing.T) {
-	ls, dying, next := newLodgers(), discovery.Key{Name: "dying"}, discovery.Key{Name: "next"}
+	ms, dying, next := newMatchedServers(), discovery.Key{Name: "dying"}, discovery.Key{Name: "next"}
 	ask := func(key discovery.Key, wanted ...string) (has []string, told []discovery.Key) {
-		l := &lodger{wanted: wanted, ended: key == dying}
-		told = ls.set(key, l)
-		return l.matches, told
+		m := &matchedServer{wanted: wanted, ended: key == dying}
+		told = ms.set(key, m)
+		return m.matches, told
 	}
 	ask(dying, "x", "y")
 	has, told := ask(next, "x")

@@ -10,7 +10,7 @@ import (
 
 func TestDepartureDuringAReconcileIsRemembered(t *testing.T) {
 	c := &Controller{
-		pools: map[string]*Pool{"default": {}}, ledger: newLedger(), groups: newGroups(),
+		pools: map[string]*Pool{"default": {}}, ledger: newLedger(), groups: newGroups(), departures: newDepartures(),
 		cluster: discovery.New(discovery.Options{}, nil), dedicated: &dedicatedServices{},
 	}
 	key := discovery.Key{Namespace: "games", Name: "lobby-0"}

@@ -1,0 +1,26 @@
+package controller
+
+import (
+	"time"
+)
+
+// PortCounts reports how many ports each pool has in each state.
+func (c *Controller) PortCounts(report func(pool, state string, ports int)) {
+	for name, pool := range c.pools {
+		used, retained, resting, free := c.ledger.usage(pool, time.Now())
+		report(name, "used", used)
+		report(name, "retained", retained)
+		report(name, "quarantined", resting)
+		report(name, "free", free)
+	}
+}
+
+// ServiceCounts reports how many of each pool's Services have an address, and how many don't.
+func (c *Controller) ServiceCounts(report func(pool, state string, services int)) {
+	all := c.services.all()
+	for name := range c.pools {
+		ready := len(c.services.fronts(name))
+		report(name, "ready", ready)
+		report(name, "pending", max(len(all[name])-ready, 0))
+	}
+}

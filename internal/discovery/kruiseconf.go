@@ -1,0 +1,96 @@
+package discovery
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"gameserver.relay/relay/internal/route"
+)
+
+// maxConfLength has room for the most ports that a server can have, and any plugin's other parameters.
+const maxConfLength = 16 << 10
+
+// kruiseConfig is what the annotation network-conf says.
+type kruiseConfig struct {
+	ports       []Port
+	pool, fixed string
+	host, path  string
+	shared      bool
+	ignored     []string
+}
+
+func parseKruiseConf(text string) (conf kruiseConfig, err error) {
+	var parameters []struct{ Name, Value string }
+	if len(text) > maxConfLength {
+		return conf, fmt.Errorf("it is longer than %d bytes", maxConfLength)
+	} else if strings.TrimSpace(text) != "" && json.Unmarshal([]byte(text), &parameters) != nil {
+		return conf, errors.New(`want a JSON list of names and values, all strings, as in [{"name":"PortProtocols","value":"7777/UDP"}]`)
+	}
+	protocol := "TCP"
+	for _, p := range parameters {
+		if strings.EqualFold(p.Name, "Protocol") {
+			protocol = p.Value
+		}
+	}
+	for _, p := range parameters {
+		var bad error
+		switch value := strings.TrimSpace(p.Value); strings.ToLower(p.Name) {
+		case "portprotocols", "ports", "port":
+			bad = conf.addPorts(value, protocol)
+		case "containerports": // "container:ports", and all of a Pod's containers have one address
+			bad = conf.addPorts(value[strings.IndexByte(value, ':')+1:], protocol)
+		case "protocol":
+		case "host":
+			conf.host = value
+		case "path":
+			if conf.path != "" {
+				bad = errors.New("a server can have one")
+			}
+			conf.path = value
+		case "pathtype":
+			if !strings.EqualFold(value, "Prefix") {
+				conf.ignored = append(conf.ignored, p.Name)
+			}
+		case "pool":
+			conf.pool = value
+		case "fixed":
+			conf.fixed = value
+		case "sharedport":
+			if conf.shared, bad = strconv.ParseBool(value); bad != nil {
+				bad = errors.New("want true or false")
+			}
+		default:
+			conf.ignored = append(conf.ignored, p.Name)
+		}
+		if bad != nil && err == nil {
+			err = fmt.Errorf("%.40s: %w", p.Name, bad)
+		}
+	}
+	return conf, err
+}
+
+// addPorts reads a list such as "80,7777/UDP,8000/TCPUDP".
+func (conf *kruiseConfig) addPorts(list, fallback string) error {
+	for item := range strings.SplitSeq(list, ",") {
+		text, name, _ := strings.Cut(item, "/")
+		number, err := route.ParsePort(text)
+		if err != nil {
+			return err
+		}
+		protocols, err := route.ParseProtocols(strings.TrimSpace(cmp.Or(name, fallback)))
+		if err != nil {
+			return err
+		}
+		for _, protocol := range protocols {
+			if port := (Port{Name: fmt.Sprint(number), Protocol: protocol, Number: number}); !slices.Contains(conf.ports, port) {
+				conf.ports = append(conf.ports, port)
+			}
+		}
+	}
+	return nil
+}
