@@ -82,7 +82,7 @@ func addMatchedServers(ctx context.Context, cluster *discovery.Cluster, o *Optio
 			}
 			for _, s := range servers {
 				named := slices.ContainsFunc(o.Pools, func(p Pool) bool { return p.Name == cmp.Or(s.Pool, discovery.DefaultPool) })
-				if named && s.Options["dedicated"] != "true" { // a dedicated Service works without the relay
+				if named && !toggle(s, "dedicated", false) { // a dedicated Service works without the relay
 					owners[ownerOf(s)] = true
 				}
 			}

@@ -66,6 +66,7 @@ type Controller struct {
 	departures *departures
 	losses     *losses
 	matched    *matchedServers
+	budget     *budget
 	workloads  workloads
 }
 
@@ -85,6 +86,7 @@ func New(o Options, sink route.Sink) *Controller {
 		groups:     newGroups(),
 		matched:    newMatchedServers(),
 		departures: newDepartures(),
+		budget:     newBudget(),
 		losses:     newLosses(),
 		problems:   newProblems(o.Core, o.Log),
 	}

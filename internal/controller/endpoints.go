@@ -56,10 +56,7 @@ func statusAddresses(s *discovery.Server, addresses []string) []discovery.Addres
 // publishedEndpoints reads the annotation back. It proves nothing: it only
 // tells which of the ports that a server does own its players may know.
 func publishedEndpoints(s *discovery.Server) []discovery.Endpoint {
-	var endpoints []discovery.Endpoint
-	if json.Unmarshal([]byte(s.Published.Endpoints), &endpoints) != nil {
-		return nil
-	}
+	endpoints, _ := s.Published.ParseEndpoints()
 	return endpoints
 }
 

@@ -3,10 +3,12 @@ package controller
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
 	"time"
+	"unicode"
 
 	"golang.org/x/time/rate"
 	corev1 "k8s.io/api/core/v1"
@@ -111,15 +113,15 @@ func (c *Controller) delete(ctx context.Context, s *discovery.Server) error {
 
 // noteLostAddresses tells of those that a server is about to stop publishing, if it keeps others.
 func (c *Controller) noteLostAddresses(v view, o *offer) {
-	var kept, lost []string
+	keeps, lost := false, map[string]bool{}
 	for _, e := range publishedEndpoints(v.server) {
 		if slices.Contains(o.doors[0].addresses, e.Address) {
-			kept = append(kept, e.Address)
-		} else if !slices.Contains(lost, e.Address) {
-			lost = append(lost, e.Address)
+			keeps = true
+		} else if !strings.ContainsFunc(e.Address, unicode.IsControl) { // anyone may have written it
+			lost[e.Address] = true
 		}
 	}
-	if kept != nil && lost != nil {
-		c.problems.tell(v.server, corev1.EventTypeWarning, reasonAddressLost, fmt.Sprintf("%.500s is lost and withdrawn, and the other addresses stay", strings.Join(lost, ", ")))
+	if keeps && len(lost) > 0 {
+		c.problems.tell(v.server, corev1.EventTypeWarning, reasonAddressLost, fmt.Sprintf("%.500s is lost and withdrawn, and the other addresses stay", strings.Join(slices.Sorted(maps.Keys(lost)), ", ")))
 	}
 }

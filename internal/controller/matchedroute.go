@@ -12,7 +12,7 @@ import (
 // matchedRoute returns a server's route on its pool's one port, if it has one. before is all its routes until now.
 func (c *Controller) matchedRoute(v view, before route.Table) (r route.Route, matched bool) {
 	old, was := c.matched.get(v.key)
-	m := c.nextMatched(v, old)
+	m := c.withinBudget(v, old, c.nextMatched(v, old))
 	for _, heir := range c.matched.set(v.key, m) {
 		c.changed(heir)
 	}
@@ -47,7 +47,7 @@ func (c *Controller) nextMatched(v view, old matchedServer) *matchedServer {
 			m.wanted, m.trouble = v.pool.matches(s)
 		}
 		if s.Phase == discovery.Ended && old.pool != "" { // it can lose tokens, and gain none
-			m.wanted = slices.DeleteFunc(slices.Clone(m.wanted), func(text string) bool { return !slices.Contains(old.wanted, text) })
+			m.wanted = common(m.wanted, old.wanted)
 		}
 	}
 	if m.pool == "" || !v.pod.Runs(m.owner.uid) {
@@ -61,6 +61,10 @@ func (c *Controller) addMatchedDoor(o *offer, v view) {
 	m, matched := c.matched.get(v.key)
 	if !v.pool.byMatch() || o.options.dedicated {
 		return
+	}
+	if refusal := c.budget.refusal(v.key); refusal != nil {
+		o.trouble = cmp.Or(o.trouble, error(refusal))
+		c.queue.AddAfter(v.key, budgetRetry)
 	}
 	d := door{target: m.target, port: m.port, addresses: addressesOf(c.fronts(v.pool), m.port)}
 	refused := len(m.wanted) - len(m.matches)

@@ -47,9 +47,8 @@ func tokensOf(s *discovery.Server, size int) (tokens []string, trouble error) {
 		refuse(fmt.Errorf("it is longer than %d bytes, and the rest is ignored", maxTokensLength))
 		text = text[:max(strings.LastIndexByte(text[:maxTokensLength], ','), 0)]
 	}
-	for item := range strings.SplitSeq(text, ",") {
+	for _, item := range splitTokens(text, size) {
 		switch token, err := route.ParseToken(item); {
-		case strings.TrimSpace(item) == "":
 		case err != nil:
 			refuse(err)
 		case len(token) != size:
@@ -60,6 +59,23 @@ func tokensOf(s *discovery.Server, size int) (tokens []string, trouble error) {
 	}
 	slices.Sort(tokens)
 	return slices.Compact(tokens), trouble
+}
+
+// splitTokens cuts at commas and at white space, unless that is where base64 has wrapped a token.
+func splitTokens(text string, size int) (items []string) {
+	for item := range strings.SplitSeq(text, ",") {
+		if token, _ := route.ParseToken(item); len(token) == size {
+			items = append(items, item)
+		} else {
+			items = append(items, strings.Fields(item)...)
+		}
+	}
+	return items
+}
+
+// common returns the matches that are in both of two sorted lists.
+func common(a, b []string) []string {
+	return slices.DeleteFunc(slices.Clone(a), func(text string) bool { _, found := slices.BinarySearch(b, text); return !found })
 }
 
 var ordinal = regexp.MustCompile(`-([0-9]+)$`)

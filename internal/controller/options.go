@@ -1,7 +1,6 @@
 package controller
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -69,14 +68,15 @@ var optionSetters = map[string]func(*ServerOptions, string) error{
 	"isolated": func(o *ServerOptions, value string) error { return oneOf(&o.policy.Isolated, value, truths) },
 	"fixed":    func(o *ServerOptions, value string) error { return oneOf(&o.policy.Fixed, value, truths) },
 	"retention": func(o *ServerOptions, value string) error {
-		d, err := time.ParseDuration(value)
+		d, err := time.ParseDuration(strings.ToLower(value))
 		if o.policy.RetentionSeconds = int64(d.Seconds()); err != nil || d < time.Second || d > maxRetention {
 			return fmt.Errorf("%.40q is not a duration with its unit, from 1s to %.0fh", value, maxRetention.Hours())
 		}
 		return nil
 	},
 	"public-port": func(o *ServerOptions, value string) error {
-		for item := range strings.SplitSeq(value, ",") {
+		items, err := discovery.SplitList(value)
+		for _, item := range items {
 			port, err := route.ParsePort(item)
 			if err != nil {
 				return err
@@ -85,7 +85,7 @@ var optionSetters = map[string]func(*ServerOptions, string) error{
 			}
 			o.publicPorts = append(o.publicPorts, port)
 		}
-		return nil
+		return err
 	},
 	"shared": func(o *ServerOptions, value string) error {
 		if o.shared = value; validation.IsDNS1123Subdomain(value) != nil {
@@ -100,6 +100,10 @@ var optionSetters = map[string]func(*ServerOptions, string) error{
 	"on-address-loss": func(o *ServerOptions, value string) error {
 		return oneOf(&o.onAddressLoss, value, map[string]lossPolicy{"repopulate": repopulate, "deallocate": deallocate, "delete": deleteServer})
 	},
+}
+
+func optionNames() []string {
+	return slices.Sorted(slices.Values(slices.AppendSeq(slices.Clone(route.OptionNames), maps.Keys(optionSetters))))
 }
 
 // SetDefault sets one option for a pool.
@@ -118,8 +122,7 @@ func (o *ServerOptions) set(name, value string) error {
 	set := optionSetters[name]
 	switch {
 	case set == nil && !slices.Contains(route.OptionNames, name):
-		names := slices.AppendSeq(slices.Clone(route.OptionNames), maps.Keys(optionSetters))
-		return errors.New("unknown option: the options are " + strings.Join(slices.Sorted(slices.Values(names)), ", "))
+		return errors.New("unknown option: the options are " + strings.Join(optionNames(), ", "))
 	case len(value) > maxOptionLength:
 		return fmt.Errorf("the value is longer than %d bytes", maxOptionLength)
 	case set == nil:
@@ -158,8 +161,13 @@ func isolates(s *discovery.Server) bool {
 
 // isolation reads that one option, so that a mistake in another can't undo it.
 func isolation(s *discovery.Server, byDefault bool) bool {
-	if isolated, given := truths[strings.ToLower(strings.TrimSpace(s.Options["isolated"]))]; given {
-		return isolated
+	return toggle(s, "isolated", byDefault)
+}
+
+// toggle reads an option by itself. Unless it is true or false, it has the default.
+func toggle(s *discovery.Server, name string, byDefault bool) bool {
+	if on, given := truths[strings.ToLower(strings.TrimSpace(s.Options[name]))]; given {
+		return on
 	}
 	return byDefault
 }
@@ -174,8 +182,5 @@ func oneOf[T any](p *T, value string, choices map[string]T) error {
 }
 
 func parseMap(p *map[string]string, value string) error {
-	if json.Unmarshal([]byte(value), p) != nil {
-		return errors.New(`want a JSON object of strings, as in {"key":"value"}`)
-	}
-	return nil
+	return discovery.DecodeJSON(value, maxOptionLength, p, `a JSON object of strings, as in {"key":"value"}`)
 }

@@ -27,13 +27,18 @@ type portChoice struct {
 }
 
 func parsePortChoices(text string) ([]portChoice, error) {
+	items, err := discovery.SplitList(text)
+	if err != nil {
+		return nil, err
+	}
 	var choices []portChoice
-	for item := range strings.SplitSeq(text, ",") {
+	for _, item := range items {
 		var (
 			c   portChoice
 			err error
 		)
-		port, protocol, hasProtocol := strings.Cut(strings.TrimSpace(item), "/")
+		port, protocol, hasProtocol := strings.Cut(item, "/")
+		port, protocol = strings.TrimSpace(port), strings.TrimSpace(protocol)
 		switch {
 		case portNumber.MatchString(port):
 			c.number, err = route.ParsePort(port)
@@ -62,14 +67,15 @@ func exposed(declared []discovery.Port, choices []portChoice) ([]discovery.Port,
 	if choices != nil {
 		ports = nil
 	}
+	seen := map[discovery.Port]bool{}
 	for _, c := range choices {
 		chosen := c.among(declared)
 		if len(chosen) == 0 {
 			return nil, fmt.Errorf("option %sports: the server declares no such port as %q", discovery.Prefix, c.name)
 		}
 		for _, p := range chosen {
-			if !slices.Contains(ports, p) {
-				ports = append(ports, p)
+			if !seen[p] {
+				ports, seen[p] = append(ports, p), true
 			}
 		}
 	}

@@ -28,7 +28,7 @@ var (
 		"27015":               "[{27015 udp 27015}]",
 		"rcon/udp":            `no such port as "rcon"`,
 		"unnumbered":          `no such port as "unnumbered"`,
-		"":                    "is not a port's name or number",
+		"":                    "the list is empty",
 		"70000":               "from 1 to 65535",
 		"game;rcon":           "is not a port's name or number",
 		manyPorts(65):         "the limit is 64",

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"gameserver.relay/relay/internal/discovery"
 )
 
@@ -67,7 +69,7 @@ func (c *Controller) publish(ctx context.Context, v view, o *offer) error {
 	if o.ports != nil && o.unrouted == nil && s.Phase != discovery.Starting && o.doors[0].addresses != nil {
 		c.endLoss(v, o)
 		c.noteLostAddresses(v, o)
-		return c.publisher.announce(ctx, s, publication(v, o))
+		return c.announce(ctx, s, publication(v, o))
 	}
 	if v.pool != nil && c.hasLostAddress(v, o) {
 		return c.bearLoss(ctx, v, o)
@@ -79,6 +81,17 @@ func (c *Controller) publish(ctx context.Context, v view, o *offer) error {
 		return nil
 	}
 	return c.publisher.withdraw(ctx, s)
+}
+
+func (c *Controller) announce(ctx context.Context, s *discovery.Server, want discovery.Published) error {
+	err := c.publisher.announce(ctx, s, want)
+	if err != nil || s.Published.Endpoints == want.Endpoints {
+		return err
+	}
+	if _, unreadable := s.Published.ParseEndpoints(); unreadable != nil {
+		c.problems.tell(s, corev1.EventTypeWarning, reasonIgnored, unreadable.Error()+". It is output only, and has been written again")
+	}
+	return nil
 }
 
 // tidy lets go of what the server no longer has a use for, and stores again any

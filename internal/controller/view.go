@@ -45,7 +45,22 @@ func (c *Controller) get(key discovery.Key) (*discovery.Server, discovery.Pod) {
 	if pod.HostNetwork && !c.options.AllowHostNetwork {
 		pod.IPs = nil
 	}
+	if server != nil && server.PoolUnknown {
+		server = c.inPoolOfClaim(server)
+	}
 	return server, pod
+}
+
+// inPoolOfClaim keeps a server in its pool, when the annotation that names that went bad before we started.
+func (c *Controller) inPoolOfClaim(s *discovery.Server) *discovery.Server {
+	for _, cl := range c.ledger.held(s.Key) {
+		if cl.owner.uid == s.UID {
+			amended := *s
+			amended.Pool = cl.pool
+			return &amended
+		}
+	}
+	return s
 }
 
 // live reports whether there is a server that new players could be sent to.

@@ -70,7 +70,7 @@ func onePort(ports []discovery.Port, v view, o *ServerOptions) ([]discovery.Port
 		return ports, nil
 	}
 	for _, name := range []string{"shared", "public-port", "fixed", "retention"} {
-		if value, given := v.server.Options[name]; given && (name != "fixed" || v.server.Kind != discovery.KruisePod) && value != "false" {
+		if _, given := v.server.Options[name]; given && (name != "fixed" || v.server.Kind != discovery.KruisePod) && toggle(v.server, name, true) {
 			return nil, fmt.Errorf("annotation %s%s: pool %q routes by %s, and has no ports to give", discovery.Prefix, name, v.pool.Name, v.pool.kind())
 		}
 	}

@@ -76,7 +76,7 @@ func New(o Options, changed func(Key)) *Cluster {
 			s.pods = append(s.pods, s.agonesPods)
 		}
 		for _, selector := range o.podSelectors() {
-			informer := watchPods(&o, namespace, selector, o.reducePodServer, changed)
+			informer := watchPods(&o, namespace, selector, c.reducePodServer, changed)
 			s.podServers, s.pods = append(s.podServers, informer), append(s.pods, informer)
 		}
 	}

@@ -25,7 +25,9 @@ var KruisePod = &Kind{
 	StatusAnnotation: "game.kruise.io/network-status", Status: kruiseStatus,
 }
 
-func isKruise(pod *corev1.Pod) bool { return strings.EqualFold(pod.Annotations[kruiseType], "Relay") }
+func isKruise(pod *corev1.Pod) bool {
+	return strings.EqualFold(strings.TrimSpace(pod.Annotations[kruiseType]), "Relay")
+}
 
 func (s *Server) readKruise(pod *corev1.Pod) {
 	set := pod.Labels[kruiseSetLabel]
@@ -39,6 +41,7 @@ func (s *Server) readKruise(pod *corev1.Pod) {
 	}
 
 	conf, err := parseKruiseConf(pod.Annotations[kruiseConf])
+	s.PoolUnknown = err != nil && s.Pool+conf.pool == ""
 	if s.Pool = cmp.Or(s.Pool, conf.pool, DefaultPool); err != nil {
 		s.Fault = fmt.Errorf("annotation %s: %w", kruiseConf, err)
 		return
@@ -54,6 +57,21 @@ func (s *Server) readKruise(pod *corev1.Pod) {
 		s.setOption("shared", set)
 	}
 	if conf.ignored != nil {
-		s.Ignored = fmt.Errorf("annotation %s: these parameters have no effect on the relay: %.500s", kruiseConf, strings.Join(conf.ignored, ", "))
+		s.Ignored = fmt.Errorf("annotation %s: these parameters have no effect on the relay: %.500s", kruiseConf, fmt.Sprintf("%.40q", conf.ignored))
+	}
+}
+
+// keepPlace leaves a Pod whose network-conf has gone bad with the pool, the name and
+// the group that the last good one gave it, so that its players stay.
+func (s *Server) keepPlace(before *Server) {
+	if s.Fault == nil || before == nil || before.UID != s.UID || before.Kind != KruisePod {
+		return
+	}
+	if s.PoolUnknown {
+		s.Pool, s.PoolUnknown = before.Pool, before.PoolUnknown
+	}
+	s.Host, s.Path = before.Host, before.Path
+	if group, shared := before.Options["shared"]; shared {
+		s.setOption("shared", group)
 	}
 }

@@ -2,7 +2,6 @@ package discovery
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -26,14 +25,16 @@ type kruiseConfig struct {
 
 func parseKruiseConf(text string) (conf kruiseConfig, err error) {
 	var parameters []struct{ Name, Value string }
-	if len(text) > maxConfLength {
-		return conf, fmt.Errorf("it is longer than %d bytes", maxConfLength)
-	} else if strings.TrimSpace(text) != "" && json.Unmarshal([]byte(text), &parameters) != nil {
-		return conf, errors.New(`want a JSON list of names and values, all strings, as in [{"name":"PortProtocols","value":"7777/UDP"}]`)
+	if strings.TrimSpace(text) == "" {
+		return conf, nil
+	}
+	const want = `a JSON list of names and values, all strings, as in [{"name":"PortProtocols","value":"7777/UDP"}]`
+	if err := DecodeJSON(text, maxConfLength, &parameters, want); err != nil {
+		return conf, err
 	}
 	protocol := "TCP"
-	for _, p := range parameters {
-		if strings.EqualFold(p.Name, "Protocol") {
+	for i, p := range parameters {
+		if parameters[i].Name = strings.TrimSpace(p.Name); strings.EqualFold(parameters[i].Name, "Protocol") {
 			protocol = p.Value
 		}
 	}
@@ -57,11 +58,11 @@ func parseKruiseConf(text string) (conf kruiseConfig, err error) {
 				conf.ignored = append(conf.ignored, p.Name)
 			}
 		case "pool":
-			conf.pool = value
+			conf.pool = strings.ToLower(value)
 		case "fixed":
 			conf.fixed = value
 		case "sharedport":
-			if conf.shared, bad = strconv.ParseBool(value); bad != nil {
+			if conf.shared, bad = strconv.ParseBool(strings.ToLower(value)); bad != nil {
 				bad = errors.New("want true or false")
 			}
 		default:
@@ -76,7 +77,8 @@ func parseKruiseConf(text string) (conf kruiseConfig, err error) {
 
 // addPorts reads a list such as "80,7777/UDP,8000/TCPUDP".
 func (conf *kruiseConfig) addPorts(list, fallback string) error {
-	for item := range strings.SplitSeq(list, ",") {
+	items, err := SplitList(list)
+	for _, item := range items {
 		text, name, _ := strings.Cut(item, "/")
 		number, err := route.ParsePort(text)
 		if err != nil {
@@ -91,6 +93,9 @@ func (conf *kruiseConfig) addPorts(list, fallback string) error {
 				conf.ports = append(conf.ports, port)
 			}
 		}
+		if len(conf.ports) > maxItems {
+			return fmt.Errorf("the parameters have more than %d ports", maxItems)
+		}
 	}
-	return nil
+	return err
 }

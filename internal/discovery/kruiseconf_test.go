@@ -1,6 +1,8 @@
 package discovery
 
 import (
+	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -22,4 +24,30 @@ func FuzzParseKruiseConf(f *testing.F) {
 			seen[p] = true
 		}
 	})
+}
+
+func TestKruiseConfAsPeopleTypeIt(t *testing.T) {
+	want, err := parseKruiseConf(`[{"name":"Ports","value":"80,7777/UDP"},{"name":"Protocol","value":"TCP"},{"name":"Pool","value":"web"},{"name":"SharedPort","value":"true"}]`)
+	require.NoError(t, err)
+	got, err := parseKruiseConf("[\r\n" + `{"Name": " ports", "Value": "80 ,\r\n 7777 / udp,"}, {"name": "protocol ", "value": "tcp\n"},` +
+		"\r\n" + `{"name": "POOL", "value": "Web "}, {"name": "sharedport", "value": "tRUE"}]` + "\r\n")
+	require.NoError(t, err)
+	require.Equal(t, want, got)
+}
+
+func TestKruiseConfLimits(t *testing.T) {
+	var many []string
+	for i := range maxItems {
+		many = append(many, fmt.Sprint(i+1))
+	}
+	for text, want := range map[string]string{
+		`[{"name":"Ports","value":"80"},]`:                                    "at byte 32: want a JSON list",
+		`[{"name":"Fixed","value":true}]`:                                     "all strings",
+		`[{"name":"Ports","value":"80","more":` + nested(5000) + `}]`:         "nested more than 16 deep",
+		`[{"name":"Other","value":"` + strings.Repeat("x", 16<<10) + `"}]`:    "longer than 16384 bytes",
+		`[{"name":"Ports","value":"` + strings.Join(many, "/tcpudp,") + `"}]`: "more than 256 ports",
+	} {
+		_, err := parseKruiseConf(text)
+		require.ErrorContains(t, err, want)
+	}
 }

@@ -63,7 +63,7 @@ func kruiseStatus(pod Pod, endpoints []Endpoint, ready bool) string {
 // kruiseStatusNames reports whether a status has an endpoint. One that doesn't may be another plugin's.
 func kruiseStatusNames(text, endpoint string) bool {
 	var status networkStatus
-	if text == "" || endpoint == "" || json.Unmarshal([]byte(text), &status) != nil {
+	if text == "" || endpoint == "" || DecodeJSON(text, maxOutputLength, &status, "a network status") != nil {
 		return false
 	}
 	return slices.ContainsFunc(status.External, func(a networkAddress) bool {

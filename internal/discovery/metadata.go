@@ -1,6 +1,7 @@
 package discovery
 
 import (
+	"slices"
 	"strings"
 	"time"
 
@@ -35,7 +36,7 @@ func (s *Server) readMetadata(set, annotations map[string]string, selector label
 			s.Published.Endpoint = value
 		case key == EndpointsAnnotation:
 			s.Published.Endpoints = value
-		case ours && key != DeallocatedAnnotation:
+		case ours && !slices.Contains(OutputAnnotations, key):
 			s.setOption(option, value)
 		}
 	}

@@ -22,6 +22,9 @@ const (
 	DeallocatedAnnotation = Prefix + "deallocated"
 )
 
+// OutputAnnotations are those under Prefix that the relay writes.
+var OutputAnnotations = []string{EndpointAnnotation, EndpointsAnnotation, DeallocatedAnnotation}
+
 // TokensAnnotation is Quilkin's, so that its users' allocations work as they are.
 const TokensAnnotation = "quilkin.dev/tokens"
 
@@ -89,6 +92,7 @@ type Server struct {
 
 	// Fault is what is wrong with its operator's settings, and Ignored what of them has no effect.
 	Fault, Ignored error
+	PoolUnknown    bool // the Fault hides its choice, so Pool is only the default
 
 	// Published is what the object says now. Anyone may have written it.
 	Published Published
@@ -107,27 +111,4 @@ type Port struct {
 	Name     string
 	Protocol route.Protocol
 	Number   uint16 // on the Pod; 0 if the declaration has none
-}
-
-// Published is the part of a server's object that tells others where it is.
-type Published struct {
-	Endpoint, Endpoints, Ready string
-	Status                     string    // the kind's StatusAnnotation
-	Addresses                  []Address // all of status.addresses
-}
-
-// Endpoint is an entry of the endpoints annotation.
-type Endpoint struct {
-	Name     string `json:"name"`
-	Protocol string `json:"protocol"`
-	Address  string `json:"address"`
-	Port     uint16 `json:"port"`
-	Path     string `json:"path,omitempty"`
-	Target   uint16 `json:"-"` // the port on the Pod
-}
-
-// Address is an entry in a server's status.addresses.
-type Address struct {
-	Type    string `json:"type"`
-	Address string `json:"address"`
 }

@@ -34,3 +34,11 @@ func watchPods[T any](o *Options, namespace, selector string, reduce func(*corev
 		Resource: "pods", Selector: selector, Reduce: reduce, Changed: func(key Key, _ T, _ bool) { changed(key) }, Log: o.Log,
 	})
 }
+
+// reducePodServer is for a Pod that the cache may have an earlier version of.
+func (c *Cluster) reducePodServer(pod *corev1.Pod) podServer {
+	next := c.options.reducePodServer(pod)
+	before, _ := c.Get(next.server.Key)
+	next.server.keepPlace(before)
+	return next
+}

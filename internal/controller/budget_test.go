@@ -1,0 +1,82 @@
+package controller
+
+import (
+	"fmt"
+	"net/netip"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/types"
+
+	"gameserver.relay/relay/internal/discovery"
+)
+
+// budgeted asks for tokens on behalf of servers, as reroute does.
+type budgeted struct{ *Controller }
+
+func (c budgeted) ask(key discovery.Key, tokens []string) (has []string, routed bool) {
+	v := view{key: key, pod: discovery.Pod{IPs: []netip.Addr{netip.MustParseAddr("10.0.0.1")}}}
+	next := &matchedServer{wanted: tokens}
+	next.terms = terms{pool: "matches", owner: owner{Key: key, uid: types.UID(key.Name)}}
+	var old matchedServer
+	if known := c.matched.known[key]; known != nil {
+		old = *known
+	}
+	if tokens == nil {
+		next = nil
+	}
+	if next = c.withinBudget(v, old, next); next == nil {
+		delete(c.matched.known, key)
+		return nil, false
+	}
+	c.matched.known[key] = next
+	return next.wanted, true
+}
+
+// fill adds servers until one is refused, and returns that one.
+func (c budgeted) fill(namespace string, tokens []string) (key discovery.Key, n int) {
+	for ; n < 10_000; n++ {
+		key = discovery.Key{Namespace: namespace, Name: fmt.Sprint("game-", n)}
+		if _, routed := c.ask(key, tokens); !routed {
+			break
+		}
+	}
+	return key, n
+}
+
+func TestOneNamespaceLeavesRoomForOthers(t *testing.T) {
+	c := budgeted{&Controller{budget: newBudget(), matched: newMatchedServers()}}
+	var most []string // that the annotation has room for
+	for i := range maxTokensLength / 25 {
+		most = append(most, fmt.Sprintf("%016d", i))
+	}
+	refused, n := c.fill("greedy", most)
+	assert.InDelta(t, 2000, n, 50)
+	require.Equal(t, reasonNamespaceFull, c.budget.refusal(refused).reason)
+
+	modest := discovery.Key{Namespace: "modest", Name: "game"}
+	has, _ := c.ask(modest, most[:2])
+	assert.Equal(t, most[:2], has)
+
+	last, n := c.fill("second", most)
+	assert.InDelta(t, 1000, n, 50)
+	require.Equal(t, reasonPoolFull, c.budget.refusal(last).reason)
+	c.fill("third", most[:1])
+
+	has, _ = c.ask(modest, most[1:])
+	assert.Equal(t, most[1:2], has, "it keeps a token, loses the one that it withdrew, and gains none")
+	assert.ErrorContains(t, c.budget.refusal(modest), discovery.TokensAnnotation)
+
+	c.ask(discovery.Key{Namespace: "greedy", Name: "game-0"}, nil)
+	has, _ = c.ask(modest, most[1:])
+	assert.Equal(t, most[1:], has)
+	assert.Nil(t, c.budget.refusal(modest))
+
+	for key := range c.matched.known {
+		c.ask(key, nil)
+	}
+	assert.Zero(t, c.budget.total)
+	assert.Empty(t, c.budget.byServer)
+	assert.Empty(t, c.budget.byNamespace)
+}

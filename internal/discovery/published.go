@@ -1,0 +1,41 @@
+package discovery
+
+import "fmt"
+
+// maxOutputLength bounds an annotation of ours that is read back. It has room for
+// the most ports that a server can have, on both protocols and eight addresses.
+const maxOutputLength = 128 << 10
+
+// Published is the part of a server's object that tells others where it is.
+type Published struct {
+	Endpoint, Endpoints, Ready string
+	Status                     string    // the kind's StatusAnnotation
+	Addresses                  []Address // all of status.addresses
+}
+
+// ParseEndpoints reads the endpoints annotation, which may be absent.
+func (p *Published) ParseEndpoints() (endpoints []Endpoint, err error) {
+	if p.Endpoints == "" {
+		return nil, nil
+	}
+	if err := DecodeJSON(p.Endpoints, maxOutputLength, &endpoints, "a JSON list of endpoints"); err != nil {
+		return nil, fmt.Errorf("annotation %s: %w", EndpointsAnnotation, err)
+	}
+	return endpoints, nil
+}
+
+// Endpoint is an entry of the endpoints annotation.
+type Endpoint struct {
+	Name     string `json:"name"`
+	Protocol string `json:"protocol"`
+	Address  string `json:"address"`
+	Port     uint16 `json:"port"`
+	Path     string `json:"path,omitempty"`
+	Target   uint16 `json:"-"` // the port on the Pod
+}
+
+// Address is an entry in a server's status.addresses.
+type Address struct {
+	Type    string `json:"type"`
+	Address string `json:"address"`
+}
