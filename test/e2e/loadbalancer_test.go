@@ -51,6 +51,7 @@ func TestLoadBalancer(t *testing.T) {
 		name string
 		run  func(*testing.T)
 	}{
+		{"operator looks in", func(t *testing.T) { s.requireVisible(t, lasting, s.match) }},
 		{"leader is killed", s.killLeader},
 		{"leader steps down", s.evictLeader},
 		{"controller is deleted and made again", s.recreateController},
