@@ -11,8 +11,8 @@ import (
 	"gameserver.relay/relay/test/rig"
 )
 
-// output runs a command that ends by itself.
-func output(t *testing.T, stdin string, args ...string) (text string, status int) {
+// outcome runs a command that ends by itself.
+func outcome(t *testing.T, stdin string, args ...string) (text string, status int) {
 	ctx, cancel := context.WithTimeout(t.Context(), rig.Patience)
 	defer cancel()
 	cmd := rig.Command(ctx, args...)
@@ -47,12 +47,12 @@ func TestValidateRefusesAsStartUpDoes(t *testing.T) {
 	} {
 		rig.WriteFile(t, "f", c.file)
 		args := strings.Fields(c.command)
-		real, _ := output(t, "", append(args, "--config", "f")...)
-		got, status := output(t, "", append([]string{"config", "validate", "f", "--"}, args[1:]...)...)
+		started, _ := outcome(t, "", append(args, "--config", "f")...)
+		got, status := outcome(t, "", append([]string{"config", "validate", "f", "--"}, args[1:]...)...)
 		assert.Equal(t, 1, status, c.file)
 		assert.Contains(t, got, c.want)
 		assert.NotContains(t, got, "\x1b")
-		assert.True(t, strings.HasSuffix(real, got), "start-up says %q, and validate %q", real, got)
+		assert.True(t, strings.HasSuffix(started, got), "start-up says %q, and validate %q", started, got)
 	}
 }
 
@@ -74,19 +74,19 @@ func TestValidateSaysWhatAFileComesTo(t *testing.T) {
 		{"", "key-file: missing", "sidecar: port 9359"},
 		{"--for sidecar", "idle-timeout: 1s", "sidecar: port 9359"},
 	} {
-		got, status := output(t, c.file, strings.Fields("config validate - "+c.args)...)
+		got, status := outcome(t, c.file, strings.Fields("config validate - "+c.args)...)
 		assert.Equal(t, "stdin: good for relay "+c.want+"\n", got)
 		assert.Zero(t, status)
 	}
 
 	for _, args := range []string{"", "- -- stray", "- -- --help", "- -- --frobnicate", "- --for edge"} {
-		_, status := output(t, "routes: []", strings.Fields("config validate "+args)...)
+		_, status := outcome(t, "routes: []", strings.Fields("config validate "+args)...)
 		assert.Equal(t, 1, status, args)
 	}
 
 	t.Setenv("RELAY_FORWARD", udpRoute)
 	good, bad := rig.TempFile(t, rig.RoutesFile(tcpRoute)), rig.TempFile(t, rig.RoutesFile(udpRoute))
-	got, status := output(t, "", "config", "validate", bad, good)
+	got, status := outcome(t, "", "config", "validate", bad, good)
 	require.Equal(t, 1, status)
 	assert.Contains(t, got, bad+":2: udp/20000 overlaps the route at RELAY_FORWARD")
 	assert.Contains(t, got, good+": good for relay serve: 2 routes")
