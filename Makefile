@@ -31,7 +31,7 @@ SEED ?= 1
 
 # -count=1, because Go's test cache can't see the binary that most tests run.
 test:
-	@scripts/need ip=iproute2 iperf3=iperf3 ethtool=ethtool nft=nftables haproxy=haproxy nginx=nginx-light,libnginx-mod-stream
+	@scripts/need ip=iproute2 iperf3=iperf3 ethtool=ethtool nft=nftables haproxy=haproxy nginx=nginx-light,libnginx-mod-stream promtool=promtool/prometheus
 	assets=$$(scripts/kube-tools) && helm=$$(scripts/helm-path "$$assets") && \
 		PATH="$$helm:$$PATH" KUBEBUILDER_ASSETS=$$assets RAPID_SEED=$(SEED) go test -count=1 -parallel=4 $(ARGS) ./...
 
