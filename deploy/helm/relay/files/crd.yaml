@@ -15,6 +15,7 @@ spec:
       served: true
       storage: true
       additionalPrinterColumns:
+        - {name: Port, type: integer, jsonPath: .spec.port}
         - {name: Pool, type: string, jsonPath: .spec.pool}
         - {name: Server-Namespace, type: string, jsonPath: .spec.owner.namespace}
         - {name: Server, type: string, jsonPath: .spec.owner.name}
