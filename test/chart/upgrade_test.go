@@ -67,3 +67,21 @@ func TestStateOutlivesThePodOnlyOnTheHostNetwork(t *testing.T) {
 	assert.Empty(t, pod.InitContainers)
 	assert.Len(t, pod.Volumes, 1)
 }
+
+// With --reuse-values, Helm takes the old chart's defaults in place of the new one's.
+func TestReusedValuesNeedNoNewKeys(t *testing.T) {
+	reused := t.TempDir()
+	require.NoError(t, os.CopyFS(reused, os.DirFS(chart)))
+	rig.WriteFile(t, filepath.Join(reused, "values.yaml"), rig.ReadFile(t, "testdata/released.yaml"))
+	for _, values := range []string{"", withAlerts, `{grafanaDashboard: {enabled: true}, edge: {serverMetrics: true}}`} {
+		assert.Equal(t, render(t, values), parse(t, rig.Must(helm(t, []string{"template", "relay", reused}, values))(t)), values)
+	}
+}
+
+func TestOnlyServerMetricsReplaceTheEdges(t *testing.T) {
+	plain := render(t)
+	assert.Empty(t, plain.all("PrometheusRule"))
+	assert.Len(t, plain.all("ConfigMap"), 1)
+	assert.Equal(t, plain.pod(t, "edge"), render(t, withAlerts, `grafanaDashboard: {enabled: true}`).pod(t, "edge"))
+	assert.Equal(t, append(plain.args(t, "edge"), "--server-metrics"), render(t, `edge: {serverMetrics: true}`).args(t, "edge"))
+}

@@ -94,6 +94,14 @@ func TestBadValuesAreRefusedByName(t *testing.T) {
 		`xds: {port: 8000}`: "adminPort and xds.port",
 		`xds: {tls: {certManager: {issuerRef: {name: ca}}}}`:            "needs xds.tls.mode=certManager",
 		`{podMonitor: {enabled: true}, networkPolicy: {enabled: true}}`: "needs networkPolicy.metricsFrom",
+
+		`prometheusRule: {enabled: true}`:                                                           "needs podMonitor.enabled, or a prometheusRule.selector",
+		`prometheusRule: {selector: "job=relay"}`:                                                   "selector",
+		`prometheusRule: {alertLabels: {a.b/c: d}}`:                                                 "a.b/c",
+		`prometheusRule: {alerts: {RelaySlow: {threshold: 5ms}}}`:                                   "threshold",
+		`prometheusRule: {alerts: {RelaySlow: {for: 1.5m}}}`:                                        "RelaySlow",
+		`prometheusRule: {enabled: true, selector: a="b", alerts: {Slow: {for: 1m}}}`:               "has Slow, which is none of RelayDroppingPackets, ",
+		`prometheusRule: {enabled: true, selector: a="b", alerts: {RelayNoLeader: {threshold: 1}}}`: "RelayNoLeader takes no threshold",
 	} {
 		_, err := template(t, values)
 		assert.ErrorContains(t, err, want, values)

@@ -1,4 +1,4 @@
-# docs/install.md describes every value.
+# docs/values.md describes every value.
 
 # The name of the install, and the start of its objects' names. The default is the release's.
 nameOverride: ""
@@ -146,6 +146,8 @@ edge:
   lowestPort: 1024
   # FIRST-LAST: never used as source ports. It must cover whatever the pools have of 32768-60999.
   reservedPorts: ""
+  # Sessions, traffic and drops for each server. Every edge then has about ten more series for each server.
+  serverMetrics: false
   # No CPU limit: a throttled edge holds every player's packets until the next period.
   resources:
     requests: {cpu: 500m, memory: 128Mi}
@@ -203,6 +205,29 @@ podMonitor:
   enabled: false
   labels: {}
   interval: 30s
+
+# The alerts of docs/alerts.md, for the Prometheus Operator.
+prometheusRule:
+  enabled: false
+  # On the PrometheusRule, for Prometheus to select it by.
+  labels: {}
+  # On every alert, for Alertmanager to route it by.
+  alertLabels: {}
+  # The PromQL matchers that pick this install's series. The default picks the PodMonitor's.
+  selector: ""
+  # Changes to single alerts, by name:
+  #   RelayPoolNearlyFull: {threshold: 0.8, for: 15m, labels: {severity: critical}}
+  #   RelayLimitingTraffic: {enabled: false}
+  alerts: {}
+
+# A ConfigMap for Grafana's dashboard sidecar.
+grafanaDashboard:
+  enabled: false
+  # The default is the release's.
+  namespace: ""
+  # What the sidecar selects. Empty means grafana_dashboard: "1".
+  labels: {}
+  annotations: {}
 
 # After an uninstall, a Job removes the Services and the ready labels.
 cleanup:

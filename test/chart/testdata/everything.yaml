@@ -60,6 +60,7 @@ edge:
   drainTimeout: 1h30m
   acceptProxyFrom: [10.0.0.0/8, "fd00::"]
   sidecarKeySecret: relay-sidecar
+  serverMetrics: true
   offload: auto
   busyPoll: 200us
   autoscaling: {enabled: true}
@@ -74,3 +75,12 @@ networkPolicy:
   enabled: true
   metricsFrom: [{namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: monitoring}}}]
 podMonitor: {enabled: true, labels: {release: prometheus}}
+prometheusRule:
+  enabled: true
+  labels: {release: prometheus}
+  alertLabels: {team: games}
+  selector: job=~"games/.+", cluster="eu"
+  alerts:
+    RelayPoolNearlyFull: {threshold: 0.8, for: 1h30m, labels: {severity: critical}}
+    RelayLimitingTraffic: {enabled: false}
+grafanaDashboard: {enabled: true, namespace: monitoring, labels: {dashboard: "yes"}, annotations: {grafana_folder: Games}}

@@ -116,6 +116,9 @@ spec:
             {{- with $values.pingPort }}
             - --ping-port={{ int . }}
             {{- end }}
+            {{- if $values.serverMetrics }}
+            - --server-metrics
+            {{- end }}
             {{- range $values.extraArgs }}
             - {{ quote . }}
             {{- end }}

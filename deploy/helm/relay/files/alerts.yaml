@@ -1,0 +1,154 @@
+# Alert rules, which Prometheus can load as they are. docs/alerts.md describes them.
+#
+# The chart makes its PrometheusRule from this file. It replaces the job's selector, and takes
+# a closing "> NUMBER" to be the alert's threshold.
+groups:
+  - name: relay
+    rules:
+      - alert: RelayDroppingPackets
+        expr: >-
+          sum without (reason) (rate(relay_drops_total{job="relay", protocol="udp", reason=~"receive_queue_overflow|send_buffer_full|too_big|unreachable|socket_error"}[5m]))
+          / (sum without (reason) (rate(relay_drops_total{job="relay", protocol="udp", reason=~"receive_queue_overflow|send_buffer_full|too_big|unreachable|socket_error"}[5m]))
+          + sum without (direction) (rate(relay_packets_total{job="relay"}[5m])))
+          > 0.001
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ or $labels.pod $labels.instance }} loses {{ $value | humanizePercentage }} of the datagrams that it should forward"
+          description: >-
+            Look at relay_drops_total by reason. For receive_queue_overflow or send_buffer_full, add workers
+            or edges, or raise net.core.rmem_max and wmem_max on the node. For the others, check the node's
+            routes and MTU.
+
+      - alert: RelayRefusingPlayers
+        expr: >-
+          sum without (protocol) (rate(relay_drops_total{job="relay", reason=~"session_limit|descriptor_limit|source_port_limit"}[5m]))
+          > 0
+        for: 6m # longer than the window, so that one refusal isn't enough
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ or $labels.pod $labels.instance }} turns new players away at its {{ $labels.reason }}"
+          description: >-
+            Add edges, or raise the limit: --max-sessions (edge.maxSessions), the hard limit on open
+            files, or net.ipv4.ip_local_port_range.
+
+      - alert: RelayLimitingTraffic
+        expr: >-
+          sum without (protocol) (rate(relay_drops_total{job="relay", reason=~"server_session_limit|source_session_limit|session_rate|packet_rate"}[5m]))
+          > 10
+        for: 15m
+        labels: {severity: info}
+        annotations:
+          summary: "{{ or $labels.pod $labels.instance }} drops {{ $value | humanize }} a second for {{ $labels.reason }}"
+          description: >-
+            This is a flood being held off, or a limit that is too low for real players. `relay status` shows
+            which servers have the drops. If the load balancer hides the players' addresses, set
+            edge.maxSourceSessions to 0.
+
+      - alert: RelayServersUnreachable
+        expr: >-
+          sum without (protocol, reason) (rate(relay_drops_total{job="relay", reason=~"no_backend|connect_refused|connect_timeout"}[5m])
+          or rate(relay_drops_total{job="relay", protocol="tcp", reason="unreachable"}[5m]))
+          > 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ or $labels.pod $labels.instance }} fails to reach a server {{ $value | humanize }} times a second"
+          description: >-
+            Find the servers that have drops with `relay status`, and run `relay check NAME`. Look for a game
+            that doesn't listen on its port, or a NetworkPolicy that keeps the edges out.
+
+      - alert: RelaySlow
+        expr: histogram_quantile(0.99, rate(relay_transit_seconds_bucket{job="relay"}[5m])) > 0.005
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "One datagram in a hundred spends over {{ $value | humanizeDuration }} in {{ or $labels.pod $labels.instance }}"
+          description: >-
+            The edge is short of CPU. Remove any CPU limit, request a core for each worker, add workers
+            or edges, or turn on the offload.
+
+      - alert: RelayDescriptorsNearlyOut
+        expr: process_open_fds{job="relay"} / process_max_fds{job="relay"} > 0.8
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ or $labels.pod $labels.instance }} uses {{ $value | humanizePercentage }} of its descriptors"
+          description: Add edges, or raise the hard limit on open files, which the container runtime sets.
+
+      - alert: RelayRoutesFailed
+        expr: relay_routes{job="relay", state="failed"} > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ or $labels.pod $labels.instance }} can't serve {{ $value }} of its routes"
+          description: >-
+            `relay status` has each route's error. Usually another program has the port, or the edge
+            lacks the key for a sidecar.
+
+      - alert: RelayRoutesStale
+        expr: relay_xds_stale_seconds{job="relay"} > 60
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ or $labels.pod $labels.instance }} has had no controller for {{ $value | humanizeDuration }}"
+          description: >-
+            It forwards its last routes, so players can't reach newer servers through it. Its log says why
+            it can't connect. Check the controllers, the certificates and any NetworkPolicy.
+
+      # Only the leader has the pools' metrics. These two drop its name, so that a new leader doesn't reset them.
+      - alert: RelayPoolNearlyFull
+        # A pool of one port is meant to be full.
+        expr: >-
+          sum by (namespace, job, pool) (relay_pool_ports{job="relay", state!="free"})
+          / (sum by (namespace, job, pool) (relay_pool_ports{job="relay"}) > 1)
+          > 0.9
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The pool {{ $labels.pool }} is {{ $value | humanizePercentage }} full"
+          description: >-
+            When it is full, new servers get no port. Widen its range, which drops no player. If many of its
+            ports are quarantined or retained, shorten those times.
+
+      - alert: RelayNoAddress
+        expr: max by (namespace, job, pool) (relay_pool_services{job="relay", state="pending"}) > 0
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: "The pool {{ $labels.pool }} has no load balancer address for {{ $value }} of its Services"
+          description: >-
+            No server on their ports is ready. `kubectl describe service` has the load balancer's Events. Look
+            for a quota, a limit on ports, or a class that nothing serves.
+
+      - alert: RelayNoLeader
+        expr: >-
+          group by (namespace, job) (relay_leader{job="relay"} or relay_xds_connected{job="relay"})
+          unless on (namespace, job) relay_leader{job="relay"} == 1
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "No controller of {{ $labels.job }} leads"
+          description: >-
+            Players stay connected, but new servers get no port. Check that the controllers run, and that
+            their logs show no trouble with the API server or the Lease.
+
+      - alert: RelayNoEdges
+        expr: >-
+          sum by (namespace, job) (relay_leader{job="relay"} == 1)
+          unless on (namespace, job) relay_xds_edges{job="relay", state=~"current|refusing"} != 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "No edge of {{ $labels.job }} takes routes from the controller"
+          description: No new server becomes ready. Check that the edges run, and read their logs.
+
+      - alert: RelayNotScraped
+        expr: up{job="relay"} == 0 or absent(up{job="relay"})
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Prometheus has no metrics from {{ or $labels.pod $labels.instance $labels.job }}"
+          description: >-
+            The other alerts are blind to it. Check that it runs, that Prometheus selects the PodMonitor, and
+            that networkPolicy.metricsFrom lets Prometheus in.

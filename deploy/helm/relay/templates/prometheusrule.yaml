@@ -1,0 +1,44 @@
+{{- /* The defaults are in files/alerts.yaml, so they hold for values that predate an alert. */}}
+{{- if (.Values.prometheusRule).enabled }}
+{{- $values := .Values.prometheusRule }}
+{{- if not (or .Values.podMonitor.enabled $values.selector) }}
+  {{- fail "prometheusRule.enabled needs podMonitor.enabled, or a prometheusRule.selector for your own scrape job" }}
+{{- end }}
+{{- /* The Prometheus Operator names a PodMonitor's job NAMESPACE/NAME. */}}
+{{- $selector := $values.selector | default (printf "namespace=%q, job=\"%s/%s\"" .Release.Namespace .Release.Namespace (include "relay.name" .)) }}
+{{- $threshold := " > [0-9.]+$" }}
+{{- $group := first (.Files.Get "files/alerts.yaml" | fromYaml).groups }}
+{{- $names := list }}
+{{- $rules := list }}
+{{- range $rule := $group.rules }}
+  {{- $names = append $names .alert }}
+  {{- $own := get ($values.alerts | default dict) .alert | default dict }}
+  {{- if hasKey $own "threshold" }}
+    {{- if not (regexMatch $threshold .expr) }}
+      {{- fail (printf "prometheusRule.alerts.%s takes no threshold" .alert) }}
+    {{- end }}
+    {{- $_ := regexReplaceAllLiteral $threshold .expr (printf " > %v" $own.threshold) | set $rule "expr" }}
+  {{- end }}
+  {{- $_ := replace `job="relay"` $selector .expr | set $rule "expr" }}
+  {{- $_ = $own.for | default .for | set $rule "for" }}
+  {{- $_ = mergeOverwrite .labels ($values.alertLabels | default dict) ($own.labels | default dict) }}
+  {{- if dig "enabled" true $own }}
+    {{- $rules = append $rules $rule }}
+  {{- end }}
+{{- end }}
+{{- range $name, $_ := $values.alerts }}
+  {{- if not (has $name $names) }}
+    {{- fail (printf "prometheusRule.alerts has %s, which is none of %s" $name (join ", " $names)) }}
+  {{- end }}
+{{- end -}}
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  name: {{ include "relay.name" . | quote }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "relay.labels" (list . "metrics") | fromYaml | merge (deepCopy ($values.labels | default dict)) | toYaml | nindent 4 }}
+spec:
+  groups:
+    {{- set $group "rules" $rules | list | toYaml | nindent 4 }}
+{{- end }}

@@ -1,0 +1,104 @@
+package chart
+
+import (
+	"slices"
+	"strings"
+)
+
+// scenario is half an hour of an install that differs from a healthy one, and
+// the only alert that is firing at its end.
+type scenario struct {
+	name    string
+	changes history
+
+	alert, labels, summary string
+}
+
+const (
+	udpDrops = "edge relay_drops_total protocol=udp reason="
+	tcpDrops = "edge relay_drops_total protocol=tcp reason="
+	transit  = "edge relay_transit_seconds_bucket le="
+	ports    = "leader relay_pool_ports pool=default state="
+	pending  = " relay_pool_services pool=default state=pending"
+)
+
+// without is the changes that take away the series of some pods.
+func without(pods ...string) history {
+	changes := history{}
+	for series := range healthy {
+		if slices.Contains(pods, strings.Fields(series)[0]) {
+			changes[series] = ""
+		}
+	}
+	return changes
+}
+
+var scenarios = []scenario{
+	{name: "healthy"},
+
+	{"the queue overflows", history{udpDrops + "receive_queue_overflow": "0+15000x30"},
+		"RelayDroppingPackets", "pod=edge protocol=udp", "edge loses 20% of the datagrams that it should forward"},
+	{name: "a little loss", changes: history{udpDrops + "send_buffer_full": "0+50x30"}},
+	{name: "one burst of loss", changes: history{udpDrops + "receive_queue_overflow": "0x10 90000x19"}},
+	{name: "strangers and closed routes", changes: history{
+		udpDrops + "unknown_source": "0+90000x30", udpDrops + "route_closed": "0+90000x30", udpDrops + "denied": "0+90000x30",
+		udpDrops + "unknown_token": "0+90000x30", tcpDrops + "unknown_name": "0+90000x30", tcpDrops + "bad_header": "0+90000x30",
+	}},
+	{name: "no traffic at all", changes: history{
+		"edge relay_packets_total protocol=udp direction=to_server": "0x30", "edge relay_packets_total protocol=udp direction=to_player": "0x30",
+		udpDrops + "receive_queue_overflow": "0x30", transit + "0.004096": "0x30", transit + "+Inf": "0x30",
+	}},
+
+	{"the edge is full", history{udpDrops + "session_limit": "0+1x30"},
+		"RelayRefusingPlayers", "pod=edge reason=session_limit", "edge turns new players away at its session_limit"},
+	{name: "one refusal", changes: history{tcpDrops + "descriptor_limit": "0x10 1x19"}},
+
+	{"a flood", history{udpDrops + "session_rate": "0+6000x30"},
+		"RelayLimitingTraffic", "pod=edge reason=session_rate", "edge drops 100 a second for session_rate"},
+	{name: "one hasty player", changes: history{udpDrops + "packet_rate": "0+300x30"}},
+
+	{"a game doesn't listen", history{tcpDrops + "connect_refused": "0+60x30", tcpDrops + "unreachable": "0+60x30"},
+		"RelayServersUnreachable", "pod=edge", "edge fails to reach a server 2 times a second"},
+	{name: "a scanner finds a server that is starting", changes: history{tcpDrops + "connect_refused": "0+5x30"}},
+
+	{"a starved edge", history{transit + "0.004096": "0+900x30", transit + "0.008192": "0+990x30", transit + "+Inf": "0+1000x30"},
+		"RelaySlow", "pod=edge", "One datagram in a hundred spends over 8.192ms in edge"},
+	{name: "a few slow datagrams", changes: history{transit + "0.004096": "0+995x30", transit + "0.008192": "0+995x30", transit + "+Inf": "0+1000x30"}},
+
+	{"descriptors run out", history{"edge process_open_fds": "850x30"},
+		"RelayDescriptorsNearlyOut", "pod=edge", "edge uses 85% of its descriptors"},
+
+	{"a port is taken", history{"edge relay_routes state=failed": "2x30"},
+		"RelayRoutesFailed", "pod=edge state=failed", "edge can't serve 2 of its routes"},
+	{name: "a port is taken for a moment", changes: history{"edge relay_routes state=failed": "0x10 2x2 0x16"}},
+
+	{"an edge is cut off", history{"edge relay_xds_stale_seconds": "0+60x30", "edge relay_xds_connected": "0x30"},
+		"RelayRoutesStale", "pod=edge", "edge has had no controller for 30m 0s"},
+
+	{"quarantine fills a pool", history{ports + "quarantined": "15x30", ports + "free": "5x30"},
+		"RelayPoolNearlyFull", "pool=default", "The pool default is 95% full"},
+	{name: "a pool of one port", changes: history{ports + "used": "1x30", ports + "free": "0x30"}},
+
+	{"no address, under two leaders in turn", history{"leader" + pending: "1x25 stale", "standby" + pending: "_x26 1x4"},
+		"RelayNoAddress", "pool=default", "The pool default has no load balancer address for 1 of its Services"},
+	{name: "a load balancer takes a while", changes: history{"leader" + pending: "1x7 0x22"}},
+
+	{"only standbys", history{"leader relay_leader": "0x30"}, "RelayNoLeader", "", "No controller of JOB leads"},
+	{"no controllers", without("leader", "standby"), "RelayNoLeader", "", "No controller of JOB leads"},
+	{name: "the lead changes hands", changes: history{
+		"leader relay_leader": "1x9 0x20", "standby relay_leader": "0x10 1x19", "edge relay_xds_stale_seconds": "0x9 12 0x19",
+		"leader relay_xds_edges state=current": "1x9 0x20", "standby relay_xds_edges state=current": "0x10 1x19",
+	}},
+	{name: "an edge with static routes", changes: func() history {
+		changes := without("leader", "standby")
+		changes["edge relay_xds_connected"], changes["edge relay_xds_stale_seconds"] = "", ""
+		return changes
+	}()},
+
+	{"the only edge is silent", history{"leader relay_xds_edges state=current": "0x30", "leader relay_xds_edges state=overdue": "1x30"},
+		"RelayNoEdges", "", "No edge of JOB takes routes from the controller"},
+	{name: "edges on the host network, out of Prometheus's reach", changes: without("edge")},
+
+	{"a scrape fails", history{"standby up": "0x30"}, "RelayNotScraped", "pod=standby", "Prometheus has no metrics from standby"},
+	{"nothing is scraped", without("edge", "leader", "standby"), "RelayNotScraped", "", "Prometheus has no metrics from JOB"},
+}

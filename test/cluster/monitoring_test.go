@@ -1,0 +1,95 @@
+package cluster
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"gameserver.relay/relay/test/promql"
+	"gameserver.relay/relay/test/rig"
+)
+
+// targetLabels are those that Prometheus adds as it scrapes a PodMonitor's pods.
+var targetLabels = []string{"job", "instance", "namespace", "pod"}
+
+// scrape is what some processes report.
+type scrape struct {
+	families map[string]bool
+	series   map[string]map[string][]string // for each name, the values of each label
+}
+
+func (s scrape) add(r *rig.Relay) {
+	_, page := r.Get("/metrics")
+	for _, family := range promql.Find(`(?m)^# TYPE (relay_\w+)`, page) {
+		s.families[family] = true
+	}
+	for _, name := range promql.Find(`(?m)^(\w.*) \S+$`, page) {
+		series := promql.Query{Expr: name}.Selectors()[0]
+		if s.series[series.Metric] == nil {
+			s.series[series.Metric] = map[string][]string{}
+		}
+		for _, m := range series.Matchers {
+			s.series[series.Metric][m.Label] = append(s.series[series.Metric][m.Label], m.Values...)
+		}
+	}
+}
+
+// scrapeInstall runs a controller and an edge that have every feature with a
+// metric, and a server that has had a player and a drop.
+func (w *world) scrapeInstall() scrape {
+	controller := w.control("ports: " + w.ports(0, 10))
+	edge := w.edge("--server-metrics", "--state-dir", w.t.TempDir(), "--config", rig.TempFile(w.t, "routes: []"))
+	w.provision("relay-default-1", publicIP)
+	open, closed := w.launch("open"), w.launch("closed", annotated("forward-when", "allocated"))
+	player := rig.ListenUDP(w.t, publicIP+":0")
+	player.Ask(rig.Addr(open.endpoint()))
+	player.Send(rig.Addr(closed.endpoint()), "hello")
+	edge.WaitMetric(1, "relay_drops_total", "route_closed")
+
+	s := scrape{map[string]bool{}, map[string]map[string][]string{"up": {}}} // up is Prometheus's own
+	s.add(controller.Relay)
+	s.add(edge)
+	return s
+}
+
+func TestMonitoringNamesWhatExists(t *testing.T) {
+	s := newWorld(t).scrapeInstall()
+
+	t.Run("dashboard and alerts", func(t *testing.T) {
+		for _, query := range append(promql.Alerts(t), promql.Dashboard(t)...) {
+			labels := slices.Clone(targetLabels)
+			assert.NotEmpty(t, query.Selectors(), query.Place)
+			for _, selector := range query.Selectors() {
+				values, ok := s.series[selector.Metric]
+				assert.True(t, ok, "%s: there is no %s", query.Place, selector.Metric)
+				labels = slices.AppendSeq(labels, maps.Keys(values))
+				for _, m := range selector.Matchers {
+					if !slices.Contains(targetLabels, m.Label) {
+						assert.Subset(t, values[m.Label], m.Values, "%s: %s of %s", query.Place, m.Label, selector.Metric)
+					}
+				}
+			}
+			assert.Subset(t, labels, append(query.Grouped(), query.Shown...), query.Place)
+		}
+	})
+
+	t.Run("manual", func(t *testing.T) {
+		want, got := map[string][]string{}, map[string][]string{}
+		for family := range s.families {
+			want[family] = slices.Sorted(maps.Keys(s.series[family]))
+			if histogram, ok := s.series[family+"_count"]; ok {
+				want[family] = slices.Sorted(maps.Keys(histogram))
+			}
+		}
+		for _, row := range promql.Find("(?m)^\\| (`relay_.*)", rig.ReadFile(t, rig.Path("docs/monitoring.md"))) {
+			cells := strings.Split(row, "|")
+			for _, name := range promql.Find("`(\\w+)`", cells[0]) {
+				got[name] = slices.Sorted(slices.Values(promql.Find("`(\\w+)`", cells[1])))
+			}
+		}
+		assert.Equal(t, want, got, "the metrics and labels in docs/monitoring.md")
+	})
+}
