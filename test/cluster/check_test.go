@@ -119,8 +119,8 @@ func TestCheckReadsTheChartsSettings(t *testing.T) {
 	c.fails(w.launch("far", inNamespace(unwatched)), optedIn, "add "+unwatched+" to the chart's watchNamespaces")
 	c.fails(w.apply("statefulset.yaml", "spec.template").pod("0"), optedIn, "sources.pods")
 	c.fails(w.apply("kruise.yaml", "spec.gameServerTemplate").pod("1"), optedIn, "sources.kruise")
-	typo := w.launch("typo", inPool("defualt"))
-	w.follow(c.fails(typo, optedIn, `pool "defualt"`, "has only default"))
+	typo := w.launch("typo", inPool("standard"))
+	w.follow(c.fails(typo, optedIn, `pool "standard"`, "has only default"))
 	c.passes(typo)
 
 	// From here it looks for the edges' Pods.
