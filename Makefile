@@ -45,6 +45,7 @@ soak:
 
 # Needs quilkin, chromium and node on the PATH, and minecraft-protocol on NODE_PATH.
 peers:
+	@scripts/need ip=iproute2 Xvfb=xvfb /usr/games/teeworlds=teeworlds /usr/games/teeworlds-server=teeworlds-server
 	go test -tags=peers -count=1 -v -run='^TestPeer' ./test/blackbox
 
 lint:
