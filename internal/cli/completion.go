@@ -34,8 +34,10 @@ func addCompletion(root *cobra.Command) {
 
 // offerCompletions goes by the placeholders in a command's help, so the two can't disagree.
 func offerCompletions(cmd *cobra.Command) {
-	if words := strings.Fields(cmd.Use); len(words) > 1 && cmd.ValidArgsFunction == nil {
-		cmd.ValidArgsFunction = completer(strings.Trim(words[1], "[]."))
+	for _, placeholder := range []string{"FILE", "DIR"} {
+		if cmd.ValidArgsFunction == nil && strings.Contains(cmd.Use, placeholder) {
+			cmd.ValidArgsFunction = completer(placeholder)
+		}
 	}
 	cmd.LocalFlags().VisitAll(func(f *pflag.Flag) {
 		placeholder, _ := pflag.UnquoteUsage(f)
