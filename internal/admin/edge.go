@@ -7,6 +7,7 @@ import (
 
 	"gameserver.relay/relay/internal/admin/api"
 	"gameserver.relay/relay/internal/forward"
+	"gameserver.relay/relay/internal/route"
 	"gameserver.relay/relay/internal/version"
 )
 
@@ -41,8 +42,8 @@ func (s *Server) status(f *forward.Forwarder) http.HandlerFunc {
 			http.Error(w, err.Error(), http.StatusServiceUnavailable)
 			return
 		}
-		total := counts.Protocols[0].Traffic
-		total.Add(&counts.Protocols[1].Traffic)
+		total := counts.Protocols[route.UDP].Traffic
+		total.Add(&counts.Protocols[route.TCP].Traffic)
 		body := api.Edge{
 			Version: version.String(), Started: s.started, Ready: s.ready.Load(), Workers: f.Workers(),
 			Offload: offloadOf(f), Sessions: f.Live(), Traffic: trafficOf(&total),

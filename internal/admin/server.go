@@ -51,7 +51,7 @@ func Listen(addr string) (*Server, error) {
 	for path, serve := range map[string]http.HandlerFunc{"": pprof.Index, "profile": pprof.Profile, "trace": pprof.Trace} {
 		s.mux.Handle("GET /debug/pprof/"+path, private(serve))
 	}
-	s.mux.Handle("GET /metrics", promhttp.HandlerFor(s.registry, promhttp.HandlerOpts{}))
+	s.mux.Handle("GET /metrics", promhttp.HandlerFor(s.registry, promhttp.HandlerOpts{CoalesceGather: true}))
 	for _, suffix := range []string{"z", ""} { // Quilkin has both
 		s.mux.Handle("GET /live"+suffix, probe(func(ctx context.Context) error { return s.live(ctx) }))
 		s.mux.Handle("GET /ready"+suffix, probe(func(context.Context) error {

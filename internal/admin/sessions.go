@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"context"
 	"net/http"
 
 	"gameserver.relay/relay/internal/admin/api"
@@ -14,7 +15,9 @@ func sessions(f *forward.Forwarder) http.HandlerFunc {
 			http.Error(w, "name a server as /routes does: /sessions?server=NAME", http.StatusBadRequest)
 			return
 		}
-		players, err := f.Players(r.Context(), server)
+		ctx, cancel := context.WithTimeout(r.Context(), workerTimeout)
+		defer cancel()
+		players, err := f.Players(ctx, server)
 		if err != nil {
 			http.Error(w, err.Error(), http.StatusServiceUnavailable)
 			return
@@ -22,7 +25,7 @@ func sessions(f *forward.Forwarder) http.HandlerFunc {
 		body := api.Sessions{Sessions: make([]api.Session, len(players))}
 		for i, p := range players {
 			body.Sessions[i] = api.Session{
-				Protocol: p.Protocol.String(), Port: p.Port, Player: p.Address, Source: p.Source, Backend: p.Backend,
+				Protocol: p.Protocol.String(), Port: p.Port, Player: p.Address, Source: p.Source, StandIn: p.StandIn, Backend: p.Backend,
 				Path: pathOf(p.Protocol, p.Offloaded), Answered: p.Answered, IdleSeconds: p.Idle.Seconds(),
 			}
 		}

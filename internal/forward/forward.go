@@ -2,8 +2,8 @@
 // the routes come from.
 //
 // This package is the control side: it binds sockets and hands them to workers.
-// A worker is an event loop that owns its sockets and sessions outright, so it
-// shares nothing with the others on the path of a packet.
+// A worker is an event loop that owns its sockets and sessions outright, so no
+// two workers share anything on the path of a packet.
 package forward
 
 import (
@@ -13,8 +13,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"gameserver.relay/relay/internal/forward/admit"
 	"gameserver.relay/relay/internal/forward/disguise"
-	"gameserver.relay/relay/internal/forward/meter"
 	"gameserver.relay/relay/internal/forward/offload"
 	"gameserver.relay/relay/internal/forward/seal"
 	"gameserver.relay/relay/internal/forward/sock"
@@ -60,7 +60,7 @@ type Forwarder struct {
 	// Fixed once New returns.
 	options     Options
 	workers     []*worker
-	all         meter.Relay
+	all         admit.Relay
 	resumed     atomic.Int64
 	sourcePorts *udp.SourcePorts
 	offload     *offload.Engine // nil if noOffload isn't
@@ -94,7 +94,7 @@ func New(o Options) (*Forwarder, error) {
 
 	f := &Forwarder{
 		options:     o,
-		all:         meter.Relay{MaxSessions: int64(o.MaxSessions), Sources: meter.Sources{Max: o.MaxSourceSessions, Prefix: o.SourcePrefix}},
+		all:         admit.Relay{MaxSessions: int64(o.MaxSessions), Sources: admit.Sources{Max: o.MaxSourceSessions, Prefix: o.SourcePrefix}},
 		sourcePorts: sourcePorts,
 		stop:        make(chan struct{}),
 		ports:       map[route.Key]*port{},

@@ -1,6 +1,10 @@
 package forward
 
 import (
+	"iter"
+	"slices"
+
+	"gameserver.relay/relay/internal/forward/admit"
 	"gameserver.relay/relay/internal/forward/meter"
 	"gameserver.relay/relay/internal/forward/tcp"
 	"gameserver.relay/relay/internal/forward/udp"
@@ -55,7 +59,7 @@ func (f *Forwarder) attach(p *port) {
 		workers = append(workers, s.worker)
 	}
 	shared := p.hub.shards
-	f.start(p, workers, func(i int, gate meter.Gate) (listener, error) {
+	f.start(p, workers, func(i int, gate admit.Gate) (listener, error) {
 		if port, ok := shared[i].listener.(tokenHub); ok {
 			return port.Add(gate), nil
 		}
@@ -63,7 +67,9 @@ func (f *Forwarder) attach(p *port) {
 	})
 }
 
-// tokenHub is a listener whose route, as any hub's, never changes.
+// tokenHub is a listener whose route, as any hub's, never changes. Its members have the sessions.
 type tokenHub struct{ *udp.TokenPort }
 
-func (tokenHub) Update(route.Route) {}
+func (tokenHub) Update(route.Route)              {}
+func (tokenHub) CountIn(*meter.Tally)            {}
+func (tokenHub) Players() iter.Seq[meter.Player] { return slices.Values([]meter.Player{}) }

@@ -2,9 +2,13 @@ package forward
 
 import (
 	"fmt"
+	"log/slog"
+	"math/bits"
+	"slices"
 
 	"gameserver.relay/relay/internal/forward/sock"
 	"gameserver.relay/relay/internal/forward/udp"
+	"gameserver.relay/relay/internal/route"
 )
 
 // ampleDescriptors are enough for 8,000 TCP players, besides the listeners.
@@ -13,30 +17,36 @@ const ampleDescriptors = 16384
 // WarnOfLimits logs each limit of this host that could cost players, and what to set.
 func (f *Forwarder) WarnOfLimits() {
 	o := &f.options
-	f.mu.Lock()
-	listeners := 0
-	for _, p := range f.ports {
-		if p.hub == nil {
-			listeners++
-		}
+	if limit, want := sock.DescriptorLimit(), f.listeners()+min(2*o.MaxSessions+1024, ampleDescriptors); limit < want {
+		ample := 1 << bits.Len(uint(want+1)) // Go keeps one under the hard limit
+		o.Log.Warn("the descriptor limit is low: each public port takes one for each protocol, and each TCP player two",
+			"limit", limit, "fix", fmt.Sprintf("raise the hard limit to %d or more: ulimit -Hn, or LimitNOFILE in the unit of the relay or the container runtime", ample))
 	}
-	f.mu.Unlock()
-	public := 0
-	for _, r := range o.Public {
+	warnOfBuffers(o.Log, udp.BufferSize)
+}
+
+// listeners is how many there are once the public ranges are full.
+func (f *Forwarder) listeners() int {
+	public, others := 0, map[route.Key]bool{}
+	for _, r := range f.options.Public {
 		public += 2 * r.Len()
 	}
-	if limit, want := sock.DescriptorLimit(), max(listeners, public)+min(2*o.MaxSessions+1024, ampleDescriptors); limit < want {
-		o.Log.Warn("the descriptor limit is low: each public port takes one for each protocol, and each TCP player two",
-			"limit", limit, "fix", fmt.Sprintf("raise the hard limit to %d or more: ulimit -Hn, or LimitNOFILE in the unit of the relay or the container runtime", want))
-	}
-	receive, send := sock.BufferLimits(udp.BufferSize)
-	for _, b := range []struct {
-		sysctl string
-		limit  int
-	}{{"net.core.rmem_max", receive}, {"net.core.wmem_max", send}} {
-		if b.limit < udp.BufferSize {
-			o.Log.Warn("socket buffers are small, so a burst or a pause can drop datagrams",
-				"bytes", b.limit, "fix", fmt.Sprintf("on the node, sysctl -w %s=%d", b.sysctl, udp.BufferSize))
+	for _, key := range f.Keys() {
+		if !slices.ContainsFunc(f.options.Public, func(r route.PortRange) bool { return r.Contains(key.Port) }) {
+			others[key.Listener()] = true
 		}
 	}
+	return public + len(others)
+}
+
+func warnOfBuffers(log *slog.Logger, want int) {
+	warn := func(sysctl string, limit int) {
+		if limit < want {
+			log.Warn("UDP socket buffers are small, so a burst or a pause can drop datagrams",
+				"bytes", limit, "fix", fmt.Sprintf("on the node, sysctl -w %s=%d", sysctl, want))
+		}
+	}
+	receive, send := sock.BufferLimits(want)
+	warn("net.core.rmem_max", receive)
+	warn("net.core.wmem_max", send)
 }

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"syscall"
 
+	"gameserver.relay/relay/internal/forward/admit"
 	"gameserver.relay/relay/internal/forward/meter"
 	"gameserver.relay/relay/internal/forward/sock"
 	"gameserver.relay/relay/internal/forward/tcp"
@@ -20,7 +21,7 @@ const fewPorts = 2
 
 // port is a route and the sockets that listen for it.
 type port struct {
-	server meter.Server
+	server admit.Server
 
 	// Guarded by Forwarder.mu.
 	hub    *hub // nil unless its listener is shared
@@ -28,14 +29,13 @@ type port struct {
 	route  route.Route // as the workers have it
 	unfit  error       // why it admits nobody
 	shards []*shard
-	err    error          // why there are no shards
-	before *meter.Traffic // what its shards counted for earlier owners, if any
+	err    error // why there are no shards
 }
 
 // shard is a port's socket on one worker.
 type shard struct {
 	worker      *worker
-	tally       *meter.Tally
+	tally       *meter.Tally // guarded by Forwarder.mu
 	askedToShed atomic.Bool
 
 	// Written by the worker, and readable by others once it has settled.
@@ -72,19 +72,19 @@ func (f *Forwarder) bind(p *port) {
 		group, p.err = udp.Bind(key, len(workers))
 	}
 	if p.err == nil {
-		f.start(p, workers, func(i int, gate meter.Gate) (listener, error) {
+		f.start(p, workers, func(i int, gate admit.Gate) (listener, error) {
 			return f.listen(workers[i], udp.Shard{FD: group.FDs[i], Family: group.Family, Index: i, Count: len(workers)}, gate)
 		})
 	}
 }
 
 // start has each worker make p's listener, and resume its sessions before it reads a datagram.
-func (f *Forwarder) start(p *port, workers []*worker, listen func(i int, gate meter.Gate) (listener, error)) {
+func (f *Forwarder) start(p *port, workers []*worker, listen func(i int, gate admit.Gate) (listener, error)) {
 	shards := make([]*shard, len(workers))
 	for i, w := range workers {
 		shards[i] = &shard{worker: w, tally: &meter.Tally{}}
 	}
-	gate := meter.Gate{Route: p.route, Relay: &f.all, Server: &p.server, Crowded: func(r meter.Reason) { f.crowded(r, shards) }}
+	gate := admit.Gate{Route: p.route, Relay: &f.all, Server: &p.server, Crowded: func(r meter.Reason) { f.crowded(r, shards) }}
 	expected := f.claimExpected(p.route.Key)
 	for i, s := range shards {
 		gate := gate
@@ -124,16 +124,21 @@ func (f *Forwarder) vacate(p *port) {
 
 // set gives p a route, with the relay's defaults filled in.
 func (f *Forwarder) set(p *port, r route.Route) {
-	if p.shards != nil && r.Owner != p.given.Owner {
-		p.before = new(p.counted())
-	}
+	newOwner := r.Owner != p.given.Owner
 	p.given, p.unfit = r, nil
 	if r.Policy = r.Policy.Over(f.defaults); r.Policy.Sidecar.On() && f.sidecarKey() == "" {
 		r.Backends, p.unfit = nil, errNoKey
 	}
 	p.route = r
 	for _, s := range p.shards {
-		s.worker.loop.Post(func() { s.listener.Update(r) })
+		if newOwner { // the kernel's counts for the last one may be yet to come
+			s.tally = &meter.Tally{}
+		}
+		tally := s.tally
+		s.worker.loop.Post(func() {
+			s.listener.Update(r)
+			s.listener.CountIn(tally)
+		})
 	}
 }
 
@@ -147,5 +152,5 @@ func (p *port) close() {
 			s.worker.loop.Post(s.listener.Close)
 		}
 	}
-	p.shards, p.before = nil, nil
+	p.shards = nil
 }

@@ -2,6 +2,7 @@ package forward
 
 import (
 	"context"
+	"iter"
 	"maps"
 	"slices"
 	"time"
@@ -10,7 +11,7 @@ import (
 	"gameserver.relay/relay/internal/route"
 )
 
-// Sessions gives each the UDP sessions, one socket's at a time so that no worker is held up.
+// Sessions gives each the UDP sessions, one socket's at a time, for a state file.
 // Those that still wait to be resumed are among them.
 func (f *Forwarder) Sessions(each func([]route.Session)) {
 	var shards []*shard
@@ -29,11 +30,8 @@ func (f *Forwarder) Sessions(each func([]route.Session)) {
 		each(sessions)
 	}
 	for _, s := range shards {
-		var sessions []route.Session
-		_ = s.worker.loop.Call(context.Background(), func() { // only the context can fail it
-			if l, ok := s.udp(); ok {
-				sessions = l.Sessions()
-			}
+		sessions, _ := walk(context.Background(), s, func(l listener) iter.Seq[route.Session] { // only the context can fail it
+			return l.(udpListener).Sessions()
 		})
 		each(sessions)
 	}

@@ -3,8 +3,10 @@ package forward
 import (
 	"context"
 	"fmt"
+	"iter"
 	"sync/atomic"
 
+	"gameserver.relay/relay/internal/forward/admit"
 	"gameserver.relay/relay/internal/forward/loop"
 	"gameserver.relay/relay/internal/forward/meter"
 	"gameserver.relay/relay/internal/forward/tcp"
@@ -27,11 +29,13 @@ type worker struct {
 // listener is a socket on a worker. Its methods must run on that worker's loop.
 type listener interface {
 	Update(route.Route)
+	CountIn(*meter.Tally)
+	Players() iter.Seq[meter.Player]
 	Close()
 }
 
 type udpListener interface {
-	Sessions() []route.Session
+	Sessions() iter.Seq[route.Session]
 	Resume(route.Session) bool
 	Shed() bool
 }
@@ -58,7 +62,7 @@ func (f *Forwarder) startWorker() error {
 }
 
 // listen runs on w, and starts the kind of listener that a route needs.
-func (f *Forwarder) listen(w *worker, socket udp.Shard, gate meter.Gate) (listener, error) {
+func (f *Forwarder) listen(w *worker, socket udp.Shard, gate admit.Gate) (listener, error) {
 	switch r, o := &gate.Route, &f.options; {
 	case r.Kind == route.ByName:
 		return w.tcp.ListenForNames(socket.FD, gate)

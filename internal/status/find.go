@@ -8,8 +8,8 @@ import (
 	"strings"
 )
 
-// shownChoices keep an error short, on a port that has a thousand servers.
-const shownChoices = 5
+// shown is how many of a long list are named.
+const shown = 5
 
 // Find returns the full name of the server that a user means by its name, with
 // or without a namespace, or by its public port.
@@ -31,6 +31,6 @@ func (s Sample) Find(typed string) (string, error) {
 	case 1:
 		return names[0], nil
 	default:
-		return "", fmt.Errorf("%.100q could be any of %d servers, such as %q", typed, len(names), names[:min(len(names), shownChoices)])
+		return "", fmt.Errorf("%.100q could be any of %d servers, such as %q", typed, len(names), names[:min(len(names), shown)])
 	}
 }

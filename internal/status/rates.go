@@ -25,41 +25,41 @@ func (r *Rates) add(o Rates) {
 	r.Drops = merged(r.Drops, o.Drops)
 }
 
-// pace turns one edge's counts into rates. Its zero value, for an edge that
+// interval turns one edge's counts into rates. Its zero value, for an edge that
 // has no earlier reading, gives none.
-type pace struct {
+type interval struct {
 	seconds float64
 	edge    api.Traffic
 	routes  map[routeID]api.Traffic
 }
 
-func paceOf(now *reading, earlier Sample) pace {
+func intervalOf(now *reading, earlier Sample) interval {
 	i := slices.IndexFunc(earlier, func(r reading) bool {
 		return r.name == now.name && r.err == nil && r.edge.Started.Equal(now.edge.Started)
 	})
 	if i < 0 {
-		return pace{}
+		return interval{}
 	}
 	then := &earlier[i]
-	p := pace{now.at.Sub(then.at).Seconds(), then.edge.Traffic, make(map[routeID]api.Traffic, len(then.routes))}
+	in := interval{now.at.Sub(then.at).Seconds(), then.edge.Traffic, make(map[routeID]api.Traffic, len(then.routes))}
 	for _, r := range then.routes {
-		p.routes[idOf(&r)] = r.Traffic
+		in.routes[idOf(&r)] = r.Traffic
 	}
-	return p
+	return in
 }
 
-func (p pace) ofEdge(e *api.Edge) Rates   { return p.between(p.edge, e.Traffic) }
-func (p pace) ofRoute(r *api.Route) Rates { return p.between(p.routes[idOf(r)], r.Traffic) }
+func (in interval) ofEdge(e *api.Edge) Rates   { return in.between(in.edge, e.Traffic) }
+func (in interval) ofRoute(r *api.Route) Rates { return in.between(in.routes[idOf(r)], r.Traffic) }
 
-func (p pace) between(then, now api.Traffic) Rates {
-	if p.seconds <= 0 {
+func (in interval) between(then, now api.Traffic) Rates {
+	if in.seconds <= 0 {
 		return Rates{}
 	}
 	rate := func(then, now uint64) float64 {
 		if now >= then { // or else the route has been made anew
 			now -= then
 		}
-		return float64(now) / p.seconds
+		return float64(now) / in.seconds
 	}
 	both := func(then, now api.Both) Both {
 		return Both{rate(then.ToServer, now.ToServer), rate(then.ToPlayer, now.ToPlayer)}

@@ -18,8 +18,9 @@ type Report struct {
 
 // Edge is one edge, with the rates of all its routes.
 type Edge struct {
-	Name  string `json:"name"`
-	Error string `json:"error,omitempty"` // why it couldn't be read
+	Name          string `json:"name"`
+	Error         string `json:"error,omitempty"`          // why it couldn't be read
+	SessionsError string `json:"sessions_error,omitempty"` // why only its sessions couldn't
 	*api.Edge
 	PerSecond Rates `json:"per_second"`
 }
@@ -58,15 +59,22 @@ func (s Sample) Since(earlier Sample, server string) Report {
 			report.Edges = append(report.Edges, Edge{Name: now.name, Error: now.err.Error()})
 			continue
 		}
-		pace := paceOf(&now, earlier)
-		report.Edges = append(report.Edges, Edge{Name: now.name, Edge: &now.edge, PerSecond: pace.ofEdge(&now.edge)})
+		interval := intervalOf(&now, earlier)
+		edge := Edge{Name: now.name, Edge: &now.edge, PerSecond: interval.ofEdge(&now.edge)}
+		if now.sessionsErr != nil {
+			edge.SessionsError = now.sessionsErr.Error()
+		}
+		report.Edges = append(report.Edges, edge)
 		for _, r := range now.routes {
 			i, seen := places[idOf(&r)]
 			if !seen {
 				i, places[idOf(&r)] = len(report.Routes), len(report.Routes)
 				report.Routes = append(report.Routes, Route{})
 			}
-			report.Routes[i].add(r, pace.ofRoute(&r))
+			if r.Error != "" && len(s) > 1 {
+				r.Error = "on " + now.name + ": " + r.Error
+			}
+			report.Routes[i].add(r, interval.ofRoute(&r))
 		}
 		for _, session := range now.sessions {
 			report.Sessions = append(report.Sessions, Session{session, now.name})
@@ -82,7 +90,7 @@ func (sum *Route) add(r api.Route, rates Rates) {
 	if sum.Edges == 0 || sum.State == "open" && r.State != "open" {
 		sum.Route = r
 	}
-	if path != "kernel" {
+	if path != api.Kernel {
 		path = r.Path
 	}
 	sum.Traffic, sum.Sessions, sum.Path = total, sessions, path

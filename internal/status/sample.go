@@ -27,9 +27,10 @@ type reading struct {
 	err  error // if set, nothing below is
 	at   time.Time
 
-	edge     api.Edge
-	routes   []api.Route
-	sessions []api.Session
+	edge        api.Edge
+	routes      []api.Route
+	sessions    []api.Session
+	sessionsErr error
 }
 
 // Read asks each edge for all its routes, or for one server's routes and sessions.
@@ -69,6 +70,6 @@ func (r *reading) read(ctx context.Context, edge *api.Client, server string) (er
 	if r.routes, err = edge.Routes(ctx, server); err != nil || server == "" {
 		return err
 	}
-	r.sessions, err = edge.Sessions(ctx, server)
-	return err
+	r.sessions, r.sessionsErr = edge.Sessions(ctx, server)
+	return nil
 }

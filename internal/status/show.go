@@ -21,9 +21,13 @@ func Show(ctx context.Context, find Edges, server string, interval time.Duration
 		}
 		return Read(ctx, edges, server)
 	}
-	earlier, err := read("")
+	earlier, err := read(server)
 	if err == nil && server != "" {
-		server, err = earlier.Find(server)
+		if _, err = earlier.Find(server); err != nil { // it isn't a full name
+			if earlier, err = read(""); err == nil {
+				server, err = earlier.Find(server)
+			}
+		}
 	}
 	for err == nil {
 		select {

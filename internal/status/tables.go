@@ -63,10 +63,10 @@ func (r Report) faults() string {
 		}
 	}
 	failed := slices.DeleteFunc(slices.Clone(r.Routes), func(r Route) bool { return r.Error == "" })
-	for _, route := range failed[:min(len(failed), shownChoices)] {
+	for _, route := range failed[:min(len(failed), shown)] {
 		fmt.Fprintf(&lines, "%s has failed: %s\n", portOf(route.Protocol, route.Address, route.Port), plain(route.Error))
 	}
-	if more := len(failed) - shownChoices; more > 0 {
+	if more := len(failed) - shown; more > 0 {
 		fmt.Fprintf(&lines, "So have %d more.\n", more)
 	}
 	return lines.String()
@@ -123,14 +123,23 @@ func (r Report) sessions() string {
 	}
 	t := table{{"PLAYER", "SEEN BY THE GAME AS", "PORT", "BACKEND", "ANSWERED", "IDLE", "PATH", "EDGE"}}
 	for _, s := range r.Sessions {
-		answered, idle := "no", ""
+		source, answered, idle := addressOf(s.Source), "no", ""
+		if s.StandIn.IsValid() {
+			source += " or " + netip.AddrPortFrom(s.StandIn, s.Source.Port()).String()
+		}
 		if s.Answered {
 			answered = "yes"
 		}
 		if s.Protocol == "udp" {
 			idle = fmt.Sprintf("%.1fs", s.IdleSeconds)
 		}
-		t.add(addressOf(s.Player), addressOf(s.Source), portOf(s.Protocol, netip.Addr{}, s.Port), addressOf(s.Backend), answered, idle, s.Path, s.Edge)
+		t.add(addressOf(s.Player), source, portOf(s.Protocol, netip.Addr{}, s.Port), addressOf(s.Backend), answered, idle, s.Path, s.Edge)
 	}
-	return cmp.Or(t.String(), "No sessions.\n")
+	listed := t.String()
+	for _, e := range r.Edges {
+		if e.SessionsError != "" {
+			listed += "Sessions left out: " + plain(e.SessionsError) + "\n"
+		}
+	}
+	return cmp.Or(listed, "No sessions.\n")
 }

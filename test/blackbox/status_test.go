@@ -95,7 +95,13 @@ func TestEachRouteCountsItsOwnTraffic(t *testing.T) {
 		_, metrics := relay.Get("/metrics")
 		assert.Empty(t, rig.Must(promlint.New(strings.NewReader(metrics)).Lint())(t))
 
-		relay.SetFile(rig.RoutesFile(`{name: next, protocol: udp, listen: 20000, to: "` + pod(7002) + `"}`))
+		// Nothing reads the counters between these packets and the change.
+		chat(t, player, door, server)
+		logged := relay.Log()
+		rig.WriteFile(t, relay.Path, rig.RoutesFile(`{name: next, protocol: udp, listen: 20000, to: "`+pod(7002)+`"}`))
+		relay.Signal(syscall.SIGHUP)
+		rig.Eventually(t, "the reload", func() bool { return relay.Log() != logged })
+		require.Equal(t, "next", relay.Routes()[0].Name)
 		assert.Zero(t, relay.Routes()[0].Traffic, "a port's next server starts from nothing")
 		_, metrics = relay.Get("/metrics")
 		assert.NotRegexp(t, `arena|"shut"`, metrics, "a server's metrics vanish with it")
@@ -165,7 +171,8 @@ func TestSessionsAndProfilesAreOnlyServedOnLoopback(t *testing.T) {
 		rig.StartAt(t, "127.0.0.1:8000", "serve", "--forward", "udp/20001="+game)
 		get := func(conn *rig.TCP, host, path string) int {
 			conn.Send("GET " + path + " HTTP/1.1\r\nHost: " + host + "\r\n\r\n")
-			response := rig.Must(http.ReadResponse(bufio.NewReader(conn), nil))(t)
+			response, err := http.ReadResponse(bufio.NewReader(conn), nil)
+			require.NoError(t, err)
 			defer response.Body.Close()
 			return response.StatusCode
 		}
@@ -176,6 +183,9 @@ func TestSessionsAndProfilesAreOnlyServedOnLoopback(t *testing.T) {
 		for _, path := range []string{"/metrics", "/routes", "/status"} {
 			assert.Equal(t, http.StatusOK, get(fromAPod(), "edge", path), path)
 		}
+		out, err := showStatus(t, "198.18.0.1:8000", "20000")
+		require.NoError(t, err, out)
+		assert.Regexp(t, `(?s)udp/20000 .*Sessions left out: .*only served on loopback`, out)
 		for _, path := range []string{"/sessions?server=x", "/debug/pprof/", "/debug/pprof/heap", "/debug/pprof/profile?seconds=1", "/debug/pprof/trace?seconds=0.01"} {
 			assert.Equal(t, http.StatusOK, get(rig.Dial(t, "127.0.0.1:8000"), "localhost:8000", path), path)
 			assert.Equal(t, http.StatusForbidden, get(fromAPod(), "localhost", path), "another pod, %s", path)
@@ -220,7 +230,7 @@ func TestALowDescriptorLimitIsWarnedOf(t *testing.T) {
 	}
 	assert.NotContains(t, rig.Serve(t, "--max-sessions", "100", "--forward", "udp/20000="+backend).Log(), "descriptor")
 	require.NoError(t, syscall.Setrlimit(syscall.RLIMIT_NOFILE, &syscall.Rlimit{Cur: 1024, Max: 1024}))
-	assert.Regexp(t, `WARN msg="the descriptor limit is low.* limit=1024 fix="raise the hard limit to 16484 or more: ulimit`,
+	assert.Regexp(t, `WARN msg="the descriptor limit is low.* limit=1024 fix="raise the hard limit to 32768 or more: ulimit`,
 		rig.Serve(t, "--forward", "udp/21000-21099=127.0.0.1:7000-7099").Log())
 }
 
@@ -231,5 +241,8 @@ func TestStatusKnowsThatASidecarShowsThePlayer(t *testing.T) {
 		sessions := statusReport(t, w.relay, "20000").Sessions
 		require.Len(t, sessions, 1)
 		assert.Equal(t, []netip.AddrPort{player.Addr(), seen}, []netip.AddrPort{sessions[0].Player, sessions[0].Source})
+
+		standIn := w.player6().RoundTrip(rig.Addr("[fd00::1]:20001"), w.server(pod(7001)), "hello")
+		assert.Contains(t, rig.Must(showStatus(t, w.relay.Admin(), "20001"))(t), " or "+standIn.String()+" ")
 	})
 }

@@ -23,10 +23,17 @@ type Route struct {
 	Options  string           `json:"options,omitempty"`
 	State    string           `json:"state"` // open, closed, unresolved or failed
 	Error    string           `json:"error,omitempty"`
-	Path     string           `json:"path"` // how established sessions travel: userspace, kernel or splice
+	Path     string           `json:"path"` // how established sessions travel
 	Sessions int64            `json:"sessions"`
 	Traffic
 }
+
+// The paths by which a session can travel.
+const (
+	Userspace = "userspace"
+	Kernel    = "kernel"
+	Splice    = "splice"
+)
 
 // Traffic is what has been counted since a route was made, or an edge started.
 type Traffic struct {

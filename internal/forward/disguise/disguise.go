@@ -12,12 +12,12 @@ import (
 	"fmt"
 	"log/slog"
 	"net/netip"
-	"sync"
 	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"gameserver.relay/relay/internal/forward/inbox"
 	"gameserver.relay/relay/internal/forward/sock"
 	"gameserver.relay/relay/internal/route"
 )
@@ -51,9 +51,7 @@ type Desk struct {
 	log     *slog.Logger
 	waiting atomic.Int32
 
-	mu     sync.Mutex
-	tasks  []func()
-	bell   chan struct{}
+	inbox  *inbox.Inbox
 	closed chan struct{}
 
 	// Owned by run.
@@ -75,7 +73,7 @@ func Open(log *slog.Logger) (*Desk, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	d := &Desk{log: log, rules: rules, bell: make(chan struct{}, 1), closed: make(chan struct{})}
+	d := &Desk{log: log, rules: rules, inbox: inbox.New(), closed: make(chan struct{})}
 	go d.run()
 	return d, nil
 }
@@ -88,7 +86,7 @@ func (d *Desk) Lend(f Flow, done func(Socket, error)) {
 		return
 	}
 	d.waiting.Add(1)
-	d.post(func() {
+	d.inbox.Post(func() {
 		defer d.waiting.Add(-1)
 		f = presentable(f)
 		s, err := bind(f, f.Protocol == route.UDP && d.rules.users[f] > 0)
@@ -107,7 +105,7 @@ func (d *Desk) Lend(f Flow, done func(Socket, error)) {
 
 // Return gives back the Flow of a Socket.
 func (d *Desk) Return(f Flow) {
-	d.post(func() {
+	d.inbox.Post(func() {
 		if f.Protocol == route.TCP {
 			d.lingering = append(d.lingering, lingering{f, time.Now().Add(linger)})
 		} else {
@@ -118,18 +116,8 @@ func (d *Desk) Return(f Flow) {
 
 // Close removes every rule. Nothing may be asked after it.
 func (d *Desk) Close() {
-	close(d.bell)
+	close(d.inbox.Bell)
 	<-d.closed
-}
-
-func (d *Desk) post(task func()) {
-	d.mu.Lock()
-	d.tasks = append(d.tasks, task)
-	d.mu.Unlock()
-	select {
-	case d.bell <- struct{}{}:
-	default:
-	}
 }
 
 func (d *Desk) run() {
@@ -141,16 +129,10 @@ func (d *Desk) run() {
 			due = time.After(time.Until(d.lingering[0].until))
 		}
 		select {
-		case _, open = <-d.bell:
+		case _, open = <-d.inbox.Bell:
 		case <-due:
 		}
-		d.mu.Lock()
-		tasks := d.tasks
-		d.tasks = nil
-		d.mu.Unlock()
-		for _, task := range tasks {
-			task()
-		}
+		d.inbox.Run()
 		for len(d.lingering) > maxLingering || len(d.lingering) > 0 && !time.Now().Before(d.lingering[0].until) {
 			d.rules.remove(d.lingering[0].Flow)
 			d.lingering = d.lingering[1:]

@@ -17,7 +17,7 @@ import (
 func presentable(f Flow) Flow {
 	player, loopback := f.Player.Addr(), netip.IPv6Loopback()
 	if player.Is6() && !listensOnIPv6(f) {
-		player = standIn(player)
+		player = StandIn(player)
 	}
 	if player.Is4() {
 		loopback = netip.AddrFrom4([4]byte{127, 0, 0, 1})
@@ -28,9 +28,13 @@ func presentable(f Flow) Flow {
 	return f
 }
 
-// standIn is the address in 240.0.0.0/5, which is nobody's, that an IPv4-only game
+// StandIn is the address in 240.0.0.0/5, which is nobody's, that an IPv4-only game
 // knows an IPv6 player by. It follows the player's /64, so a ban on it holds.
-func standIn(player netip.Addr) netip.Addr {
+// An IPv4 player has none.
+func StandIn(player netip.Addr) netip.Addr {
+	if player.Is4() {
+		return netip.Addr{}
+	}
 	sum := sha256.Sum256(player.AsSlice()[:8])
 	return netip.AddrFrom4([4]byte{240 | sum[0]&7, sum[1], sum[2], sum[3]})
 }

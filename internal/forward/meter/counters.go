@@ -1,4 +1,4 @@
-// Package meter counts what the data path does, and holds it to its limits.
+// Package meter counts what the data path does.
 package meter
 
 // Direction is the way a packet travels.
@@ -75,8 +75,7 @@ func (r Reason) String() string { return reasonNames[r] }
 // Evictions are the reasons for which an open session can be ended.
 var Evictions = []Reason{Denied, SessionLimit, ServerLimit, UnknownToken}
 
-// Counters is one worker's tally for one protocol. Only that worker touches
-// it, so counting costs an addition.
+// Counters is one worker's, for one protocol. Only that worker touches them.
 type Counters struct {
 	Traffic
 	Evicted [Reasons]uint64 // sessions, for the reasons in Evictions

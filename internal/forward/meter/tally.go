@@ -1,49 +1,6 @@
 package meter
 
-import (
-	"iter"
-	"sync/atomic"
-)
-
-// Traffic is what has been forwarded, and what hasn't.
-type Traffic struct {
-	Packets [Directions]uint64 // datagrams; TCP has none
-	Bytes   [Directions]uint64 // of payload
-	Drops   [Reasons]uint64    // datagrams, or TCP connections
-}
-
-// Add adds o's counts to t.
-func (t *Traffic) Add(o *Traffic) {
-	for d := range Directions {
-		t.Packets[d] += o.Packets[d]
-		t.Bytes[d] += o.Bytes[d]
-	}
-	for r := range Reasons {
-		t.Drops[r] += o.Drops[r]
-	}
-}
-
-// Subtract undoes Add.
-func (t *Traffic) Subtract(o *Traffic) {
-	for d := range Directions {
-		t.Packets[d] -= o.Packets[d]
-		t.Bytes[d] -= o.Bytes[d]
-	}
-	for r := range Reasons {
-		t.Drops[r] -= o.Drops[r]
-	}
-}
-
-// Dropped goes through the reasons that have a count.
-func (t *Traffic) Dropped() iter.Seq2[Reason, uint64] {
-	return func(yield func(Reason, uint64) bool) {
-		for r, n := range t.Drops {
-			if n > 0 && !yield(Reason(r), n) {
-				return
-			}
-		}
-	}
-}
+import "sync/atomic"
 
 // Tally is one route's Traffic on one worker. It is atomic so that a scrape can
 // read thousands without troubling a worker, and has a cache line to itself so
@@ -82,28 +39,5 @@ func (t *Tally) AddTo(total *Traffic) {
 		for r := range Reasons {
 			total.Drops[r] += drops[r].Load()
 		}
-	}
-}
-
-// Account is where outcomes are entered: with the worker, and with the route if there is one.
-type Account struct {
-	Counters *Counters
-	Tally    *Tally // may be nil
-}
-
-// Forwarded counts a datagram, or with no packets a part of a stream.
-func (a Account) Forwarded(d Direction, packets, bytes uint64) {
-	a.Counters.Packets[d] += packets
-	a.Counters.Bytes[d] += bytes
-	if a.Tally != nil {
-		a.Tally.Forwarded(d, packets, bytes)
-	}
-}
-
-// Dropped counts datagrams, or connections that are turned away.
-func (a Account) Dropped(r Reason, n uint64) {
-	a.Counters.Drops[r] += n
-	if a.Tally != nil && n > 0 {
-		a.Tally.Dropped(r, n)
 	}
 }

@@ -36,16 +36,26 @@ func (e *Engine) Stats() (Stats, error) {
 
 // Collect brings each route's Tally up to date with what the kernel has forwarded for it.
 func (e *Engine) Collect() {
-	done := make(chan struct{})
-	e.post(func() {
-		defer close(done)
-		for f := range e.flows {
-			e.collect(f)
-		}
-	})
+	e.mu.Lock()
+	if e.collecting == nil { // or else one that has yet to begin will do
+		e.collecting = make(chan struct{})
+		e.inbox.Post(e.collectAll)
+	}
+	done := e.collecting
+	e.mu.Unlock()
 	select {
 	case <-done:
 	case <-time.After(collectPatience):
+	}
+}
+
+func (e *Engine) collectAll() {
+	e.mu.Lock()
+	defer close(e.collecting)
+	e.collecting = nil
+	e.mu.Unlock()
+	for f := range e.flows {
+		e.collect(f)
 	}
 }
 

@@ -33,7 +33,7 @@ type Flow struct {
 // may give any datagram back, so the caller goes on forwarding what it receives.
 func (e *Engine) Offer(s Session) *Flow {
 	f := &Flow{engine: e, session: s}
-	e.post(func() { e.add(f) })
+	e.inbox.Post(func() { e.add(f) })
 	return f
 }
 
@@ -70,5 +70,5 @@ func (f *Flow) Close() {
 		ways[meter.ToServer].ticket.Store(shut)
 		ways[meter.ToPlayer].ticket.Store(shut)
 	}
-	f.engine.post(func() { f.engine.remove(f) })
+	f.engine.inbox.Post(func() { f.engine.remove(f) })
 }

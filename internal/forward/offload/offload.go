@@ -17,6 +17,8 @@ import (
 	"time"
 
 	"github.com/vishvananda/netlink/nl"
+
+	"gameserver.relay/relay/internal/forward/inbox"
 )
 
 // Engine is the program, and a goroutine that makes the system calls for it, so
@@ -28,13 +30,13 @@ type Engine struct {
 	boot    time.Time
 	log     *slog.Logger
 	stop    chan struct{}
-	bell    chan struct{}
+	inbox   *inbox.Inbox
 	running sync.WaitGroup
 
 	sessions atomic.Int64 // that the kernel had at the last count
 
-	mu     sync.Mutex
-	posted []func()
+	mu         sync.Mutex
+	collecting chan struct{} // closed when the Collect that has been posted is done
 
 	// Owned by the goroutine.
 	network *network
@@ -48,7 +50,7 @@ type Engine struct {
 func Open(sessions int, log *slog.Logger) (_ *Engine, err error) {
 	e := &Engine{
 		log:     log,
-		bell:    make(chan struct{}, 1),
+		inbox:   inbox.New(),
 		flows:   map[*Flow]struct{}{},
 		waiting: map[*Flow]struct{}{},
 		stale:   map[*Flow]struct{}{},
@@ -93,20 +95,6 @@ func (e *Engine) Close() {
 	e.program.close()
 }
 
-func (e *Engine) post(task func()) {
-	e.mu.Lock()
-	e.posted = append(e.posted, task)
-	e.mu.Unlock()
-	e.ring()
-}
-
-func (e *Engine) ring() {
-	select {
-	case e.bell <- struct{}{}:
-	default:
-	}
-}
-
 func (e *Engine) run(changes <-chan change) {
 	for {
 		select {
@@ -115,14 +103,8 @@ func (e *Engine) run(changes <-chan change) {
 				return
 			}
 			e.reconsider(c)
-		case <-e.bell:
-			e.mu.Lock()
-			tasks := e.posted
-			e.posted = nil
-			e.mu.Unlock()
-			for _, task := range tasks {
-				task()
-			}
+		case <-e.inbox.Bell:
+			e.inbox.Run()
 		}
 		e.refresh()
 	}

@@ -95,3 +95,16 @@ func Wildcard(family int) netip.Addr {
 	}
 	return netip.IPv6Unspecified()
 }
+
+// SourceFor returns the address that the routing table gives datagrams for peer,
+// or the wildcard if it can't say. It sends nothing.
+func SourceFor(peer netip.AddrPort) netip.Addr {
+	family := Family(peer.Addr())
+	fd, err := Open(family, unix.SOCK_DGRAM)
+	if err != nil {
+		return Wildcard(family)
+	}
+	defer Close(fd)
+	_ = unix.Connect(fd, Sockaddr(peer)) // a failure leaves the wildcard
+	return Local(fd).Addr()
+}

@@ -6,6 +6,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"gameserver.relay/relay/internal/forward/admit"
 	"gameserver.relay/relay/internal/forward/loop"
 	"gameserver.relay/relay/internal/forward/meter"
 	"gameserver.relay/relay/internal/forward/sock"
@@ -40,7 +41,7 @@ func Bind(key route.Key, n int, o Options) (sock.Group, error) {
 type Listener struct {
 	fd     int
 	worker *Worker
-	gate   meter.Gate
+	gate   admit.Gate
 	conns  map[*conn]struct{}
 	pause  loop.Timer
 
@@ -50,7 +51,7 @@ type Listener struct {
 }
 
 // Listen starts accepting on a socket that Bind opened, and takes it over.
-func (w *Worker) Listen(fd int, gate meter.Gate) (*Listener, error) {
+func (w *Worker) Listen(fd int, gate admit.Gate) (*Listener, error) {
 	l := w.newListener(fd, gate)
 	if err := w.loop.Watch(fd, unix.EPOLLIN, l); err != nil {
 		w.loop.Close(fd)
@@ -59,7 +60,7 @@ func (w *Worker) Listen(fd int, gate meter.Gate) (*Listener, error) {
 	return l, nil
 }
 
-func (w *Worker) newListener(fd int, gate meter.Gate) *Listener {
+func (w *Worker) newListener(fd int, gate admit.Gate) *Listener {
 	gate.Counters, gate.Knocks = &w.Counters, &w.knocks
 	return &Listener{fd: fd, worker: w, gate: gate, conns: map[*conn]struct{}{}}
 }
@@ -128,6 +129,9 @@ func (l *Listener) Update(r route.Route) {
 		}
 	}
 }
+
+// CountIn replaces the route's Tally.
+func (l *Listener) CountIn(t *meter.Tally) { l.gate.Tally = t }
 
 // Close ends the listener's connections and frees its port.
 func (l *Listener) Close() {

@@ -3,7 +3,7 @@ package tcp
 import (
 	"container/list"
 
-	"gameserver.relay/relay/internal/forward/meter"
+	"gameserver.relay/relay/internal/forward/admit"
 )
 
 const (
@@ -17,18 +17,18 @@ const (
 // lobby is a socket's arrivals.
 type lobby struct {
 	arrivals list.List // oldest first
-	parties  map[meter.Source]*party
+	parties  map[admit.Source]*party
 }
 
 // party is the arrivals from one source.
 type party struct {
-	source meter.Source
+	source admit.Source
 	size   int
 }
 
-func (l *lobby) add(a *arrival, source meter.Source) {
+func (l *lobby) add(a *arrival, source admit.Source) {
 	if l.parties == nil {
-		l.parties = map[meter.Source]*party{}
+		l.parties = map[admit.Source]*party{}
 	}
 	if l.parties[source] == nil {
 		l.parties[source] = &party{source: source}

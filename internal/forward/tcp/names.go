@@ -3,8 +3,8 @@ package tcp
 import (
 	"errors"
 
+	"gameserver.relay/relay/internal/forward/admit"
 	"gameserver.relay/relay/internal/forward/greeting"
-	"gameserver.relay/relay/internal/forward/meter"
 	"gameserver.relay/relay/internal/route"
 )
 
@@ -24,7 +24,7 @@ type NamedServer struct {
 }
 
 // ListenForNames starts accepting on a socket, and takes it over.
-func (w *Worker) ListenForNames(fd int, gate meter.Gate) (*NamePort, error) {
+func (w *Worker) ListenForNames(fd int, gate admit.Gate) (*NamePort, error) {
 	l, err := w.Listen(fd, gate)
 	if err != nil {
 		return nil, err
@@ -50,7 +50,7 @@ func (p *NamePort) read(c *caller, b []byte) (int, error) {
 }
 
 // Add gives a route its place on the port.
-func (p *NamePort) Add(gate meter.Gate) *NamedServer {
+func (p *NamePort) Add(gate admit.Gate) *NamedServer {
 	s := &NamedServer{p.worker.newListener(-1, gate), p}
 	s.list(nil, gate.Route.Matches)
 	return s

@@ -3,6 +3,7 @@ package tcp
 import (
 	"iter"
 
+	"gameserver.relay/relay/internal/forward/disguise"
 	"gameserver.relay/relay/internal/forward/meter"
 	"gameserver.relay/relay/internal/forward/sock"
 )
@@ -11,7 +12,11 @@ import (
 func (l *Listener) Players() iter.Seq[meter.Player] {
 	return func(yield func(meter.Player) bool) {
 		for c := range l.conns {
-			if !yield(meter.Player{Address: c.address, Source: sock.Local(c.server.fd), Backend: c.game, Answered: c.dialling == nil}) {
+			p := meter.Player{Address: c.address, Source: sock.Local(c.server.fd), Backend: c.game, Answered: c.dialling == nil}
+			if l.gate.Route.Policy.Sidecar.On() {
+				p.Source, p.StandIn = p.Address, disguise.StandIn(p.Address.Addr())
+			}
+			if !yield(p) {
 				return
 			}
 		}

@@ -3,8 +3,8 @@ package tcp
 import (
 	"time"
 
+	"gameserver.relay/relay/internal/forward/admit"
 	"gameserver.relay/relay/internal/forward/disguise"
-	"gameserver.relay/relay/internal/forward/meter"
 	"gameserver.relay/relay/internal/forward/seal"
 	"gameserver.relay/relay/internal/forward/sock"
 	"gameserver.relay/relay/internal/route"
@@ -21,7 +21,7 @@ type sidecar struct {
 }
 
 // ListenToEdges is Listen for a sidecar. Only one worker may have the port.
-func (w *Worker) ListenToEdges(fd int, gate meter.Gate, keys []seal.Key, desk *disguise.Desk) (*Listener, error) {
+func (w *Worker) ListenToEdges(fd int, gate admit.Gate, keys []seal.Key, desk *disguise.Desk) (*Listener, error) {
 	l, err := w.Listen(fd, gate)
 	if err == nil {
 		l.sidecar = &sidecar{opener: seal.NewOpener(keys, route.TCP), desk: desk}

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"gameserver.relay/relay/internal/forward/admit"
 	"gameserver.relay/relay/internal/forward/loop"
 	"gameserver.relay/relay/internal/forward/meter"
 	"gameserver.relay/relay/internal/forward/seal"
@@ -56,7 +57,7 @@ type Worker struct {
 	socketOptions []sock.Option
 	pipes         pipes
 	scratch       []byte // for streams that can't splice
-	knocks        meter.Knocks
+	knocks        admit.Knocks
 }
 
 // NewWorker attaches TCP forwarding to a loop.

@@ -5,6 +5,7 @@ import (
 	"container/list"
 	"time"
 
+	"gameserver.relay/relay/internal/forward/admit"
 	"gameserver.relay/relay/internal/forward/meter"
 	"gameserver.relay/relay/internal/route"
 )
@@ -14,7 +15,7 @@ import (
 // so none of this is on the path of its packets.
 type care struct {
 	stranger *list.Element // until the server answers
-	pace     meter.Pace
+	pace     admit.Pace
 	token    *token    // that it last showed, on a TokenPort
 	header   header    // nil for none
 	shortcut *shortcut // nil unless the session may be offloaded

@@ -4,6 +4,7 @@ import (
 	"container/list"
 	"slices"
 
+	"gameserver.relay/relay/internal/forward/admit"
 	"gameserver.relay/relay/internal/forward/loop"
 	"gameserver.relay/relay/internal/forward/meter"
 	"gameserver.relay/relay/internal/forward/seal"
@@ -22,7 +23,7 @@ type Listener struct {
 	worker   *Worker
 	sessions map[flow]*session
 
-	gate      meter.Gate
+	gate      admit.Gate
 	shard     Shard
 	strangers list.List    // of sessions, the longest silent first
 	sealer    *seal.Sealer // made when first needed
@@ -36,19 +37,19 @@ type flow struct {
 }
 
 // Listen starts forwarding from a socket, and takes it over.
-func (w *Worker) Listen(shard Shard, gate meter.Gate) (*Listener, error) {
+func (w *Worker) Listen(shard Shard, gate admit.Gate) (*Listener, error) {
 	l := &Listener{}
 	return l, l.start(w, shard, gate, l)
 }
 
-func (l *Listener) start(w *Worker, shard Shard, gate meter.Gate, h loop.Handler) error {
+func (l *Listener) start(w *Worker, shard Shard, gate admit.Gate, h loop.Handler) error {
 	s, err := w.face(shard, h)
 	s.tally = gate.Tally
 	l.init(w, s, shard, gate)
 	return err
 }
 
-func (l *Listener) init(w *Worker, s *socket, shard Shard, gate meter.Gate) {
+func (l *Listener) init(w *Worker, s *socket, shard Shard, gate admit.Gate) {
 	gate.Counters, gate.Knocks = &w.Counters, &w.knocks
 	l.socket, l.worker, l.gate, l.shard, l.sessions = s, w, gate, shard, map[flow]*session{}
 }
@@ -138,6 +139,13 @@ func (l *Listener) Update(r route.Route) {
 		default:
 			s.follow(&r)
 		}
+	}
+}
+
+// CountIn replaces the route's Tally.
+func (l *Listener) CountIn(t *meter.Tally) {
+	if l.gate.Tally = t; l.socket.tally != nil {
+		l.socket.tally = t
 	}
 }
 

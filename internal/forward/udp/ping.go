@@ -5,6 +5,7 @@ import (
 	"hash/maphash"
 	"time"
 
+	"gameserver.relay/relay/internal/forward/admit"
 	"gameserver.relay/relay/internal/forward/meter"
 	"gameserver.relay/relay/internal/route"
 )
@@ -26,12 +27,12 @@ const (
 type Pinger struct {
 	Listener
 	seed    maphash.Seed
-	all     meter.Pace
-	sources [4096]meter.Pace
+	all     admit.Pace
+	sources [4096]admit.Pace
 }
 
 // ListenForPings is Listen for a ping port.
-func (w *Worker) ListenForPings(shard Shard, gate meter.Gate) (*Pinger, error) {
+func (w *Worker) ListenForPings(shard Shard, gate admit.Gate) (*Pinger, error) {
 	p := &Pinger{seed: maphash.MakeSeed()}
 	return p, p.start(w, shard, gate, p)
 }

@@ -1,6 +1,7 @@
 package udp
 
 import (
+	"iter"
 	"net/netip"
 
 	"golang.org/x/sys/unix"
@@ -16,14 +17,8 @@ type source struct {
 	port   uint16
 }
 
-// Sessions describes the listener's sessions.
-func (l *Listener) Sessions() []route.Session {
-	sessions := make([]route.Session, 0, len(l.sessions))
-	for _, s := range l.sessions {
-		sessions = append(sessions, s.describe())
-	}
-	return sessions
-}
+// Sessions describes the listener's sessions. The listener may change between steps.
+func (l *Listener) Sessions() iter.Seq[route.Session] { return each(l.sessions, (*session).describe) }
 
 func (s *session) describe() route.Session {
 	l, token := s.listener, ""

@@ -4,6 +4,7 @@ import (
 	"net/netip"
 	"time"
 
+	"gameserver.relay/relay/internal/forward/admit"
 	"gameserver.relay/relay/internal/forward/disguise"
 	"gameserver.relay/relay/internal/forward/meter"
 	"gameserver.relay/relay/internal/forward/seal"
@@ -27,7 +28,7 @@ type visit struct {
 }
 
 // ListenToEdges is Listen for a sidecar. Only one worker may have the port.
-func (w *Worker) ListenToEdges(shard Shard, gate meter.Gate, keys []seal.Key, desk *disguise.Desk) (*Sidecar, error) {
+func (w *Worker) ListenToEdges(shard Shard, gate admit.Gate, keys []seal.Key, desk *disguise.Desk) (*Sidecar, error) {
 	l := &Sidecar{opener: seal.NewOpener(keys, route.UDP), desk: desk, guests: map[visit]*guest{}}
 	return l, l.start(w, shard, gate, l)
 }

@@ -29,7 +29,7 @@ type socket struct {
 	fd     int
 	family int
 	sends  meter.Direction
-	tally  *meter.Tally // nil unless all that it receives is one route's
+	tally  *meter.Tally // for overflows, on a listener that is one route's alone
 
 	head, tail *datagram // the send queue, empty between rounds
 	overflow   uint32    // the kernel's drop count when last read

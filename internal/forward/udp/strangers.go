@@ -3,6 +3,7 @@ package udp
 import (
 	"container/list"
 
+	"gameserver.relay/relay/internal/forward/admit"
 	"gameserver.relay/relay/internal/forward/meter"
 )
 
@@ -36,7 +37,7 @@ func (l *Listener) Shed() (shed bool) {
 }
 
 // Shed is the same for the relay's cap. It takes them from where there are most.
-func (w *Worker) Shed(relay *meter.Relay, workers int) (shed bool) {
+func (w *Worker) Shed(relay *admit.Relay, workers int) (shed bool) {
 	for ; relay.Owes(w.strangers, workers); shed = true {
 		var (
 			largest *Listener

@@ -3,6 +3,7 @@ package udp
 import (
 	"slices"
 
+	"gameserver.relay/relay/internal/forward/admit"
 	"gameserver.relay/relay/internal/forward/meter"
 	"gameserver.relay/relay/internal/route"
 )
@@ -77,7 +78,7 @@ func (p *TokenPort) take(d *datagram) *token {
 func (p *TokenPort) Close() { p.worker.closeSocket(p.socket) }
 
 // Add gives a route its place on the port.
-func (p *TokenPort) Add(gate meter.Gate) *TokenServer {
+func (p *TokenPort) Add(gate admit.Gate) *TokenServer {
 	s := &TokenServer{port: p}
 	s.init(p.worker, p.socket, p.shard, gate)
 	s.list(nil, &gate.Route)

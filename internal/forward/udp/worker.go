@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"gameserver.relay/relay/internal/forward/admit"
 	"gameserver.relay/relay/internal/forward/loop"
 	"gameserver.relay/relay/internal/forward/meter"
 	"gameserver.relay/relay/internal/forward/offload"
@@ -40,7 +41,7 @@ type Worker struct {
 	batch  *batch
 	pool4  *pool
 	pool6  *pool
-	knocks meter.Knocks
+	knocks admit.Knocks
 
 	strangers int
 	crowds    map[*Listener]struct{} // those that have strangers

@@ -62,14 +62,14 @@ static __always_inline void remind_firewall(const struct way *punted)
 		way->ticket = SHUT;
 }
 
-// A way's counts aren't atomic, since one flow's datagrams come to one CPU.
 static __always_inline void count(struct way *way, const struct packet *p)
 {
 	struct total *total = element(&totals, way->direction);
 	__u64 bytes = p->length - sizeof(p->udp);
 
-	way->packets++;
-	way->bytes += bytes;
+	// A game with several threads can send one flow from several CPUs.
+	__sync_fetch_and_add(&way->packets, 1);
+	__sync_fetch_and_add(&way->bytes, bytes);
 	if (total) {
 		total->packets++;
 		total->bytes += bytes;

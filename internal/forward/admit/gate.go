@@ -1,4 +1,5 @@
-package meter
+// Package admit decides who gets a session: networks, caps and rates.
+package admit
 
 import (
 	"cmp"
@@ -7,13 +8,14 @@ import (
 	"time"
 
 	"gameserver.relay/relay/internal/forward/balance"
+	"gameserver.relay/relay/internal/forward/meter"
 	"gameserver.relay/relay/internal/route"
 )
 
-// lobby is the number of strangers that a route may always have. It gives a newcomer
+// sparedStrangers is the number of strangers that a route may always have. It gives a newcomer
 // time to be answered however small the cap: a quarter of a second, in a flood at the
 // default rate. A route with more is taken to be flooded.
-const lobby = 256
+const sparedStrangers = 256
 
 // Relay is what all gates share.
 type Relay struct {
@@ -51,16 +53,16 @@ type Gate struct {
 
 	// Crowded is told when a session has taken a stranger's place, and must have
 	// one evicted soon. The reason says which cap is exceeded.
-	Crowded func(Reason)
+	Crowded func(meter.Reason)
 
-	// The worker fills in Counters and Knocks, which are its own.
-	Account
+	// The Tally is the route's on this worker. The worker fills in the rest with its own.
+	meter.Account
 	Knocks *Knocks
 }
 
 // Admit says why a new session can't be opened, if it can't.
-func (g *Gate) Admit(player netip.AddrPort, now time.Duration) Reason {
-	if refusal := g.screen(player); refusal != None {
+func (g *Gate) Admit(player netip.AddrPort, now time.Duration) meter.Reason {
+	if refusal := g.screen(player); refusal != meter.None {
 		return refusal
 	}
 	rate := g.Route.Policy.SessionRate
@@ -76,10 +78,10 @@ func (g *Gate) Admit(player netip.AddrPort, now time.Duration) Reason {
 	// A second burst is kept for those who knock again, so that a player gets in
 	// while a flood takes all of the first.
 	if ahead > time.Second && (!g.Knocks.again(player, now) || ahead > 2*time.Second) {
-		return SessionRate
+		return meter.SessionRate
 	}
 	refusal := g.findRoom(player.Addr())
-	if refusal == None { // two workers at once may count as one
+	if refusal == meter.None { // two workers at once may count as one
 		if g.Server.openings.Store(int64(own)); shared != 0 {
 			g.Relay.floodOpenings.Store(int64(shared))
 		}
@@ -89,45 +91,45 @@ func (g *Gate) Admit(player netip.AddrPort, now time.Duration) Reason {
 
 // sharesBudget reports whether the route is flooded, and hasn't been let off by having no session rate.
 func (g *Gate) sharesBudget() bool {
-	return g.Relay.FloodRate.Limited() && g.Route.Policy.SessionRate.Limited() && g.Server.strangers() > lobby
+	return g.Relay.FloodRate.Limited() && g.Route.Policy.SessionRate.Limited() && g.Server.strangers() > sparedStrangers
 }
 
 // overfull reports whether the route has strangers that must go.
 func (g *Gate) overfull() bool {
-	return g.Server.strangers() > lobby && g.Server.Live() > g.maxSessions() ||
+	return g.Server.strangers() > sparedStrangers && g.Server.Live() > g.maxSessions() ||
 		g.sharesBudget() && g.Relay.strangers() > g.Relay.MaxStrangers
 }
 
 // Readmit is Admit for a session that was open before a restart, and so isn't new.
-func (g *Gate) Readmit(player netip.AddrPort) Reason {
-	if refusal := g.screen(player); refusal != None && refusal != NoBackend {
+func (g *Gate) Readmit(player netip.AddrPort) meter.Reason {
+	if refusal := g.screen(player); refusal != meter.None && refusal != meter.NoBackend {
 		return refusal
 	}
 	return g.findRoom(player.Addr())
 }
 
-func (g *Gate) screen(player netip.AddrPort) Reason {
+func (g *Gate) screen(player netip.AddrPort) meter.Reason {
 	switch r := &g.Route; {
 	case r.Closed:
-		return RouteClosed
+		return meter.RouteClosed
 	case !r.Admits(player):
-		return Denied
+		return meter.Denied
 	case len(r.Backends) == 0 && !r.Kind.Local():
-		return NoBackend
+		return meter.NoBackend
 	}
-	return None
+	return meter.None
 }
 
-func (g *Gate) findRoom(player netip.Addr) Reason {
+func (g *Gate) findRoom(player netip.Addr) meter.Reason {
 	switch {
-	case !g.Server.hasRoom(g.maxSessions(), lobby):
-		return ServerLimit
+	case !g.Server.hasRoom(g.maxSessions(), sparedStrangers):
+		return meter.ServerLimit
 	case !g.Relay.hasRoom(g.Relay.MaxSessions, 0):
-		return SessionLimit
+		return meter.SessionLimit
 	case g.Relay.Sources.full(player):
-		return SourceLimit
+		return meter.SourceLimit
 	}
-	return None
+	return meter.None
 }
 
 func (g *Gate) maxSessions() int64 {
@@ -145,29 +147,29 @@ func (g *Gate) Opened() {
 	g.Counters.Opened++
 	g.Server.live.Add(1)
 	if g.Relay.live.Add(1) > g.Relay.MaxSessions {
-		g.Crowded(SessionLimit)
+		g.Crowded(meter.SessionLimit)
 	}
 	if g.overfull() {
-		g.Crowded(ServerLimit)
+		g.Crowded(meter.ServerLimit)
 	}
 }
 
 // Answered makes a stranger's place its own, or says which cap has been reached
 // since it was admitted. The session must then be ended.
-func (g *Gate) Answered(player netip.Addr) Reason {
+func (g *Gate) Answered(player netip.Addr) meter.Reason {
 	if !g.Server.settle(g.maxSessions()) {
-		return ServerLimit
+		return meter.ServerLimit
 	}
 	if !g.Relay.settle(g.Relay.MaxSessions) {
 		g.Server.answered.Add(-1)
-		return SessionLimit
+		return meter.SessionLimit
 	}
 	if !g.Relay.Sources.add(player, 1) {
 		g.Server.answered.Add(-1)
 		g.Relay.answered.Add(-1)
-		return SourceLimit
+		return meter.SourceLimit
 	}
-	return None
+	return meter.None
 }
 
 // Failed records that a backend which the balancer picked didn't answer.

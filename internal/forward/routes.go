@@ -2,7 +2,6 @@ package forward
 
 import (
 	"iter"
-	"maps"
 	"slices"
 
 	"gameserver.relay/relay/internal/forward/meter"
@@ -45,41 +44,38 @@ func (p *port) state() State {
 	return Open
 }
 
-func (p *port) counted() (total meter.Traffic) {
-	for _, s := range p.shards {
-		s.tally.AddTo(&total)
-	}
-	return total
-}
-
 func (p *port) status() RouteStatus {
-	status := RouteStatus{Route: p.given, State: p.state(), Err: p.fault(), Sessions: p.server.Live(), Traffic: p.counted()}
-	if p.before != nil {
-		status.Subtract(p.before)
-	}
+	status := RouteStatus{Route: p.given, State: p.state(), Err: p.fault(), Sessions: p.server.Live()}
 	for _, s := range p.shards {
+		s.tally.AddTo(&status.Traffic)
 		status.Offloaded += s.tally.Offloaded.Load()
 	}
 	return status
 }
 
 // Keys returns the key of every route, in order of port.
-func (f *Forwarder) Keys() []route.Key {
+func (f *Forwarder) Keys() []route.Key { return f.keys("") }
+
+func (f *Forwarder) keys(name string) (keys []route.Key) {
 	f.mu.Lock()
-	keys := slices.AppendSeq(make([]route.Key, 0, len(f.ports)), maps.Keys(f.ports))
+	for key, p := range f.ports {
+		if name == "" || p.route.Name == name {
+			keys = append(keys, key)
+		}
+	}
 	f.mu.Unlock()
 	slices.SortFunc(keys, route.Key.Compare)
 	return keys
 }
 
-// Routes goes through the routes in order of port. It holds up no change, and
-// leaves out a route that is removed meanwhile.
-func (f *Forwarder) Routes() iter.Seq[RouteStatus] {
+// Routes goes through the routes of that name, or all, in order of port. Changes
+// go on between its steps, and a route that is removed meanwhile is left out.
+func (f *Forwarder) Routes(name string) iter.Seq[RouteStatus] {
 	return func(yield func(RouteStatus) bool) {
 		if f.offload != nil {
 			f.offload.Collect()
 		}
-		for _, key := range f.Keys() {
+		for _, key := range f.keys(name) {
 			if status, ok := f.status(key); ok && !yield(status) {
 				return
 			}

@@ -1,4 +1,4 @@
-package meter
+package admit
 
 import (
 	"net/netip"
@@ -9,13 +9,14 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
+	"gameserver.relay/relay/internal/forward/meter"
 	"gameserver.relay/relay/internal/route"
 )
 
 func newGate(p route.Policy, r *Relay) *Gate {
 	return &Gate{
 		Route: route.Route{Backends: make([]netip.AddrPort, 1), Policy: p},
-		Relay: r, Server: &Server{}, Crowded: func(Reason) {}, Account: Account{Counters: &Counters{}}, Knocks: &Knocks{},
+		Relay: r, Server: &Server{}, Crowded: func(meter.Reason) {}, Account: meter.Account{Counters: &meter.Counters{}}, Knocks: &Knocks{},
 	}
 }
 
@@ -56,7 +57,7 @@ func TestAnsweredSessionsKeepWithinEveryCap(t *testing.T) {
 			switch i := rapid.IntRange(-len(open)-1, len(open)-1).Draw(t, "step"); {
 			case i < 0:
 				s := &session{gate: rapid.SampledFrom(gates).Draw(t, "gate"), player: source(rapid.IntRange(1, 3).Draw(t, "source"))}
-				require.Equal(t, full(s), s.gate.Admit(s.player, 0) != None, "no number of strangers keeps a player out")
+				require.Equal(t, full(s), s.gate.Admit(s.player, 0) != meter.None, "no number of strangers keeps a player out")
 				if !full(s) {
 					s.gate.Opened()
 					open = append(open, s)
@@ -65,7 +66,7 @@ func TestAnsweredSessionsKeepWithinEveryCap(t *testing.T) {
 				end(i)
 			default:
 				refused := full(open[i])
-				require.Equal(t, refused, open[i].gate.Answered(open[i].player.Addr()) != None)
+				require.Equal(t, refused, open[i].gate.Answered(open[i].player.Addr()) != meter.None)
 				if open[i].answered = !refused; refused {
 					end(i)
 				}
@@ -84,11 +85,11 @@ func TestWhoKnocksAgainGetsPastAFlood(t *testing.T) {
 	admitted, tries, joined := 0, 0, 0
 	for i := range flood * seconds {
 		now := time.Duration(i) * time.Second / flood
-		if g.Admit(source(i), now) == None {
+		if g.Admit(source(i), now) == meter.None {
 			admitted++
 		}
 		if i%(flood/4) == flood/rate/2 { // a client that tries four times a second
-			if tries++; g.Admit(netip.AddrPortFrom(source(0).Addr(), uint16(2+joined)), now) == None {
+			if tries++; g.Admit(netip.AddrPortFrom(source(0).Addr(), uint16(2+joined)), now) == meter.None {
 				joined++
 			}
 		}
@@ -98,12 +99,12 @@ func TestWhoKnocksAgainGetsPastAFlood(t *testing.T) {
 }
 
 func TestOnlyFloodedRoutesPayForTheRelaysStrangers(t *testing.T) {
-	relay := &Relay{MaxSessions: 1 << 20, MaxStrangers: 2 * lobby, FloodRate: 1000}
+	relay := &Relay{MaxSessions: 1 << 20, MaxStrangers: 2 * sparedStrangers, FloodRate: 1000}
 	flooded, quiet := newGate(route.DefaultLimits, relay), newGate(route.DefaultLimits, relay)
 	quiet.Opened()
-	for held := 1; held <= 3*lobby; held++ {
+	for held := 1; held <= 3*sparedStrangers; held++ {
 		flooded.Opened()
-		require.Equal(t, held >= 2*lobby, flooded.Owes(held, 1))
+		require.Equal(t, held >= 2*sparedStrangers, flooded.Owes(held, 1))
 		require.False(t, quiet.Owes(1, 1))
 	}
 }
