@@ -1,6 +1,7 @@
 package check
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"unicode"
@@ -41,13 +42,16 @@ func (r *Report) add(f Finding) {
 	}
 }
 
+// ErrUnknown is in the error of a report that has no failure, and no proof either.
+var ErrUnknown = errors.New("can't tell")
+
 // Err is nil only if every stage is known to be good.
 func (r Report) Err() error {
 	switch r.Result {
 	case Failed:
 		return fmt.Errorf("%s fails at %q", r.Server, r.Stage)
 	case Unknown:
-		return fmt.Errorf("found no fault with %s, but can't tell %q", r.Server, r.Stage)
+		return fmt.Errorf("found no fault with %s, but %w %q", r.Server, ErrUnknown, r.Stage)
 	}
 	return nil
 }

@@ -30,7 +30,7 @@ func checkCommand(env Env) *cobra.Command {
 		Long: "Follow a player's way to a GameServer or a Pod, and name the first stage that fails, with the fix:\n" +
 			"opted in, Pod address, port allocated, load balancer address, edges have the route, traffic passes.\n" +
 			"It changes nothing in the cluster, and sends a few probes to the server's public ports.\n" +
-			"The exit status is 0 only if every stage is known to be good.\n\n" +
+			"The exit status is 1 if a stage fails, and 2 if none does but it can't tell for one.\n\n" +
 			"With HOST:PORT, measure loss, jitter and round trips against an edge's ping port.\n\n" +
 			"Every flag also reads RELAY_<FLAG> from the environment.",
 		Example: "  relay check -n games arena-x7k2p\n" +

@@ -3,6 +3,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"gameserver.relay/relay/internal/check"
 	"gameserver.relay/relay/internal/version"
 )
 
@@ -30,6 +32,9 @@ func Main(args []string, env Env) int {
 	root.SetArgs(args)
 	if err := root.ExecuteContext(ctx); err != nil {
 		_, _ = fmt.Fprintln(env.Stderr, "relay:", err)
+		if errors.Is(err, check.ErrUnknown) {
+			return 2
+		}
 		return 1
 	}
 	return 0

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"context"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -38,11 +37,7 @@ func statusCommand(env Env) *cobra.Command {
 				return err
 			}
 			screen := status.Screen{Out: env.Stdout, JSON: output.json, Watch: watch}
-			err := status.Show(cmd.Context(), install.Edges, cmp.Or(args...), interval, screen)
-			if watch && context.Cause(cmd.Context()) != nil {
-				return nil // that is how a watch ends
-			}
-			return err
+			return status.Show(cmd.Context(), install.Edges, cmp.Or(args...), interval, screen)
 		},
 	}
 	flags := cmd.Flags()

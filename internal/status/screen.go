@@ -1,6 +1,7 @@
 package status
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -30,6 +31,14 @@ func (s Screen) showFailure(err error) error {
 		return s.encode(map[string]string{"error": err.Error()})
 	}
 	return s.print(plain(strings.ReplaceAll(err.Error(), "\n", "; ")) + "\n")
+}
+
+// interrupted is how a watch ends, and a failure for anything else.
+func (s Screen) interrupted(ctx context.Context) error {
+	if s.Watch {
+		return nil
+	}
+	return context.Cause(ctx)
 }
 
 func (s Screen) encode(v any) error {

@@ -33,12 +33,11 @@ func Show(ctx context.Context, find Edges, server string, interval time.Duration
 		select {
 		case <-time.After(interval):
 		case <-ctx.Done():
-			return context.Cause(ctx)
 		}
 		now, failure := read(server)
 		switch {
 		case ctx.Err() != nil:
-			return context.Cause(ctx)
+			return screen.interrupted(ctx)
 		case failure == nil:
 			if err, earlier = screen.show(now.Since(earlier, server)), now; !screen.Watch {
 				return err

@@ -70,7 +70,8 @@ func (c checker) expect(g *game, result check.Result, stage string, words ...str
 		stdout, stderr, err := c.run(g.GetNamespace()+"/"+g.GetName(), "-o", "json")
 		report = check.Report{}
 		require.NoError(t, json.Unmarshal([]byte(stdout), &report), stderr)
-		require.Equal(t, report.Result == check.Passed, err == nil, "the exit status, after %s", stdout)
+		exit := map[check.Result]string{check.Passed: "<nil>", check.Failed: "exit status 1", check.Unknown: "exit status 2"}
+		require.Equal(t, exit[report.Result], fmt.Sprint(err), stdout)
 		text := fmt.Sprint(report.Stages)
 		if report.Result == result && report.Stage == stage && !slices.ContainsFunc(words, func(w string) bool { return !strings.Contains(text, w) }) {
 			return report

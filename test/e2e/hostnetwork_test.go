@@ -26,6 +26,7 @@ func TestHostNetwork(t *testing.T) {
 	match.requireNoLoss(t)
 	assert.Contains(t, s.endpoints(t)["udp"], node+":2200")
 	assert.Empty(t, r.services(t))
+	r.requireVisible(t, s, match)
 	r.requireHelmTest(t)
 
 	// The admin port answers on the node, and not to a player.

@@ -59,7 +59,9 @@ func (s *Server) OnTraffic(c gnet.Conn) gnet.Action {
 	}
 	whole := data[:bytes.LastIndexByte(data, '\n')+1]
 	for line := range bytes.Lines(whole) {
-		_, _ = c.Write(s.answer(c, line))
+		if _, err := c.Write(s.answer(c, line)); err != nil {
+			return gnet.Close
+		}
 	}
 	if len(whole) > 0 { // to gnet, zero means everything
 		_, _ = c.Discard(len(whole))
