@@ -55,6 +55,13 @@ func meaning(t *testing.T, text string) (route.Table, string) {
 
 func replacing(pairs ...string) func(string) string { return strings.NewReplacer(pairs...).Replace }
 
+func cutting(at, tail string) func(string) string {
+	return func(text string) string {
+		before, _, _ := strings.Cut(text, at)
+		return before + tail
+	}
+}
+
 func saving(e encoding.Encoding) func(string) string {
 	return func(text string) string {
 		saved, _ := encoding.ReplaceUnsupported(e.NewEncoder()).String(text)
@@ -129,9 +136,9 @@ func TestSpoiltFileGetsTheCause(t *testing.T) {
 		"Windows-1252":     {saving(charmap.Windows1252), "f:1: this line is not UTF-8"},
 		"UTF-16, no BOM":   {saving(unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)), "f:1: a NUL byte"},
 		"UTF-32":           {saving(utf32.UTF32(utf32.LittleEndian, utf32.UseBOM)), "f:1: a NUL byte"},
-		"crash":            {func(s string) string { return s[:strings.Index(s, "pools")] + "\x00\x00" }, "f:13: a NUL byte"},
-		"cut in a quote":   {func(s string) string { return s[:strings.Index(s, "db8")] }, "line 10: found unexpected end of stream"},
-		"cut in a route":   {func(s string) string { return s[:strings.Index(s, "    to:")] }, `f:7: the route has no "to"`},
+		"crash":            {cutting("pools", "\x00\x00"), "f:13: a NUL byte"},
+		"cut in a quote":   {cutting("db8", ""), "line 10: found unexpected end of stream"},
+		"cut in a route":   {cutting("    to:", ""), `f:7: the route has no "to"`},
 		"twice over":       {func(s string) string { return s + "---\n" + s }, "f:19: a second YAML document"},
 		"tabs":             {replacing("\n  ", "\n\t"), "line 6 has a tab in its indentation"},
 		"curly quotes":     {replacing(`"[`, `“[`, `5"`, `5”`), "f:10: YAML doesn't take these for quotes (line 10 has a curly quote"},

@@ -119,7 +119,7 @@ func TestMistakesFailBoth(t *testing.T) {
 		"pools: {a: {ports: 1, options: {shared: b}}}", "pools: {a: {ports: 1, namespaces: [b]}}",
 		"pools: {a: {ports: 1, service: {trafficPolicy: Local}}}", "pools: {a: {ports: 1, service: {ip-families: [v4]}}}",
 		"pools: {a: {ports: 1, dedicated: {max-ports: 1}}}",
-		endpoint + "routes: []", "clusters: [{endpoints: [{adress: 'a:1'}]}]",
+		endpoint + "routes: []", "clusters: [{endpoints: [{addr: 'a:1'}]}]",
 		"clusters: [{endpoints: [{address: 'a:1', metadata: {quilkin.dev: {token: YWJj}}}]}]",
 		endpoint + "filters: [{name: quilkin.filters.debug.v1alpha1.Debug}]",
 		endpoint + "filters: [{name: quilkin.filters.capture.v1alpha1.Capture, config: {regex: {pattern: a}}}]",
