@@ -23,8 +23,8 @@ import (
 // leaseTimeout leaves time for a second try at renewing.
 const leaseTimeout = 3 * time.Second
 
-// controllerOptions checks the settings that only Kubernetes's own packages can.
-func controllerOptions(s *config.Settings, log *slog.Logger) (o controller.Options, err error) {
+// checkedOptions checks the settings that only Kubernetes's own packages can. It needs no cluster.
+func checkedOptions(s *config.Settings) (o controller.Options, err error) {
 	// A controller of its own always looks, since it may have Services to retire.
 	o.ManageServices = s.Command == config.Controller
 	for _, p := range s.Pools {
@@ -37,9 +37,15 @@ func controllerOptions(s *config.Settings, log *slog.Logger) (o controller.Optio
 	o.AllowHostNetwork, o.StatusAddress, o.Namespaces = s.AllowHostNetwork, s.StatusAddress, s.WatchNamespaces
 	o.Agones, o.Kruise, o.Pods = s.Agones, s.Kruise, s.Pods
 	if strings.TrimSpace(s.Selector) != "" {
-		if o.Selector, err = labels.Parse(s.Selector); err != nil {
-			return o, about(s, "selector", err)
-		}
+		o.Selector, err = labels.Parse(s.Selector)
+	}
+	return o, about(s, "selector", err)
+}
+
+func controllerOptions(s *config.Settings, log *slog.Logger) (controller.Options, error) {
+	o, err := checkedOptions(s)
+	if err != nil {
+		return o, err
 	}
 	err = about(s, "kubeconfig", connect(&o, s.Cluster, log))
 	if s.SelfTestPod != "" {

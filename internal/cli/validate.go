@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/labels"
 
 	"gameserver.relay/relay/internal/config"
 )
@@ -92,7 +91,7 @@ func (v *validator) validate(path string) error {
 	}
 	checked, err := config.Check(*command, text, v.flags, v.env.Getenv)
 	if err == nil {
-		err = checkForKubernetes(checked.Settings)
+		_, err = checkedOptions(checked.Settings)
 	}
 	if err != nil {
 		return err
@@ -109,17 +108,6 @@ func (v *validator) read(path string) (config.Text, error) {
 		return config.Read("stdin", v.stdin)
 	}
 	return config.ReadFile(path)
-}
-
-// checkForKubernetes is controllerOptions without the cluster.
-func checkForKubernetes(s *config.Settings) error {
-	for _, p := range s.Pools {
-		if _, err := controllerPool(p); err != nil {
-			return err
-		}
-	}
-	_, err := labels.Parse(s.Selector)
-	return about(s, "selector", err)
 }
 
 // summary says what a file comes to, as in "102 routes, 1 host name to look up".
