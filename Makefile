@@ -30,10 +30,13 @@ demo: build
 SEED ?= 1
 
 # -count=1, because Go's test cache can't see the binary that most tests run.
+# test/dist comes last, since its compiling would starve the tests that play in real time.
 test:
 	@scripts/need ip=iproute2 iperf3=iperf3 ethtool=ethtool nft=nftables haproxy=haproxy nginx=nginx-light,libnginx-mod-stream promtool=promtool/prometheus
 	assets=$$(scripts/kube-tools) && helm=$$(scripts/helm-path "$$assets") && \
-		PATH="$$helm:$$PATH" KUBEBUILDER_ASSETS=$$assets RAPID_SEED=$(SEED) go test -count=1 -parallel=4 $(ARGS) ./...
+		export PATH="$$helm:$$PATH" KUBEBUILDER_ASSETS=$$assets RAPID_SEED=$(SEED) && \
+		go test -count=1 -parallel=4 $(ARGS) $$(go list ./... | grep -v /test/dist) && \
+		go test -count=1 -timeout=20m $(ARGS) ./test/dist
 
 e2e:
 	scripts/e2e $(ARGS)

@@ -24,7 +24,11 @@ func withSettings(env Env, kind config.Command, run func(context.Context, *confi
 		if err := s.Load(cmd.Flags(), env.Getenv); err != nil {
 			return err
 		}
-		return run(cmd.Context(), s, newLogger(env.Stderr, s))
+		log := newLogger(env.Stderr, s)
+		for _, doubt := range s.Doubts() {
+			log.Warn(doubt)
+		}
+		return run(cmd.Context(), s, log)
 	}
 	return cmd
 }

@@ -24,14 +24,17 @@ type Checked struct {
 func Check(c Command, t Text, args []string, getenv func(string) string) (Checked, error) {
 	s := &Settings{Command: c}
 	flags := s.flagSet()
-	switch err := flags.Parse(append(slices.Clone(args), "--config="+t.Name)); {
+	switch err := flags.Parse(args); {
 	case errors.Is(err, pflag.ErrHelp):
 		return Checked{}, errors.New("--help is not a setting")
 	case err != nil:
 		return Checked{}, err
 	case flags.NArg() > 0:
 		return Checked{}, fmt.Errorf("%.80q is not a flag", flags.Arg(0))
+	case flags.Changed("config"):
+		return Checked{}, errors.New("--config: name the file before the --")
 	}
+	_ = flags.Set("config", t.Name) // it takes any text
 	if err := s.load(flags, getenv, func() (file, error) { return parseFile(c, t) }); err != nil {
 		return Checked{}, err
 	}
@@ -40,14 +43,15 @@ func Check(c Command, t Text, args []string, getenv func(string) string) (Checke
 		return Checked{}, err
 	}
 	table, err := p.listeners.table(p.hosts, localAddresses())
-	return Checked{s, table, slices.DeleteFunc(slices.Sorted(maps.Keys(p.hosts)), isIP), p.warnings}, err
+	return Checked{s, table, slices.DeleteFunc(slices.Sorted(maps.Keys(p.hosts)), isIP), slices.Concat(s.Doubts(), p.warnings)}, err
 }
 
 // Infer returns the command that a file and flags are meant for, even if they have mistakes.
 // That is the one that knows most of their keys, and of serve and controller, the one that would use them.
 func Infer(t Text, args []string) Command {
 	var keys []string
-	_ = t.parse(func(root node) error { keys = slices.Collect(maps.Keys(root.lookup())); return nil })
+	t.pasted = true
+	_, _ = t.parse(func(root node) error { keys = slices.Collect(maps.Keys(root.lookup())); return nil })
 	best, most := Serve, -1
 	for _, c := range Commands {
 		flags := (&Settings{Command: c}).flagSet()

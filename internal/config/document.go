@@ -5,16 +5,20 @@ import (
 	"fmt"
 	"io"
 	"strings"
-	"unicode"
 
 	"go.yaml.in/yaml/v3"
 )
 
-// These count an alias as all that it stands for, which is what reading it costs.
 const (
-	maxDepth        = 32 // the format itself goes 8 deep
-	maxValues       = 1_000_000
-	maxExpandedSize = 16 << 20
+	maxDepth  = 32 // the format itself goes 8 deep
+	maxValues = 1_000_000
+
+	// These count an alias as all that it stands for, which is what reading it costs.
+	// They have room for 15,000 routes that share a list of 500 networks.
+	maxExpandedValues = 10_000_000
+	maxExpandedSize   = 128 << 20
+
+	maxDoubts = 5
 )
 
 var (
@@ -22,34 +26,36 @@ var (
 	errTooManyValues = fmt.Errorf("more than the limit of %d keys and values", maxValues)
 )
 
-// parse gives read the one YAML or JSON document that the text must hold.
-func (t Text) parse(read func(root node) error) error {
+// parse gives read the one YAML or JSON document that the text must hold. It
+// returns warnings about what may not be as its writer meant.
+func (t Text) parse(read func(root node) error) (doubts []string, err error) {
 	text, err := t.decode()
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if roughValues(text) > maxValues {
-		return fmt.Errorf("%s: %w", t.Name, errTooManyValues)
+		return nil, fmt.Errorf("%s: %w", t.Name, errTooManyValues)
 	}
+	var s survey
 	root, err := parseYAML(t.Name, text)
 	if err == nil {
-		err = new(survey).visit(root, 1)
+		err = s.visit(root, 1, false)
 	}
 	if err == nil {
 		err = read(root)
 	}
 	if err != nil {
-		return explain(err, text)
+		return nil, explain(err, text)
 	}
-	return nil
+	return s.doubts, nil
 }
 
 // roughValues counts what starts a value. The parser has no limit, and takes hundreds of bytes for each.
 func roughValues(text string) (n int) {
-	for _, mark := range []string{",", "{", ": ", ":\n", "- ", "-\n"} {
+	for _, mark := range []string{",", "{", "[", ": ", ":\t", ":\n", "- ", "-\t", "-\n"} {
 		n += strings.Count(text, mark)
 	}
-	return n
+	return n + 2*strings.Count(text, "?") // a key and its value
 }
 
 // parseYAML refuses an empty file, since that is what a failed write leaves, and it would end every session.
@@ -76,41 +82,29 @@ func parseYAML(path, text string) (node, error) {
 }
 
 // survey goes through a document before it is read, for what is wrong whatever the key.
-type survey struct{ values, size int }
+type survey struct {
+	values, size int
+	doubts       []string
+}
 
-func (s *survey) visit(n node, depth int) error {
+func (s *survey) visit(n node, depth int, aliased bool) error {
 	s.values, s.size = s.values+1, s.size+len(n.Value)
 	switch {
 	case depth > maxDepth:
 		return n.wrap(errTooDeep)
-	case s.values > maxValues:
-		return n.errorf("%w, with aliases written out", errTooManyValues)
+	case s.values > maxExpandedValues:
+		return fmt.Errorf("%s: more than the limit of %d keys and values with aliases written out", n.path, maxExpandedValues)
 	case s.size > maxExpandedSize:
-		return n.errorf("larger than the limit of %d MiB with aliases written out", maxExpandedSize>>20)
-	case n.Kind == yaml.ScalarNode:
-		return n.wrap(checkScalar(n.Node))
+		return fmt.Errorf("%s: larger than the limit of %d MiB with aliases written out", n.path, maxExpandedSize>>20)
+	case n.Kind == yaml.ScalarNode && n.Style == 0 && !aliased && len(s.doubts) < maxDoubts:
+		if doubt := doubtAbout(n.Value); doubt != "" {
+			s.doubts = append(s.doubts, n.place()+": "+doubt)
+		}
 	}
 	for _, c := range n.Content {
-		if err := s.visit(n.child(c), depth+1); err != nil {
+		if err := s.visit(n.child(c), depth+1, aliased || c.Kind == yaml.AliasNode); err != nil {
 			return err
 		}
 	}
 	return nil
 }
-
-// checkScalar refuses what YAML would quietly take for something that its writer didn't mean.
-func checkScalar(n *yaml.Node) error {
-	switch {
-	case !strings.HasPrefix(n.Tag, "!!"):
-		return errors.New(`YAML takes what starts with "!" for a tag: put it in quotes`)
-	case n.Style != 0:
-		return nil
-	case strings.TrimLeft(n.Value, curlyQuotes) != n.Value:
-		return errors.New("YAML doesn't take these for quotes")
-	case strings.TrimFunc(n.Value, isInvisible) != n.Value:
-		return errors.New("a key or value has more to it than shows")
-	}
-	return nil
-}
-
-func isInvisible(r rune) bool { return unicode.In(r, unicode.Cf, unicode.Zs) }

@@ -25,15 +25,17 @@ func TestFileOverALimit(t *testing.T) {
 		})
 	}
 	for name, c := range map[string]struct{ text, want string }{
-		"brackets":        {"routes: " + strings.Repeat("[", maxFileSize-8), "f: nested deeper than the limit of 32 levels"},
+		"brackets":        {"routes: " + strings.Repeat("[", maxValues/2), "f: nested deeper than the limit of 32 levels"},
 		"just too deep":   {"x-a: " + strings.Repeat("[", maxDepth) + strings.Repeat("]", maxDepth), "f:1: nested deeper"},
 		"indentation":     {repeat(100, func(i int) string { return strings.Repeat(" ", i) + "a:\n" }), "f:32: nested deeper"},
 		"tiny values":     {"routes: [" + strings.Repeat("{a},", maxValues) + "]", "f: more than the limit of 1000000 keys and values"},
+		"bare keys":       {strings.Repeat("?\n", maxValues), "f: more than the limit of 1000000 keys and values"},
+		"empty lists":     {"routes: [" + strings.Repeat("[[[[[]]]]],", maxValues/5) + "]", "f: more than the limit of 1000000 keys and values"},
 		"a cycle":         {"routes: &a [*a, *a]", "f:1: nested deeper"},
 		"a cycle of <<":   {"routes: [&a {<<: *a}]", "f:1: nested deeper"},
-		"an alias bomb":   {bomb("[%s]"), "more than the limit of 1000000 keys and values"},
-		"a bomb of <<":    {bomb("{<<: [%s]}"), "more than the limit of 1000000 keys and values"},
-		"a long alias":    {"x-a: &a " + strings.Repeat("10.0.0.1,", 100_000) + "\ndeny: [" + strings.Repeat("*a,", 20) + "]", "larger than the limit of 16 MiB"},
+		"an alias bomb":   {bomb("[%s]"), "more than the limit of 10000000 keys and values"},
+		"a bomb of <<":    {bomb("{<<: [%s]}"), "more than the limit of 10000000 keys and values"},
+		"a long alias":    {"x-a: &a " + strings.Repeat("10.0.0.1,", 100_000) + "\ndeny: [" + strings.Repeat("*a,", 200) + "]", "larger than the limit of 128 MiB"},
 		"routes by alias": {"routes: [&a 'udp/1=h:1'" + strings.Repeat(",*a", maxRoutes) + "]", "more than 131072 routes"},
 		"pools":           {"pools:\n" + repeat(maxPools+1, func(i int) string { return fmt.Sprintf(" p%d: {}\n", i) }), "more than 256 pools"},
 		"a firewall": {
@@ -46,6 +48,15 @@ func TestFileOverALimit(t *testing.T) {
 	}
 	_, err := check("x-a: " + strings.Repeat("[", maxDepth-1) + strings.Repeat("]", maxDepth-1))
 	assert.NoError(t, err)
+}
+
+func TestManyRoutesCanShareAList(t *testing.T) {
+	c, err := check("x-ban: &ban [" + repeat(2000, func(i int) string { return fmt.Sprintf("10.0.%d.%d,", i>>8, i&255) }) + "]\nroutes:\n" +
+		repeat(600, func(i int) string {
+			return fmt.Sprintf("- {protocol: udp, listen: %d, to: 'a:1', deny: *ban}\n", 20000+i)
+		}))
+	require.NoError(t, err)
+	assert.Len(t, c.Routes, 600)
 }
 
 // Were each network joined to the others as it is read, this would take hours.

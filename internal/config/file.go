@@ -19,11 +19,11 @@ const (
 
 // file is what a config file says.
 type file struct {
-	settings  map[string]fileSetting // by flag name
-	rules     []Rule
-	hasRoutes bool // the key, if only with an empty list
-	pools     []Pool
-	quilkin   *quilkin // if it is Quilkin's, and so has nothing else
+	settings map[string]fileSetting // by flag name
+	rules    []Rule
+	doubts   []string
+	pools    []Pool
+	quilkin  *quilkin // if it is Quilkin's, and so has nothing else
 }
 
 type fileSetting struct {
@@ -31,9 +31,18 @@ type fileSetting struct {
 	place  string
 }
 
+// parseFile takes non-breaking spaces for plain ones only if the file makes no sense otherwise.
 func parseFile(c Command, t Text) (file, error) {
-	f := file{settings: map[string]fileSetting{}}
-	err := t.parse(func(root node) error {
+	f, err := parseText(c, t)
+	if t.pasted = err != nil && slices.Contains(t.Data, 0xa0); t.pasted {
+		return parseText(c, t)
+	}
+	return f, err
+}
+
+func parseText(c Command, t Text) (f file, err error) {
+	f.settings = map[string]fileSetting{}
+	f.doubts, err = t.parse(func(root node) error {
 		keys := root.lookup()
 		if c == Serve && isQuilkin(keys) {
 			f.quilkin, root.skipNull = &quilkin{place: t.Name}, true
@@ -64,7 +73,7 @@ func (f *file) shape(c Command) fields {
 		})
 	}
 	if c == Serve {
-		known["routes"] = then(routesShape(&f.rules), func(node) error { f.hasRoutes = true; return nil })
+		known["routes"] = routesShape(&f.rules)
 	}
 	// A scratch set checks the values, also those that a flag will override.
 	(&Settings{Command: c}).flagSet().VisitAll(func(flag *pflag.Flag) {

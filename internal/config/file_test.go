@@ -38,7 +38,7 @@ var badFiles = map[string]string{
 
 func TestBadFileNamesThePlaceAndTheCause(t *testing.T) {
 	for text, want := range badFiles {
-		_, err := parseFile(Serve, Text{"f", []byte(text)})
+		_, err := parseFile(Serve, Text{Name: "f", Data: []byte(text)})
 		assert.ErrorContains(t, err, want, text)
 	}
 }
@@ -59,7 +59,7 @@ func FuzzParseFile(f *testing.F) {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		parsed, err := parseFile(Serve, Text{"f", data})
+		parsed, err := parseFile(Serve, Text{Name: "f", Data: data})
 		if err != nil {
 			require.Regexp(t, "^f:", err.Error())
 		} else if parsed.quilkin != nil {

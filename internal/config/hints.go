@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+	"unicode"
 )
 
 const curlyQuotes = "‘’‚“”„"
@@ -48,4 +49,15 @@ func explain(err error, text string) error {
 		}
 	}
 	return err
+}
+
+// doubtAbout says what is odd in an unquoted value. Only free text, such as a name, gets by with it.
+func doubtAbout(value string) string {
+	switch {
+	case strings.TrimLeft(value, curlyQuotes) != value:
+		return "a curly quote is taken as part of the value"
+	case strings.TrimFunc(value, func(r rune) bool { return unicode.Is(unicode.Cf, r) }) != value:
+		return "an invisible character is taken as part of the value"
+	}
+	return ""
 }

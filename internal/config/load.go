@@ -61,6 +61,9 @@ func (s *Settings) load(flags *pflag.FlagSet, getenv func(string) string, read f
 	return s.settlePools()
 }
 
+// Doubts are warnings about the file, as it was read at start-up.
+func (s *Settings) Doubts() []string { return s.file.doubts }
+
 // Place says where a setting was given, for a message about it.
 func (s *Settings) Place(flag string) string { return cmp.Or(s.places[flag], "--"+flag) }
 

@@ -88,6 +88,9 @@ func (s scalar) read(n node) error {
 	if n.Kind != yaml.ScalarNode {
 		return n.errorf("want a single value here (quote one that starts with a bracket)")
 	}
+	if !strings.HasPrefix(n.Tag, "!!") {
+		return n.errorf(`YAML takes what starts with "!" for a tag: put it in quotes`)
+	}
 	return n.wrap(s.set(strings.TrimSpace(n.Value)))
 }
 

@@ -2,7 +2,6 @@ package config
 
 import (
 	"context"
-	"fmt"
 	"log/slog"
 	"maps"
 	"os"
@@ -34,7 +33,6 @@ type Source struct {
 	hosts     addresses
 	table     route.Table
 	defaults  route.Policy
-	fromFile  bool            // some of the routes are the file's
 	troubled  map[string]bool // hosts whose trouble has been logged
 }
 
@@ -78,9 +76,6 @@ func (s *Source) Run(ctx context.Context, reload <-chan os.Signal, reloaded func
 
 func (s *Source) reload(ctx context.Context) error {
 	f, err := s.settings.readFile()
-	if err == nil && s.fromFile && !f.hasRoutes && f.quilkin == nil {
-		err = fmt.Errorf(`%s: its routes are gone, as if it were half written: for no routes, write "routes: []"`, s.settings.Config)
-	}
 	if err == nil {
 		err = s.load(ctx, f)
 	}
@@ -89,6 +84,9 @@ func (s *Source) reload(ctx context.Context) error {
 		return err
 	}
 	s.log.Info("config reloaded", "file", s.settings.Config, "routes", len(s.table))
+	for _, doubt := range f.doubts {
+		s.log.Warn(doubt)
+	}
 	if keys := f.settingsChangedFrom(s.settings.file); len(keys) > 0 {
 		s.log.Warn("only routes and their options are reloaded: restart to apply the changed settings", "settings", keys)
 	}
@@ -105,9 +103,7 @@ func (s *Source) load(ctx context.Context, f file) error {
 		s.log.Warn(warning)
 	}
 	answers := s.lookUp(ctx, p.hosts)
-	if err = s.switchTo(p.listeners, p.hosts, p.defaults); err == nil {
-		s.fromFile = len(f.rules) > 0 || f.quilkin != nil
-	}
+	err = s.switchTo(p.listeners, p.hosts, p.defaults)
 	for _, a := range answers {
 		s.refresh(a)
 	}

@@ -21,6 +21,8 @@ const maxFileSize = 4 << 20
 type Text struct {
 	Name string // for messages
 	Data []byte
+
+	pasted bool // from a web page, so its non-breaking spaces stand for plain ones
 }
 
 // ReadFile reads a config file.
@@ -39,11 +41,10 @@ func Read(name string, r io.Reader) (Text, error) {
 	if len(data) > maxFileSize {
 		return Text{}, fmt.Errorf("%s: larger than the limit of %d MiB", name, maxFileSize>>20)
 	}
-	return Text{name, data}, err
+	return Text{Name: name, Data: data}, err
 }
 
-// What is pasted from a web page has non-breaking spaces, which look like any other.
-var plainSpaces = strings.NewReplacer("\r\n", "\n", "\r", "\n", "\u00a0", " ")
+var plainLines = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 
 // decode returns the text as the YAML parser needs it, with each line where it was.
 func (t Text) decode() (string, error) {
@@ -51,7 +52,10 @@ func (t Text) decode() (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("%s: %w", t.Name, err)
 	}
-	text := plainSpaces.Replace(string(data))
+	text := plainLines.Replace(string(data))
+	if t.pasted {
+		text = strings.ReplaceAll(text, "\u00a0", " ")
+	}
 	for i, line := range strings.Split(text, "\n") {
 		switch {
 		case strings.ContainsRune(line, 0):

@@ -40,7 +40,7 @@ pools:
 `
 
 func check(text string) (Checked, error) {
-	return Check(Serve, Text{"f", []byte(text)}, nil, func(string) string { return "" })
+	return Check(Serve, Text{Name: "f", Data: []byte(text)}, nil, func(string) string { return "" })
 }
 
 // meaning is all that a file comes to, without its line numbers.
@@ -141,10 +141,8 @@ func TestSpoiltFileGetsTheCause(t *testing.T) {
 		"cut in a route":   {cutting("    to:", ""), `f:7: the route has no "to"`},
 		"twice over":       {func(s string) string { return s + "---\n" + s }, "f:19: a second YAML document"},
 		"tabs":             {replacing("\n  ", "\n\t"), "line 6 has a tab in its indentation"},
-		"curly quotes":     {replacing(`"[`, `“[`, `5"`, `5”`), "f:10: YAML doesn't take these for quotes (line 10 has a curly quote"},
-		"curly annotation": {replacing("internet-facing", "‘internet-facing’"), "line 18 has a curly quote"},
+		"curly quotes":     {replacing(`"[`, `“[`, `5"`, `5”`), "(line 10 has a curly quote"},
 		"en dash":          {replacing("20000-", "20000–"), "line 15 has a typographic dash"},
-		"zero-width space": {replacing("internet-facing", "internet-facing\u200b"), "line 18 has an invisible character"},
 		"a second BOM":     {replacing("pools", "\ufeffpools"), "line 13 has an invisible character"},
 		"colour codes":     {replacing("version", "\x1b[32mversion"), "line 2 has an invisible character"},
 		"Markdown":         {func(s string) string { return "```yaml\n" + s + "```\n" }, "line 1 has a Markdown fence"},
@@ -161,4 +159,17 @@ func TestSpoiltFileGetsTheCause(t *testing.T) {
 	_, err := check("# it’s ours – see https://example.com\nworkers: 1\n  workers: 2")
 	require.Error(t, err)
 	assert.NotContains(t, err.Error(), " has ", "a comment is never the cause")
+}
+
+func TestOddFreeTextIsKeptAndWarnedOf(t *testing.T) {
+	for name, want := range map[string][]string{
+		"“Arena” EU":    {"f:7: a curly quote is taken as part of the value"},
+		"Arena\u200b":   {"f:7: an invisible character is taken as part of the value"},
+		"Arena\u00a0EU": nil,
+	} {
+		c, err := check(strings.Replace(sample, "Café 🎮", name, 1) + "x-ours: !Region eu\n")
+		require.NoError(t, err)
+		assert.Equal(t, name, c.Routes[route.Key{Protocol: route.TCP, Port: 25565}].Name)
+		assert.Equal(t, want, c.Warnings)
+	}
 }

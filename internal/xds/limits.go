@@ -2,6 +2,7 @@ package xds
 
 import (
 	"fmt"
+	"strings"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/encoding"
@@ -33,7 +34,11 @@ func overLimit(format string, args ...any) error {
 	return status.Errorf(codes.ResourceExhausted, format, args...)
 }
 
-func isOverLimit(err error) bool { return status.Code(err) == codes.ResourceExhausted }
+// isOverLimit reads the words of ours and of gRPC's, since proxies give that code for a rate too.
+func isOverLimit(err error) bool {
+	s := status.Convert(err)
+	return s.Code() == codes.ResourceExhausted && (strings.Contains(s.Message(), "than the limit of") || strings.Contains(s.Message(), "larger than max"))
+}
 
 // codec is gRPC's own, except that it leaves decoding to receive. From inside
 // a codec, a refusal would come out as an internal error.

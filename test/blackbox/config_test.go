@@ -119,8 +119,7 @@ func TestBadReloadLeavesTheRoutesAlone(t *testing.T) {
 	for content, message := range map[string]string{
 		"":                                       "the file is empty",
 		"routes: [":                              "not valid YAML or JSON",
-		"version: 1\n":                           "its routes are gone, as if it were half written",
-		"routes: " + strings.Repeat("[", 1<<20):  "nested deeper than the limit",
+		"routes: " + strings.Repeat("[", 1<<16):  "nested deeper than the limit",
 		"routes: &a [*a]":                        "relay.yaml:1: nested deeper",
 		strings.Repeat("#", 4<<20+1):             "larger than the limit of 4 MiB",
 		"routes:\n":                              "relay.yaml:1: key",

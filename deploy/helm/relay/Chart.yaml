@@ -2,8 +2,8 @@ apiVersion: v2
 name: relay
 description: A layer-4 relay that puts a fleet of game servers behind one load balancer
 type: application
-version: 0.1.0
-appVersion: 0.1.0
+version: 0.2.0
+appVersion: 0.2.0
 # From 1.26, one LoadBalancer Service can carry both TCP and UDP.
 kubeVersion: ">=1.26.0-0"
 keywords: [agones, game-servers, udp, tcp, proxy]

@@ -57,6 +57,8 @@ func parseKeys(text string) (keys []Key, err error) {
 	for i, line := range strings.Split(strings.TrimPrefix(text, "\ufeff"), "\n") {
 		switch key := strings.TrimSpace(line); {
 		case key == "":
+		case len(key) < minKeyLength && strings.ContainsRune(key, 0):
+			return nil, errors.New("it looks like UTF-16, which PowerShell writes: save it as UTF-8")
 		case len(key) < minKeyLength:
 			return nil, fmt.Errorf("line %d: a key needs %d characters or more: `openssl rand -hex 32` makes one", i+1, minKeyLength)
 		case len(keys) == maxKeys:

@@ -3,6 +3,7 @@ package seal
 import (
 	"net/netip"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -58,6 +59,8 @@ func TestKeyFileAsPeopleSaveIt(t *testing.T) {
 	keys, err := parseKeys("\ufeff" + string(key) + " \r\n\r\n" + string(key))
 	require.NoError(t, err)
 	assert.Equal(t, []Key{key, key}, keys)
+	_, err = parseKeys("\xff\xfe" + strings.Join(strings.Split(string(key)+"\r\n", ""), "\x00") + "\x00")
+	assert.ErrorContains(t, err, "UTF-16")
 	_, err = parseKeys(string(key) + "\nsecret")
 	require.ErrorContains(t, err, "line 2: a key needs 32")
 	assert.NotContains(t, err.Error(), "secret")
