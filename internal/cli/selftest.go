@@ -41,6 +41,7 @@ func selfTestCommand(env Env) *cobra.Command {
 	flags.StringVar(&token, "token", "", "the server's token in `BASE64`, if its pool routes by token")
 	// At worst, a kubelet takes 90 seconds to bring a downward API volume up to date.
 	flags.Var(config.Duration(&o.EndpointTimeout, "2m", time.Second, time.Hour), "endpoint-timeout", "how long to wait for the endpoints")
-	flags.Var(config.Duration(&o.AnswerTimeout, "20s", time.Second, time.Hour), "answer-timeout", "how long to try them")
+	// Just after an install, kube-proxy can need half a minute for a thousand ports, and a load balancer longer.
+	flags.Var(config.Duration(&o.AnswerTimeout, "90s", time.Second, time.Hour), "answer-timeout", "how long to try them")
 	return cmd
 }
