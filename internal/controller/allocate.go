@@ -62,10 +62,10 @@ func (l *ledger) reserve(r *request) ([]claim, *problem) {
 		}
 	}
 	if best == nil && r.wanted != nil {
-		return nil, problemf(reasonPortTaken, "public ports %v of pool %q, or those that must follow them, are in use, resting or on different Services, and the server will get them when they are free",
+		return nil, problemf(ReasonPortTaken, "public ports %v of pool %q, or those that must follow them, are in use, resting or on different Services, and the server will get them when they are free",
 			slices.Sorted(maps.Values(r.wanted)), r.pool.Name)
 	} else if best == nil {
-		return nil, problemf(reasonPoolFull, "pool %q (%s) has no room for %s, and the server will be served when it does",
+		return nil, problemf(ReasonPoolFull, "pool %q (%s) has no room for %s, and the server will be served when it does",
 			r.pool.Name, r.pool.Ports, describeRuns(r.targets))
 	}
 	if p := l.checkCap(r, best.ports); p != nil {
@@ -129,7 +129,7 @@ func (l *ledger) checkCap(r *request, ports []uint16) *problem {
 		}
 	}
 	if others+len(ports) > limit {
-		return problemf(reasonNamespaceFull, "namespace %s may hold %d ports of pool %q, and the server will be served when that leaves room",
+		return problemf(ReasonNamespaceFull, "namespace %s may hold %d ports of pool %q, and the server will be served when that leaves room",
 			r.owner.Namespace, limit, r.pool.Name)
 	}
 	return nil

@@ -20,7 +20,7 @@ func (c *Controller) assign(ctx context.Context, v view, options *ServerOptions,
 		published: publishedPorts(v.server),
 	}
 	if r.wanted, err = wanted(ports, options.publicPorts, v.pool); err != nil {
-		return nil, &problem{reasonBadOption, err}
+		return nil, &problem{ReasonBadOption, err}
 	}
 	if !options.policy.Fixed && r.wanted == nil {
 		r.avoid = c.occupied(v)
@@ -62,7 +62,7 @@ func (c *Controller) assign(ctx context.Context, v view, options *ServerOptions,
 // edge that we can't see may be carrying them.
 func (c *Controller) occupied(v view) (ports []uint16) {
 	known := v.server.Published.Endpoint != "" || v.server.Phase == discovery.Allocated || c.publisher.writesTo(v.key).version != ""
-	if known || c.problems.age(v.key, reasonUnavailable) < bindGrace {
+	if known || c.problems.age(v.key, ReasonUnavailable) < bindGrace {
 		return nil
 	}
 	for _, cl := range v.held {

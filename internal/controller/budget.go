@@ -49,9 +49,9 @@ func (b *budget) resize(key discovery.Key, size int) bool {
 	growth := size - b.byServer[key]
 	switch {
 	case b.byNamespace[key.Namespace]+growth > namespaceBudget:
-		b.refusals[key] = problemf(reasonNamespaceFull, "the routes by token or name of namespace %s may take %d MiB, %s", key.Namespace, namespaceBudget>>20, advice)
+		b.refusals[key] = problemf(ReasonBudgetSpent, "the routes by token or name of namespace %s may take %d MiB, %s", key.Namespace, namespaceBudget>>20, advice)
 	case b.total+growth > installBudget:
-		b.refusals[key] = problemf(reasonPoolFull, "the routes by token or name of all pools may take %d MiB, %s", installBudget>>20, advice)
+		b.refusals[key] = problemf(ReasonBudgetSpent, "the routes by token or name of all pools may take %d MiB, %s", installBudget>>20, advice)
 	default:
 		b.total += growth
 		if b.byServer[key] = size; size == 0 {

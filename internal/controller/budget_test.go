@@ -53,7 +53,8 @@ func TestOneNamespaceLeavesRoomForOthers(t *testing.T) {
 	}
 	refused, n := c.fill("greedy", most)
 	assert.InDelta(t, 2000, n, 50)
-	require.Equal(t, reasonNamespaceFull, c.budget.refusal(refused).reason)
+	require.Equal(t, ReasonBudgetSpent, c.budget.refusal(refused).reason)
+	assert.ErrorContains(t, c.budget.refusal(refused), "of namespace greedy")
 
 	modest := discovery.Key{Namespace: "modest", Name: "game"}
 	has, _ := c.ask(modest, most[:2])
@@ -61,7 +62,8 @@ func TestOneNamespaceLeavesRoomForOthers(t *testing.T) {
 
 	last, n := c.fill("second", most)
 	assert.InDelta(t, 1000, n, 50)
-	require.Equal(t, reasonPoolFull, c.budget.refusal(last).reason)
+	require.Equal(t, ReasonBudgetSpent, c.budget.refusal(last).reason)
+	assert.ErrorContains(t, c.budget.refusal(last), "of all pools")
 	c.fill("third", most[:1])
 
 	has, _ = c.ask(modest, most[1:])

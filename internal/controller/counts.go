@@ -16,11 +16,15 @@ func (c *Controller) PortCounts(report func(pool, state string, ports int)) {
 }
 
 // ServiceCounts reports how many of each pool's Services have an address, and how many don't.
+// One that is wanted and couldn't be created, as under a quota, doesn't.
 func (c *Controller) ServiceCounts(report func(pool, state string, services int)) {
 	all := c.services.all()
-	for name := range c.pools {
-		ready := len(c.services.fronts(name))
+	for name, pool := range c.pools {
+		ready, wanted := len(c.services.fronts(name)), c.layoutOf(pool, all[name]).ports
+		for _, s := range all[name] {
+			delete(wanted, s.name)
+		}
 		report(name, "ready", ready)
-		report(name, "pending", max(len(all[name])-ready, 0))
+		report(name, "pending", max(len(all[name])-ready, 0)+len(wanted))
 	}
 }

@@ -16,7 +16,7 @@ import (
 // dedicate gives a server the Service that it asks for. have is its present one.
 func (c *Controller) dedicate(ctx context.Context, v view, options *ServerOptions, ports []discovery.Port, have dedicatedService) error {
 	if err := v.pool.checkDedicated(v.server, options); err != nil {
-		return &problem{reasonBadOption, err}
+		return &problem{ReasonBadOption, err}
 	}
 	if have.deleting || c.dedicated.get(v.key).serverUID != have.serverUID {
 		return nil // there will be news when that one has gone
@@ -28,7 +28,7 @@ func (c *Controller) dedicate(ctx context.Context, v view, options *ServerOption
 			return fmt.Errorf("apply Service %s: %w", *want.Name, err)
 		}
 		if have.addresses != nil && !have.hadAddress {
-			c.problems.tell(v.server, corev1.EventTypeNormal, reasonAddressAssigned, "the dedicated Service has the address "+strings.Join(have.addresses, ", "))
+			c.problems.tell(v.server, corev1.EventTypeNormal, ReasonAddressAssigned, "the dedicated Service has the address "+strings.Join(have.addresses, ", "))
 		}
 	}
 	if wanted := cmp.Or(options.service.Class, v.pool.Dedicated.Service.Class); have.name != "" && have.class != wanted {
@@ -36,7 +36,7 @@ func (c *Controller) dedicate(ctx context.Context, v view, options *ServerOption
 		if options.onAddressLoss != repopulate {
 			advice += ", but first set on-address-loss to Repopulate, since that counts as losing the address"
 		}
-		c.problems.tell(v.server, corev1.EventTypeWarning, reasonIgnored, advice)
+		c.problems.tell(v.server, corev1.EventTypeWarning, ReasonIgnored, advice)
 	}
 	return nil
 }

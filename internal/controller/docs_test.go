@@ -44,5 +44,5 @@ func TestDocsListEveryOutput(t *testing.T) {
 }
 
 func TestDocsListEveryEvent(t *testing.T) {
-	assert.ElementsMatch(t, findAll(`(?m)^\treason\w+ += "(\w+)"`, read(t, "problems.go")), documented(t, "Events"))
+	assert.ElementsMatch(t, findAll(`(?m)^\tReason\w+ += "(\w+)"`, read(t, "problems.go")), documented(t, "Events"))
 }

@@ -37,5 +37,5 @@ func addressesOf(fronts []front, port uint16) []string {
 }
 
 func noAddress(pool *Pool) *problem {
-	return problemf(reasonNoAddress, "the load balancer of pool %q has no address", pool.Name)
+	return problemf(ReasonNoAddress, "the load balancer of pool %q has no address", pool.Name)
 }

@@ -54,8 +54,8 @@ func (o *offer) share(group groupOffer, s *discovery.Server, ports []discovery.P
 		o.ports, o.unrouted, o.broken, o.trouble = group.ports, group.unrouted, group.broken, group.trouble
 	case group.model == s.Key: // it has changed, and the group is about to follow
 	case group.pool != s.Pool:
-		o.broken, o.trouble = true, problemf(reasonBadOption, "the shared port is in pool %q, as an older Pod has it, so this one gets no new sessions", group.pool)
+		o.broken, o.trouble = true, problemf(ReasonBadOption, "the shared port is in pool %q, as an older Pod has it, so this one gets no new sessions", group.pool)
 	default:
-		o.broken, o.trouble = true, problemf(reasonBadOption, "the shared port leads to ports %v, as an older Pod has it, so this one gets no new sessions", targets(group.ports))
+		o.broken, o.trouble = true, problemf(ReasonBadOption, "the shared port leads to ports %v, as an older Pod has it, so this one gets no new sessions", targets(group.ports))
 	}
 }

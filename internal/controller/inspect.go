@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -58,6 +59,7 @@ type Balancer struct {
 	Ports        route.PortRange
 	Addresses    []string
 	SourceRanges []string
+	Listeners    []corev1.ServicePort
 }
 
 // PoolBalancers returns a pool's Services, from one namespace or from all.
@@ -68,7 +70,7 @@ func PoolBalancers(ctx context.Context, client coreclient.ServicesGetter, namesp
 	}
 	for _, item := range list.Items {
 		if s := reduceService(item.Labels[installLabel], &item); s.pool == pool && !s.deleting {
-			found = append(found, Balancer{discovery.Key{Namespace: item.Namespace, Name: item.Name}, item.UID, s.ports, s.addresses, item.Spec.LoadBalancerSourceRanges})
+			found = append(found, Balancer{discovery.Key{Namespace: item.Namespace, Name: item.Name}, item.UID, s.ports, s.addresses, item.Spec.LoadBalancerSourceRanges, item.Spec.Ports})
 		}
 	}
 	return found, nil
@@ -83,7 +85,7 @@ func DedicatedBalancer(ctx context.Context, client coreclient.ServicesGetter, s 
 		return nil, err
 	}
 	if d := reduceDedicated(item); d.serverUID == s.UID {
-		return &Balancer{discovery.Key{Namespace: item.Namespace, Name: item.Name}, item.UID, d.ports, d.addresses, item.Spec.LoadBalancerSourceRanges}, nil
+		return &Balancer{discovery.Key{Namespace: item.Namespace, Name: item.Name}, item.UID, d.ports, d.addresses, item.Spec.LoadBalancerSourceRanges, item.Spec.Ports}, nil
 	}
 	return nil, nil
 }

@@ -62,7 +62,7 @@ func (c *Controller) bearLoss(ctx context.Context, v view, o *offer) error {
 	if s.Published.Ready != "" { // which comes first, so that nobody is sent to it meanwhile
 		err := c.publisher.withdraw(ctx, s)
 		if err == nil {
-			c.problems.tell(s, corev1.EventTypeWarning, reasonAddressLost, "the load balancer has lost its address, so the server is withdrawn until it has one")
+			c.problems.tell(s, corev1.EventTypeWarning, ReasonAddressLost, "the load balancer has lost its address, so the server is withdrawn until it has one")
 		}
 		return err
 	}
@@ -81,7 +81,7 @@ func (c *Controller) bearLoss(ctx context.Context, v view, o *offer) error {
 // endLoss is for a server that has an address, and tells if its dedicated Service was without one.
 func (c *Controller) endLoss(v view, o *offer) {
 	if _, lost := c.losses.since.LoadAndDelete(v.key); lost && o.options.dedicated {
-		c.problems.tell(v.server, corev1.EventTypeNormal, reasonAddressAssigned, "the dedicated Service has an address again: "+strings.Join(o.doors[0].addresses, ", "))
+		c.problems.tell(v.server, corev1.EventTypeNormal, ReasonAddressAssigned, "the dedicated Service has an address again: "+strings.Join(o.doors[0].addresses, ", "))
 	}
 }
 
@@ -94,7 +94,7 @@ func (c *Controller) deallocate(ctx context.Context, s *discovery.Server) error 
 	if err != nil {
 		return fmt.Errorf("deallocate the server: %w", err)
 	}
-	c.problems.tell(s, corev1.EventTypeWarning, reasonDeallocated, "the load balancer has lost its address, so the server is returned to Ready")
+	c.problems.tell(s, corev1.EventTypeWarning, ReasonDeallocated, "the load balancer has lost its address, so the server is returned to Ready")
 	return nil
 }
 
@@ -107,7 +107,7 @@ func (c *Controller) delete(ctx context.Context, s *discovery.Server) error {
 	if err := c.options.Dynamic.Resource(s.Kind.Resource).Namespace(s.Namespace).Delete(ctx, s.Name, options); err != nil {
 		return ignoreNotFound(fmt.Errorf("delete the server: %w", err))
 	}
-	c.problems.tell(s, corev1.EventTypeWarning, reasonDeleted, "the load balancer has lost its address, so the server is deleted")
+	c.problems.tell(s, corev1.EventTypeWarning, ReasonDeleted, "the load balancer has lost its address, so the server is deleted")
 	return nil
 }
 
@@ -122,6 +122,6 @@ func (c *Controller) noteLostAddresses(v view, o *offer) {
 		}
 	}
 	if keeps && len(lost) > 0 {
-		c.problems.tell(v.server, corev1.EventTypeWarning, reasonAddressLost, fmt.Sprintf("%.500s is lost and withdrawn, and the other addresses stay", strings.Join(slices.Sorted(maps.Keys(lost)), ", ")))
+		c.problems.tell(v.server, corev1.EventTypeWarning, ReasonAddressLost, fmt.Sprintf("%.500s is lost and withdrawn, and the other addresses stay", strings.Join(slices.Sorted(maps.Keys(lost)), ", ")))
 	}
 }

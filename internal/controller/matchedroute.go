@@ -73,7 +73,7 @@ func (c *Controller) addMatchedDoor(o *offer, v view) {
 		o.ports = nil
 		return
 	case v.pool.kind() == route.ByName && m.matches == nil:
-		o.ports, o.trouble = nil, cmp.Or(o.trouble, m.trouble, error(problemf(reasonNameTaken, "another server has the name %s, and this one will get it when that has gone", strings.Join(m.wanted, ""))))
+		o.ports, o.trouble = nil, cmp.Or(o.trouble, m.trouble, error(problemf(ReasonNameTaken, "another server has the name %s, and this one will get it when that has gone", strings.Join(m.wanted, ""))))
 		return
 	case v.pool.kind() == route.ByName:
 		var host string
@@ -81,7 +81,7 @@ func (c *Controller) addMatchedDoor(o *offer, v view) {
 			d.addresses = []string{host}
 		}
 	case refused > 0:
-		m.trouble = problemf(reasonTokenRefused, "another server has %d of the tokens in %s, and keeps them", refused, discovery.TokensAnnotation)
+		m.trouble = problemf(ReasonTokenRefused, "another server has %d of the tokens in %s, and keeps them", refused, discovery.TokensAnnotation)
 	}
 	if o.trouble = cmp.Or(o.trouble, m.trouble); d.addresses == nil {
 		o.trouble = cmp.Or(o.trouble, error(noAddress(v.pool)))

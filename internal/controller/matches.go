@@ -29,7 +29,7 @@ func (p *Pool) matches(s *discovery.Server) ([]string, error) {
 		err = fmt.Errorf("%s is not of the form %s, which keeps the pool's namespaces apart", name, p.NameTemplate)
 	}
 	if err != nil {
-		return nil, problemf(reasonBadOption, "the server's name: %w", err)
+		return nil, problemf(ReasonBadOption, "the server's name: %w", err)
 	}
 	return []string{name}, nil
 }
@@ -37,7 +37,7 @@ func (p *Pool) matches(s *discovery.Server) ([]string, error) {
 // tokensOf returns the good ones, even if some are bad.
 func tokensOf(s *discovery.Server, size int) (tokens []string, trouble error) {
 	refuse := func(err error) {
-		trouble = cmp.Or(trouble, error(problemf(reasonTokenRefused, "annotation %s: %w", discovery.TokensAnnotation, err)))
+		trouble = cmp.Or(trouble, error(problemf(ReasonTokenRefused, "annotation %s: %w", discovery.TokensAnnotation, err)))
 	}
 	if s.Phase < discovery.Allocated {
 		return nil, nil

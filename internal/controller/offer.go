@@ -91,7 +91,7 @@ func (c *Controller) addDoors(o *offer, v view, claims []claim) {
 	}
 	unrouted := c.routes.err(table)
 	if o.unrouted = cmp.Or(unrouted, o.unrouted); unrouted != nil && !errors.Is(unrouted, route.ErrPending) {
-		o.trouble, o.broken = cmp.Or(o.trouble, unrouted), c.problems.age(v.key, reasonUnavailable) >= bindGrace
+		o.trouble, o.broken = cmp.Or(o.trouble, unrouted), c.problems.age(v.key, ReasonUnavailable) >= bindGrace
 		c.queue.AddAfter(v.key, bindGrace)
 	}
 }

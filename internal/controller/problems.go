@@ -17,22 +17,23 @@ import (
 
 // The reasons of the Events on a server.
 const (
-	reasonAddressAssigned  = "AddressAssigned"
-	reasonAddressLost      = "AddressLost"
-	reasonDeallocated      = "Deallocated"
-	reasonDeleted          = "Deleted"
-	reasonIgnored          = "OptionIgnored"
-	reasonNameTaken        = "NameTaken"
-	reasonTokenRefused     = "TokenRefused"
-	reasonPortTaken        = "PortTaken"
-	reasonBadOption        = "InvalidOption"
-	reasonHostNetwork      = "HostNetworkRefused"
-	reasonNamespaceFull    = "NamespaceFull"
-	reasonNamespaceRefused = "NamespaceRefused"
-	reasonNoAddress        = "NoAddress"
-	reasonPoolFull         = "PoolFull"
-	reasonUnavailable      = "PortUnavailable"
-	reasonWriteFailed      = "WriteFailed"
+	ReasonAddressAssigned  = "AddressAssigned"
+	ReasonAddressLost      = "AddressLost"
+	ReasonBudgetSpent      = "BudgetSpent"
+	ReasonDeallocated      = "Deallocated"
+	ReasonDeleted          = "Deleted"
+	ReasonIgnored          = "OptionIgnored"
+	ReasonNameTaken        = "NameTaken"
+	ReasonTokenRefused     = "TokenRefused"
+	ReasonPortTaken        = "PortTaken"
+	ReasonBadOption        = "InvalidOption"
+	ReasonHostNetwork      = "HostNetworkRefused"
+	ReasonNamespaceFull    = "NamespaceFull"
+	ReasonNamespaceRefused = "NamespaceRefused"
+	ReasonNoAddress        = "NoAddress"
+	ReasonPoolFull         = "PoolFull"
+	ReasonUnavailable      = "PortUnavailable"
+	ReasonWriteFailed      = "WriteFailed"
 )
 
 // repeatProblem is how often a lasting problem is reported again. The API
@@ -63,7 +64,7 @@ func (c *Controller) conclude(v view, err error) error {
 	case err == nil:
 		c.problems.last.Delete(v.key)
 	case c.queue.NumRequeues(v.key) >= routineRetries && !errors.Is(err, errCacheBehind):
-		c.problems.report(v, &problem{reasonWriteFailed, err})
+		c.problems.report(v, &problem{ReasonWriteFailed, err})
 	}
 	return err
 }

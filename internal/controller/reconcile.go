@@ -50,9 +50,9 @@ func (c *Controller) reconcile(ctx context.Context, key discovery.Key) (err erro
 func ignored(v view) error {
 	switch s := v.server; {
 	case s.Ignored != nil:
-		return &problem{reasonIgnored, s.Ignored}
+		return &problem{ReasonIgnored, s.Ignored}
 	case s.Host+s.Path != "" && v.pool.NameTemplate == "":
-		return problemf(reasonIgnored, "Host and Path have no effect, since pool %q doesn't route by name", v.pool.Name)
+		return problemf(ReasonIgnored, "Host and Path have no effect, since pool %q doesn't route by name", v.pool.Name)
 	}
 	return nil
 }
@@ -89,7 +89,7 @@ func (c *Controller) announce(ctx context.Context, s *discovery.Server, want dis
 		return err
 	}
 	if _, unreadable := s.Published.ParseEndpoints(); unreadable != nil {
-		c.problems.tell(s, corev1.EventTypeWarning, reasonIgnored, unreadable.Error()+". It is output only, and has been written again")
+		c.problems.tell(s, corev1.EventTypeWarning, ReasonIgnored, unreadable.Error()+". It is output only, and has been written again")
 	}
 	return nil
 }

@@ -67,7 +67,7 @@ func (rs *routes) err(t route.Table) (pending error) {
 		if err := rs.sink.Err(key); errors.Is(err, route.ErrPending) {
 			pending = err
 		} else if err != nil {
-			return problemf(reasonUnavailable, "the relay can't listen on %s: %w", key, err)
+			return problemf(ReasonUnavailable, "the relay can't listen on %s: %w", key, err)
 		}
 	}
 	return pending

@@ -48,7 +48,7 @@ func (c *Controller) syncServices(ctx context.Context) (draining bool, err error
 	slices.Sort(names)
 	for _, name := range slices.Compact(names) {
 		pool := cmp.Or(c.pools[name], &Pool{Name: name}) // one that has been removed has shrunk to nothing
-		l := layOut(c.options.Name, pool, all[name], func(ports, except route.PortRange) bool { return c.ledger.inUse(name, ports, except) })
+		l := c.layoutOf(pool, all[name])
 		draining = draining || l.draining
 		if l.unplaced > 0 {
 			err = errors.Join(err, fmt.Errorf("pool %q has its limit of %d Services, so %d of its ports can't be used", name, pool.Service.MaxServices, l.unplaced))
@@ -58,6 +58,10 @@ func (c *Controller) syncServices(ctx context.Context) (draining bool, err error
 		}
 	}
 	return draining, err
+}
+
+func (c *Controller) layoutOf(pool *Pool, existing []service) layout {
+	return layOut(c.options.Name, pool, existing, func(ports, except route.PortRange) bool { return c.ledger.inUse(pool.Name, ports, except) })
 }
 
 func (c *Controller) syncService(ctx context.Context, pool *Pool, name string, ports route.PortRange) error {

@@ -23,15 +23,15 @@ func (c *Controller) wishes(v view) ([]discovery.Port, ServerOptions, error) {
 	_, listed := v.pool.Namespaces[v.key.Namespace]
 	switch {
 	case !listed && len(v.pool.Namespaces) > 0:
-		return nil, options, problemf(reasonNamespaceRefused, "namespace %s may not use pool %q", v.key.Namespace, v.pool.Name)
+		return nil, options, problemf(ReasonNamespaceRefused, "namespace %s may not use pool %q", v.key.Namespace, v.pool.Name)
 	case err != nil:
-		return nil, options, &problem{reasonBadOption, err}
+		return nil, options, &problem{ReasonBadOption, err}
 	case v.pod.HostNetwork && !c.options.AllowHostNetwork:
-		return nil, options, problemf(reasonHostNetwork, "the Pod is on the host network, so its address is its node's: the relay needs --allow-host-network to forward there")
+		return nil, options, problemf(ReasonHostNetwork, "the Pod is on the host network, so its address is its node's: the relay needs --allow-host-network to forward there")
 	case v.server.PortsPending || !v.pod.Runs(v.server.UID):
 		return nil, options, nil
 	case len(options.policy.backends(v.pod, 0)) == 0 && !options.dedicated:
-		return nil, options, problemf(reasonBadOption, "option %sip-family: the Pod has no %s address", discovery.Prefix, options.policy.IPFamily)
+		return nil, options, problemf(ReasonBadOption, "option %sip-family: the Pod has no %s address", discovery.Prefix, options.policy.IPFamily)
 	}
 	ports, err := exposed(v.server.Ports, options.ports)
 	if err == nil && !options.dedicated {
@@ -44,7 +44,7 @@ func (c *Controller) wishes(v view) ([]discovery.Port, ServerOptions, error) {
 		_, err = wanted(ports, options.publicPorts, v.pool)
 	}
 	if err != nil {
-		return nil, options, &problem{reasonBadOption, err}
+		return nil, options, &problem{ReasonBadOption, err}
 	}
 	return ports, options, nil
 }

@@ -118,8 +118,9 @@ groups:
         annotations:
           summary: "The pool {{ $labels.pool }} has no load balancer address for {{ $value }} of its Services"
           description: >-
-            No server on their ports is ready. `kubectl describe service` has the load balancer's Events. Look
-            for a quota, a limit on ports, or a class that nothing serves.
+            No server on their ports is ready. `kubectl describe service` has the load balancer's Events, and the
+            controller's log says why a Service wasn't created. Look for a quota, a limit on ports, or a class
+            that nothing serves.
 
       - alert: RelayNoLeader
         expr: >-
