@@ -25,7 +25,7 @@ func (c *checker) balancerAddress(ctx context.Context) Finding {
 	if len(c.held) > 0 {
 		balancers = slices.DeleteFunc(balancers, func(b controller.Balancer) bool { return !b.Ports.Contains(c.held[0].Port) })
 	}
-	e, lacking := c.complaint("NoAddress", "AddressLost")
+	e, lacking := c.complaint(controller.ReasonNoAddress, controller.ReasonAddressLost)
 	switch published := c.server.Published.Endpoint; {
 	case len(balancers) > 0:
 		// A server with no port yet can get one from any Service that has an address.

@@ -8,6 +8,7 @@ package check
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -29,6 +30,9 @@ type Options struct {
 	Server  discovery.Key
 	Payload []byte        // of a probe; nil for our own
 	Timeout time.Duration // for its answer
+
+	// PublicAddresses may be probed if the cluster doesn't say what the pool's are.
+	PublicAddresses []string
 }
 
 // checker is what has been learnt of one server. A fact that can't be read has an error beside it.
@@ -75,11 +79,18 @@ func Run(ctx context.Context, o Options, found func(Finding)) (Report, error) {
 	if err := c.gather(ctx); err != nil {
 		return report, err
 	}
-	for _, stage := range stages {
-		f := stage.run(c, ctx).printable()
+	if c.install.Namespace != "" {
+		report.Install = c.install.String()
+	}
+	for i, stage := range stages {
+		f := stage.run(c, ctx)
+		if i == 0 && report.Install != "" {
+			f.Detail += " (install " + report.Install + ")"
+		}
 		if ctx.Err() != nil {
 			return report, fmt.Errorf("stopped at %q", stage.name)
 		}
+		f = f.printable()
 		f.Stage = stage.name
 		found(f)
 		if report.add(f); f.Result == Failed {
@@ -108,12 +119,16 @@ func (c *checker) gather(ctx context.Context) (err error) {
 	if err != nil || c.server == nil {
 		return err
 	}
+	c.held, c.heldErr = controller.Holdings(ctx, c.dynamic, c.Remote.RelayNamespace, c.server.Server)
 	if c.install, err = c.findInstall(ctx); err != nil {
 		return err
 	}
-	c.pool = c.server.Pool
-	if c.held, c.heldErr = controller.Holdings(ctx, c.dynamic, c.install.Namespace, c.server.Server); len(c.held) > 0 {
-		c.install.Namespace, c.pool = c.held[0].Namespace, c.held[0].Pool
+	if c.heldErr != nil && c.install.Namespace != c.Remote.RelayNamespace { // we may have the right only there
+		c.held, c.heldErr = controller.Holdings(ctx, c.dynamic, c.install.Namespace, c.server.Server)
+	}
+	c.held = slices.DeleteFunc(c.held, func(h controller.Holding) bool { return h.Namespace != c.install.Namespace })
+	if c.pool = c.server.Pool; len(c.held) > 0 {
+		c.pool = c.held[0].Pool
 	} else {
 		c.dedicated, c.dedicatedErr = controller.DedicatedBalancer(ctx, c.cluster.Core, c.server.Server)
 	}

@@ -13,7 +13,7 @@ import (
 
 // edge is what one edge said at one moment, about itself and the server.
 type edge struct {
-	client   *api.Client
+	client   remote.Edge
 	status   api.Edge
 	routes   []api.Route
 	err      error
@@ -21,11 +21,13 @@ type edge struct {
 	listed   bool // its sessions, which it shows only on loopback
 }
 
-// stopped reports whether the edge is known to carry nothing.
-func (e edge) stopped() bool { return errors.Is(e.err, remote.ErrNotRunning) }
+// retired reports whether the edge can't be read, and is known to get no new players.
+func (e edge) retired() bool {
+	return errors.Is(e.err, remote.ErrNotRunning) || e.err != nil && e.client.Deleting
+}
 
-// unread reports whether the edge may be carrying what we can't see.
-func (e edge) unread() bool { return e.err != nil && !e.stopped() }
+// unread reports whether the edge may be taking players whom we can't see.
+func (e edge) unread() bool { return e.err != nil && !e.retired() }
 
 func (e edge) route(protocol string, port uint16) *api.Route {
 	if i := slices.IndexFunc(e.routes, func(r api.Route) bool { return r.Protocol == protocol && r.Port == port }); i >= 0 {
@@ -41,7 +43,10 @@ func (c *checker) firstLook(ctx context.Context) []edge {
 	}
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
-	clients := c.direct
+	var clients []remote.Edge
+	for _, client := range c.direct {
+		clients = append(clients, remote.Edge{Client: client})
+	}
 	if c.edgesErr = c.install.err; clients == nil && c.edgesErr == nil {
 		clients, c.edgesErr = c.cluster.Edges(ctx, c.install.Install)
 	}

@@ -11,6 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/duration"
+
+	"gameserver.relay/relay/internal/controller"
 )
 
 // warnings returns those about one object, newest first. An empty source is any.
@@ -37,7 +39,7 @@ func lastSeen(e corev1.Event) time.Time { return cmp.Or(e.LastTimestamp, e.Creat
 // Nothing says when a problem is over, so it can explain a fault and never prove one.
 func (c *checker) complaint(reasons ...string) (corev1.Event, bool) {
 	for _, e := range c.events {
-		if e.Reason != "OptionIgnored" {
+		if e.Reason != controller.ReasonIgnored {
 			return e, slices.Contains(reasons, e.Reason)
 		}
 	}
@@ -54,7 +56,7 @@ func (c *checker) neglected(ctx context.Context, f Finding) Finding {
 		return f.note("no controller is at work: nobody holds the Lease %s", c.install.Install).
 			fix("see why it doesn't run: %s describe pods -l app.kubernetes.io/name=relay,app.kubernetes.io/component=controller", c.install.kubectl())
 	}
-	if e, ok := c.complaint("WriteFailed"); ok {
+	if e, ok := c.complaint(controller.ReasonWriteFailed); ok {
 		return f.note("%s", quote(e)).fix("allow that write: look at the controller's RBAC, admission webhooks, quotas, and whatever undoes its changes")
 	}
 	if c.eventsErr != nil {

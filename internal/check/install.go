@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -12,6 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/yaml"
 
+	"gameserver.relay/relay/internal/config"
+	"gameserver.relay/relay/internal/controller"
 	"gameserver.relay/relay/internal/discovery"
 	"gameserver.relay/relay/internal/remote"
 )
@@ -45,6 +48,7 @@ type settings struct {
 type poolSettings struct {
 	Addresses    []string `json:"public-addresses"`
 	TokenSize    int      `json:"token-size"`
+	TokenAt      string   `json:"token-at"`
 	NameTemplate string   `json:"name-template"`
 }
 
@@ -66,14 +70,26 @@ func (s *settings) pool(name string) (p poolSettings, known bool) {
 	return p, known
 }
 
-// findInstall fails only if there are several that the server could belong to.
+func (s *settings) watches(namespace string) bool {
+	return len(s.WatchNamespaces) == 0 || slices.Contains(s.WatchNamespaces, namespace)
+}
+
+// findInstall fails only if there are several that the server could belong to. Anybody can
+// label a Pod as an edge, so the namespace of the server's RelayPort counts first.
 func (c *checker) findInstall(ctx context.Context) (install, error) {
 	named := install{Install: remote.Install{Namespace: c.Remote.RelayNamespace, Name: cmp.Or(c.Remote.Name, defaultInstall)}}
 	var found []remote.Install
 	if len(c.Remote.Admin) == 0 {
 		found, named.err = c.Remote.Installs(ctx)
 	}
+	if len(c.held) > 0 {
+		named.Namespace = c.held[0].Namespace
+		found = slices.DeleteFunc(found, func(i remote.Install) bool { return !slices.ContainsFunc(c.held, heldIn(i.Namespace)) })
+	}
 	if len(found) == 0 {
+		if len(c.held) > 0 {
+			named.err = nil // there is somewhere to look now
+		}
 		named.settings = c.readSettings(ctx, named.Install)
 		return named, nil
 	}
@@ -85,11 +101,18 @@ func (c *checker) findInstall(ctx context.Context) (install, error) {
 		_, has := i.settings.pool(i.settings.poolOf(c.server))
 		return !has
 	})
+	if len(owners) > 1 {
+		owners = slices.DeleteFunc(owners, func(i install) bool { return !i.settings.watches(c.Server.Namespace) })
+	}
 	if len(owners) == 1 {
 		return owners[0], nil
 	}
 	_, err := remote.Only(found)
 	return candidates[0], err
+}
+
+func heldIn(namespace string) func(controller.Holding) bool {
+	return func(h controller.Holding) bool { return h.Namespace == namespace }
 }
 
 func (c *checker) readSettings(ctx context.Context, i remote.Install) *settings {
@@ -100,6 +123,10 @@ func (c *checker) readSettings(ctx context.Context, i remote.Install) *settings 
 	file, err := c.cluster.Core.ConfigMaps(i.Namespace).Get(ctx, i.Name+"-controller", metav1.GetOptions{})
 	if err != nil || yaml.Unmarshal([]byte(file.Data["relay.yaml"]), &s) != nil || len(s.Pools) == 0 {
 		return nil
+	}
+	for name, pool := range s.Pools {
+		pool.Addresses, _ = config.ParseHosts(strings.Join(pool.Addresses, ",")) // none, if the controller would refuse them
+		s.Pools[name] = pool
 	}
 	return &s
 }

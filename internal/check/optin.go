@@ -74,7 +74,7 @@ func (c *checker) outOfScope() (f Finding, refused bool) {
 	switch _, has := settings.Pools[c.pool]; {
 	case !on:
 		return failed("the install %s doesn't serve this kind of server", c.install.Install).fix("set the chart's sources.%s to true", source), true
-	case len(settings.WatchNamespaces) > 0 && !slices.Contains(settings.WatchNamespaces, c.Server.Namespace):
+	case !settings.watches(c.Server.Namespace):
 		return failed("the install %s watches only %s", c.install.Install, strings.Join(settings.WatchNamespaces, ", ")).
 			fix("add %s to the chart's watchNamespaces", c.Server.Namespace), true
 	case !has:

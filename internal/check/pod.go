@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"gameserver.relay/relay/internal/controller"
 	"gameserver.relay/relay/internal/discovery"
 )
 
@@ -34,8 +35,11 @@ func (c *checker) podAddress(ctx context.Context) Finding {
 }
 
 func (c *checker) refusesHostNetwork() bool {
-	_, said := c.complaint("HostNetworkRefused")
-	return said || c.install.settings != nil && !c.install.settings.AllowHostNetwork
+	if settings := c.install.settings; settings != nil {
+		return !settings.AllowHostNetwork
+	}
+	_, said := c.complaint(controller.ReasonHostNetwork)
+	return said
 }
 
 // withHoldups notes what keeps a Pod from running.

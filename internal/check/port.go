@@ -16,12 +16,13 @@ import (
 
 // remedies are for the Events with which the controller refuses a server its port.
 var remedies = map[string]string{
-	"PoolFull":         "widen pools.{pool}.ports (--ports), or wait for a port to end its quarantine: {kubectl} get relayports",
-	"PortTaken":        "ask for another in gameserver.relay/public-port, or see who has it: {kubectl} get relayports",
-	"NamespaceRefused": "add {games} to pools.{pool}.namespaces, or use another pool",
-	"NamespaceFull":    "raise the cap in pools.{pool}.namespaces or pools.{pool}.maxPortsPerNamespace, or end some of the namespace's servers",
-	"NameTaken":        "give it another name, or put {namespace} and {name} in pools.{pool}.nameTemplate",
-	"InvalidOption":    "correct that, and the template that it is made from: {edit}",
+	controller.ReasonPoolFull:         "widen pools.{pool}.ports (--ports), or wait for a port to end its quarantine: {kubectl} get relayports",
+	controller.ReasonPortTaken:        "ask for another in gameserver.relay/public-port, or see who has it: {kubectl} get relayports",
+	controller.ReasonNamespaceRefused: "add {games} to pools.{pool}.namespaces, or use another pool",
+	controller.ReasonNamespaceFull:    "raise the cap in pools.{pool}.namespaces or pools.{pool}.maxPortsPerNamespace, or end some of the namespace's servers",
+	controller.ReasonBudgetSpent:      "take the tokens that are no longer needed off the servers, or end some: more ports won't help",
+	controller.ReasonNameTaken:        "give it another name, or put {namespace} and {name} in pools.{pool}.nameTemplate",
+	controller.ReasonBadOption:        "correct that, and the template that it is made from: {edit}",
 }
 
 func (c *checker) portAllocated(ctx context.Context) Finding {
@@ -106,7 +107,7 @@ func (c *checker) refusal() (Finding, bool) {
 
 // noPort is for a server that has been neither given a port nor refused one.
 func (c *checker) noPort(ctx context.Context) Finding {
-	_, waits := c.complaint("NoAddress")
+	_, waits := c.complaint(controller.ReasonNoAddress)
 	switch unread := cmp.Or(c.heldErr, c.dedicatedErr); {
 	case apierrors.IsNotFound(c.heldErr):
 		return failed("the cluster has no RelayPort CRD").fix("install the chart, or apply its files/crd.yaml")

@@ -9,7 +9,6 @@ import (
 	"net"
 	"net/netip"
 	"os"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -37,6 +36,9 @@ type probe struct {
 
 func (p probe) protocol() string { return strings.ToLower(p.Protocol) }
 
+// hungUp reports whether a connection was accepted, and then closed or reset without a byte.
+func (p probe) hungUp() bool { return p.protocol() == "tcp" && p.conn != nil && p.err != nil }
+
 // close lets a game finish what it is saying. Closing on unread bytes would be a reset.
 func (p probe) close() {
 	if tcp, ok := p.conn.(*net.TCPConn); ok && p.answered && tcp.CloseWrite() == nil && tcp.SetDeadline(time.Now().Add(farewell)) == nil {
@@ -56,32 +58,29 @@ func target(e discovery.Endpoint) string {
 }
 
 // send dials an endpoint as a player would, and waits for any answer. It leaves the connection open.
-func send(ctx context.Context, e discovery.Endpoint, payload []byte, token string, timeout time.Duration) (p probe) {
+func (c *checker) send(ctx context.Context, e discovery.Endpoint) (p probe) {
 	p.Endpoint = e
+	var messages [][]byte
 	tries := 1
 	switch p.protocol() {
 	case "udp":
-		if tries = datagrams; payload == nil {
-			payload = []byte("relay check\n")
-		}
-		if token != "" { // at both ends, since the pool may look at either
-			payload = slices.Concat([]byte(token), payload, []byte(token))
-		}
+		tries, messages = datagrams, c.queries()
 	case "tcp":
 		// A pool that routes by name needs this, and any web or TLS server says something to it.
-		payload = fmt.Appendf(nil, "HEAD %s HTTP/1.1\r\nHost: %s\r\nUser-Agent: relay-check\r\n\r\n", printable(cmp.Or(e.Path, "/")), hostPort(e))
+		messages = append(messages, fmt.Appendf(nil, "HEAD %s HTTP/1.1\r\nHost: %s\r\nUser-Agent: relay-check\r\n\r\n", printable(cmp.Or(e.Path, "/")), hostPort(e)))
 	default:
 		p.err = errors.ErrUnsupported
 		return p
 	}
-	if p.conn, p.err = (&net.Dialer{Timeout: max(timeout, 5*time.Second)}).DialContext(ctx, p.protocol(), hostPort(e)); p.err != nil {
+	dialer := net.Dialer{Timeout: max(c.Timeout, 5*time.Second), Control: c.guard(e.Address)}
+	if p.conn, p.err = dialer.DialContext(ctx, p.protocol(), hostPort(e)); p.err != nil {
 		return p
 	}
 	conn := p.conn
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
 	p.from, _ = netip.ParseAddrPort(p.conn.LocalAddr().String())
 	for range tries {
-		if p.took, p.err = exchange(p.conn, payload, timeout/time.Duration(tries)); !errors.Is(p.err, os.ErrDeadlineExceeded) {
+		if p.took, p.err = exchange(p.conn, messages, c.Timeout/time.Duration(tries)); !errors.Is(p.err, os.ErrDeadlineExceeded) {
 			p.answered = p.err == nil
 			return p
 		}
@@ -90,11 +89,13 @@ func send(ctx context.Context, e discovery.Endpoint, payload []byte, token strin
 	return p
 }
 
-func exchange(conn net.Conn, payload []byte, timeout time.Duration) (time.Duration, error) {
+func exchange(conn net.Conn, messages [][]byte, timeout time.Duration) (time.Duration, error) {
 	start := time.Now()
 	err := conn.SetDeadline(start.Add(timeout))
-	if err == nil {
-		_, err = conn.Write(payload)
+	for _, message := range messages {
+		if err == nil {
+			_, err = conn.Write(message)
+		}
 	}
 	if err == nil {
 		_, err = conn.Read(make([]byte, 64<<10)) // on Windows, a datagram that doesn't fit is an error

@@ -29,10 +29,11 @@ type Finding struct {
 
 // Report is what a whole check found.
 type Report struct {
-	Server string    `json:"server"`
-	Result Result    `json:"result"`
-	Stage  string    `json:"stage,omitempty"` // the one that failed, or else the first that is unknown
-	Stages []Finding `json:"stages"`
+	Server  string    `json:"server"`
+	Install string    `json:"install,omitempty"` // NAMESPACE/NAME, if one was found
+	Result  Result    `json:"result"`
+	Stage   string    `json:"stage,omitempty"` // the one that failed, or else the first that is unknown
+	Stages  []Finding `json:"stages"`
 }
 
 func (r *Report) add(f Finding) {

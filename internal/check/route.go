@@ -28,9 +28,9 @@ func (c *checker) edgesHaveRoute(ctx context.Context) Finding {
 	}
 
 	var (
-		good   int
-		unread error
-		notes  []string
+		good, unready int
+		unread        error
+		notes         []string
 	)
 	edges := c.firstLook(ctx)
 	someReady := slices.ContainsFunc(edges, func(e edge) bool { return e.err == nil && e.status.Ready && !e.status.Draining })
@@ -38,7 +38,9 @@ func (c *checker) edgesHaveRoute(ctx context.Context) Finding {
 		switch {
 		case e.unread():
 			unread = e.err
-		case e.stopped():
+		case e.retired() && e.client.Deleting:
+			notes = append(notes, e.client.Name+" is being deleted, and gets no new players")
+		case e.retired():
 			notes = append(notes, e.err.Error())
 		case e.status.Draining:
 			notes = append(notes, e.client.Name+" is draining, and gets no new players")
@@ -47,20 +49,25 @@ func (c *checker) edgesHaveRoute(ctx context.Context) Finding {
 		default:
 			if f, bad := c.faultOn(ctx, e); bad {
 				return f
+			} else if e.status.Ready {
+				good++
+			} else {
+				unready++
 			}
-			good++
 		}
 	}
-	f := c.tally(ctx, good, cmp.Or(c.edgesErr, unread))
+	f := c.tally(ctx, good, unready, cmp.Or(c.edgesErr, unread))
 	f.Notes = append(f.Notes, notes...)
 	return f
 }
 
 // tally sums up edges of which none is known to be wrong.
-func (c *checker) tally(ctx context.Context, good int, unread error) Finding {
+func (c *checker) tally(ctx context.Context, good, unready int, unread error) Finding {
 	pods := fmt.Sprintf("%s describe pods -l %s", c.install.kubectl(), c.install.EdgeSelector())
-	e, unavailable := c.complaint("PortUnavailable")
+	e, unavailable := c.complaint(controller.ReasonUnavailable)
 	switch {
+	case unread == nil && good == 0 && unready > 0:
+		return failed("no edge is ready, so a load balancer sends them no players").fix("see why: %s", pods)
 	case unread == nil && good == 0:
 		return failed("no edge takes new players").fix("see why: %s", pods)
 	case unread == nil && c.awaitsAllocation(ctx):
@@ -73,7 +80,17 @@ func (c *checker) tally(ctx context.Context, good int, unread error) Finding {
 		return failed("the install %s has no edge Pod", c.install.Install).
 			fix("raise the chart's edge.replicas, or see why none is made: %s get events", c.install.kubectl())
 	}
-	f := unknown("%v", unread).fix("reading an edge takes the right to create pods/portforward in its namespace, or --admin HOST:PORT")
+	f := unknown("%v", unread)
+	switch {
+	case remote.Forbidden(unread):
+		f = f.fix("reading the edges takes the rights to list pods and create pods/portforward in their namespace, or --admin HOST:PORT")
+	case c.direct != nil:
+		f = f.fix("see that each --admin is the admin port of an edge that runs")
+	case c.install.Namespace == "":
+		f = f.fix("pass --relay-namespace, or --admin HOST:PORT")
+	case c.edgesErr == nil:
+		f = f.fix("check again, or see what is wrong with it: %s", pods)
+	}
 	if good > 0 {
 		f = f.note("it is on %s that could be read", count(good, "edge"))
 	}
@@ -147,8 +164,12 @@ func (c *checker) tokenless(ctx context.Context, e edge) Finding {
 		return failed("its pool routes by token, and it has none").fix("have its allocation set one, or: %s", annotate)
 	}
 	f := failed("%s has none of its tokens", e.client.Name)
-	if event, refused := c.complaint("TokenRefused"); refused {
+	if event, refused := c.complaint(controller.ReasonTokenRefused); refused {
 		return f.note("%s", quote(event)).fix("give it one of the pool's size that no other server has: %s", annotate)
+	}
+	if _, spent := c.complaint(controller.ReasonBudgetSpent); spent {
+		refusal, _ := c.refusal()
+		return refusal
 	}
 	return c.behind(ctx, e, f)
 }

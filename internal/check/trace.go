@@ -17,6 +17,7 @@ type trace struct {
 	busy     bool // the route had sessions already
 
 	session   *api.Session  // the probe's own, if it can be told
+	certain   bool          // that it is, by its port: otherwise it may be that of a player who has just come
 	newcomers []api.Session // that opened
 	bytes     api.Both
 	drops     map[string]uint64
@@ -28,7 +29,7 @@ func traceOf(p probe, before, after []edge) trace {
 	t := trace{complete: len(after) > 0, listed: true, drops: map[string]uint64{}, unrouted: map[string]uint64{}}
 	for i, now := range after {
 		if now.err != nil {
-			t.complete = t.complete && now.stopped()
+			t.complete = t.complete && now.retired()
 			continue
 		}
 		t.listed = t.listed && before[i].listed && now.listed
@@ -37,7 +38,7 @@ func traceOf(p probe, before, after []edge) trace {
 	}
 	// A NAT on the way changes the probe's address, and mostly keeps its port.
 	if i := slices.IndexFunc(t.newcomers, func(s api.Session) bool { return s.Player.Port() == p.from.Port() }); i >= 0 {
-		t.session = &t.newcomers[i]
+		t.session, t.certain = &t.newcomers[i], true
 	} else if len(t.newcomers) == 1 && !t.busy && len(t.drops) == 0 && p.conn != nil {
 		t.session = &t.newcomers[0]
 	}
@@ -85,7 +86,7 @@ func rise(before, after uint64) uint64 {
 	return after - before
 }
 
-// forwarded reports whether the probe is known to have been sent on to the Pod.
+// forwarded reports whether the probe seems to have been sent on to the Pod.
 func (t trace) forwarded(p probe) bool {
 	if t.session != nil {
 		return p.protocol() == "udp" || t.session.Answered

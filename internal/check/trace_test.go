@@ -35,6 +35,7 @@ func TestVerdicts(t *testing.T) {
 		"a player comes with it":      {idle, saw(500, nil, session(another, true), session(own, false)), Unknown, "the game was silent"},
 		"a player comes in its place": {idle, saw(500, map[string]uint64{"denied": 3}, session(another, true)), Unknown, "can't be told from"},
 		"its answer is lost":          {idle, saw(36, nil, session(own, true)), Failed, "didn't get from the edge"},
+		"or a player's is answered":   {idle, saw(36, nil, session(another, true)), Unknown, "a player who came meanwhile"},
 		"old drops aren't its":        {saw(0, map[string]uint64{"denied": 9}), saw(0, map[string]uint64{"denied": 9}), Failed, "no edge saw it"},
 		"nor the game's own":          {idle, saw(0, map[string]uint64{"unknown_source": 9}), Failed, "no edge saw it"},
 		"only counters, idle":         {unlisted(idle), unlisted(saw(36, nil, session(own, false))), Unknown, "the game was silent"},

@@ -2,7 +2,6 @@ package check
 
 import (
 	"context"
-	"net/netip"
 	"slices"
 	"strings"
 	"sync"
@@ -43,7 +42,7 @@ func (c *checker) trafficPasses(ctx context.Context) Finding {
 	return worstOf(findings)
 }
 
-// misPublished keeps probes from going wherever an annotation says, as far as the truth is known.
+// misPublished says why nothing can be probed, if that is so.
 func (c *checker) misPublished(ctx context.Context, endpoints []discovery.Endpoint) (Finding, bool) {
 	switch s := c.server; {
 	case len(endpoints) == 0 && s.Phase == discovery.Starting:
@@ -54,11 +53,8 @@ func (c *checker) misPublished(ctx context.Context, endpoints []discovery.Endpoi
 		return unknown("it publishes %d endpoints, and at most %d are probed", len(endpoints), maxEndpoints), true
 	}
 	for _, e := range endpoints {
-		_, notIP := netip.ParseAddr(e.Address)
-		ownName := notIP != nil && len(c.held) == 0 && c.dedicated == nil // as in a pool that routes by name
-		ownPort := len(c.held) == 0 || slices.ContainsFunc(c.held, func(h controller.Holding) bool { return h.Port == e.Port })
-		if !ownPort || c.addresses != nil && !ownName && !slices.Contains(c.addresses, e.Address) {
-			return c.neglected(ctx, failed("it publishes %.300s, which doesn't lead to it", target(e))), true
+		if f, bad := c.unvouched(ctx, e); bad {
+			return f, true
 		}
 	}
 	return Finding{}, false
@@ -75,22 +71,36 @@ func (c *checker) token() string {
 	return ""
 }
 
+// queries returns the datagrams of one try. A token goes at the end where the pool looks, or if that is unknown, at each in turn.
+func (c *checker) queries() [][]byte {
+	payload, token := c.Payload, []byte(c.token())
+	if payload == nil {
+		payload = []byte("relay check\n")
+	}
+	prefixed, suffixed := slices.Concat(token, payload), slices.Concat(payload, token)
+	switch pool, known := c.install.settings.pool(c.pool); {
+	case len(token) == 0 || c.dedicated != nil || len(c.held) > 0:
+		return [][]byte{payload}
+	case !known:
+		return [][]byte{suffixed, prefixed}
+	case strings.EqualFold(pool.TokenAt, "prefix"):
+		return [][]byte{prefixed}
+	}
+	return [][]byte{suffixed}
+}
+
 // probeAll tries the endpoints of one address together, between two looks at the edges.
 func (c *checker) probeAll(ctx context.Context, endpoints []discovery.Endpoint) (findings []Finding) {
 	var (
 		before  []edge
-		token   string
 		probing sync.WaitGroup
 	)
 	if c.dedicated == nil && !c.mayBeDedicated(ctx) {
 		before = c.look(ctx, c.firstLook(ctx), true)
 	}
-	if c.dedicated == nil && len(c.held) == 0 {
-		token = c.token()
-	}
 	probes := make([]probe, len(endpoints))
 	for i, e := range endpoints {
-		probing.Go(func() { probes[i] = send(ctx, e, c.Payload, token, c.Timeout) })
+		probing.Go(func() { probes[i] = c.send(ctx, e) })
 	}
 	probing.Wait()
 	after := c.look(ctx, before, true)

@@ -13,9 +13,10 @@ import (
 )
 
 const (
-	notListening = "have the game listen on that port of the Pod's own address, or of 0.0.0.0, and not only on localhost"
-	notReached   = "let the edges reach the Pod: look at the NetworkPolicies of its namespace, and at the nodes' firewalls"
-	askTheGame   = "join with a real client, or pass --payload with a query that the game answers"
+	notListening     = "have the game listen on that port of the Pod's own address, or of 0.0.0.0, and not only on localhost"
+	notReached       = "let the edges reach the Pod: look at the NetworkPolicies of its namespace, and at the nodes' firewalls"
+	behindTheSidecar = "join with a real client: a game may hang up on junk, but so does a sidecar with no game behind it"
+	askTheGame       = "join with a real client, or pass --payload with a query that the game answers"
 )
 
 // dropRemedies are by the reason that an edge counted.
@@ -39,6 +40,8 @@ func (c *checker) judge(p probe, t trace) Finding {
 	switch {
 	case errors.Is(p.err, errors.ErrUnsupported):
 		return unknown("only UDP and TCP can be probed").fix("join with a real client")
+	case errors.Is(p.err, errLocal):
+		return unknown("it isn't probed, since here that is %v", errLocal).fix("point a DNS record at %s", cmp.Or(c.otherAddresses(p), "the edges' public address"))
 	case nameless:
 		return failed("its host name doesn't resolve here: %v", p.err).
 			fix("point a DNS record at %s, or wait for a new one to spread", cmp.Or(c.otherAddresses(p), "the edges' public address"))
@@ -50,16 +53,18 @@ func (c *checker) judge(p probe, t trace) Finding {
 		return c.answered(p, t)
 	case c.dedicated != nil:
 		return c.judgeAlone(p, notListening+"; then "+c.openTheWay())
-	case t.forwarded(p) && p.protocol() == "tcp":
-		return passed("the game accepted a connection, and said nothing")
-	case t.forwarded(p):
-		return c.silent(t)
-	case t.session != nil:
-		return failed("it reached an edge, and %s hasn't accepted it in %s", t.session.Backend, c.Timeout).fix(notReached)
+	case t.forwarded(p) || t.session != nil:
+		f := c.reached(p, t)
+		if !t.certain && f.Result != Unknown {
+			return unknown("%s, unless what the edges saw was a player who came meanwhile", f.Detail).fix("%s", cmp.Or(f.Fix, "join with a real client"))
+		}
+		return f
 	case len(t.drops) > 0 && (t.absent(p) || len(t.newcomers) == 0 && p.protocol() == "tcp" && p.err != nil):
 		return dropped(t)
+	case p.hungUp() && len(t.unrouted) == 0: // which can be over before an edge has counted a byte
+		return unknown("%s, by the Pod or by a load balancer", p.outcome()).fix(behindTheSidecar)
 	case t.absent(p):
-		f := failed("%s, and no edge saw it on this route", p.outcome()).fix("%s", c.openTheWay())
+		f := c.keptOut(failed("%s, and no edge saw it on this route", p.outcome())).fix("%s", c.openTheWay())
 		if len(t.unrouted) > 0 {
 			f = f.note("meanwhile the edges dropped %s, which may be these probes or others' traffic", tell(t.unrouted))
 		}
@@ -70,11 +75,36 @@ func (c *checker) judge(p probe, t trace) Finding {
 	return c.judgeAlone(p, c.openTheWay())
 }
 
+// reached is for a probe that an edge took, and that got no answer.
+func (c *checker) reached(p probe, t trace) Finding {
+	switch {
+	case !t.forwarded(p):
+		return failed("it reached an edge, and %s hasn't accepted it in %s", t.session.Backend, c.Timeout).fix(notReached)
+	case p.hungUp():
+		return unknown("%s, by the Pod", p.outcome()).fix(behindTheSidecar)
+	case p.protocol() == "tcp":
+		return passed("the game accepted a connection, kept it open, and said nothing")
+	}
+	return c.silent(t)
+}
+
+// keptOut allows for a load balancer that admits players, and not this machine.
+func (c *checker) keptOut(f Finding) Finding {
+	if c.restricted() {
+		f.Result = Unknown
+	}
+	return f
+}
+
+func (c *checker) restricted() bool {
+	return len(c.sourceRanges) > 0 && !slices.Contains(c.sourceRanges, "0.0.0.0/0")
+}
+
 // judgeAlone has no edge's word to go by.
 func (c *checker) judgeAlone(p probe, remedy string) Finding {
 	switch {
 	case p.conn == nil || p.protocol() == "udp" && p.err != nil:
-		return failed("%s", p.outcome()).fix("%s", remedy)
+		return c.keptOut(failed("%s", p.outcome())).fix("%s", remedy)
 	case p.protocol() == "udp":
 		return unknown("no answer, but most games ignore what they don't understand, and no edge can say whether it arrived").fix(askTheGame)
 	}
@@ -83,7 +113,7 @@ func (c *checker) judgeAlone(p probe, remedy string) Finding {
 
 func (c *checker) answered(p probe, t trace) Finding {
 	who := "answered"
-	if t.session != nil && !slices.Contains(c.server.Pod.IPs, t.session.Backend.Addr()) {
+	if t.certain && !slices.Contains(c.server.Pod.IPs, t.session.Backend.Addr()) {
 		who = fmt.Sprintf("%s, which shares the port, answered", t.session.Backend.Addr())
 	}
 	return passed("%s in %s", who, p.took.Round(10*time.Microsecond))
@@ -105,6 +135,9 @@ func dropped(t trace) Finding {
 	reasons := slices.Sorted(maps.Keys(t.drops))
 	most := slices.MaxFunc(reasons, func(a, b string) int { return cmp.Compare(t.drops[a], t.drops[b]) })
 	f := failed("it didn't get through, and the edges dropped %s", tell(t.drops))
+	if most == "denied" { // which says nothing of players
+		f.Result = Unknown
+	}
 	if t.busy {
 		f = f.note("the route has other players, and some of those drops may be theirs")
 	}
@@ -128,7 +161,7 @@ func (p probe) outcome() string {
 		cause = op.Err // without the addresses
 	}
 	switch {
-	case p.protocol() == "tcp" && p.conn != nil && cause != nil:
+	case p.hungUp():
 		return "the connection was accepted and then closed"
 	case cause != nil:
 		return cause.Error()
@@ -139,7 +172,7 @@ func (p probe) outcome() string {
 }
 
 func (c *checker) openTheWay() string {
-	if len(c.sourceRanges) > 0 {
+	if c.restricted() {
 		return "see that this machine is in the Service's source ranges, " + strings.Join(c.sourceRanges, ", ") + ", and that firewalls let the port through"
 	}
 	return "open the port in the firewalls on the way, this network's too, and see that the address leads to the cluster and the load balancer's health checks pass"

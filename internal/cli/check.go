@@ -38,7 +38,7 @@ func checkCommand(env Env) *cobra.Command {
 			"  # A Quake 3 server, with a query that it answers\n" +
 			"  relay check games/arena-x7k2p --payload ffffffff676574696e666f\n\n" +
 			"  # A server of `relay serve --kubernetes` on this machine\n" +
-			"  relay check games/arena-x7k2p --admin 127.0.0.1:8000\n\n" +
+			"  relay check games/arena-x7k2p --admin 127.0.0.1:8000 --public-address 203.0.113.7\n\n" +
 			"  # The way from here to the edges\n" +
 			"  relay check 203.0.113.7:7600 --count 500",
 		Args: func(_ *cobra.Command, args []string) error {
@@ -69,6 +69,7 @@ func checkCommand(env Env) *cobra.Command {
 	output.define(flags)
 	flags.Var(config.Duration(&o.Timeout, "2s", 100*time.Millisecond, time.Minute), "timeout", "how long to wait for the game to answer a probe")
 	flags.BytesHexVar(&o.Payload, "payload", nil, "the datagram to probe UDP ports with, in `HEX`")
+	flags.Var(config.Hosts(&o.PublicAddresses), "public-address", "the pool's address, which may be probed, if no Service or chart gives it; repeatable")
 	ping.define(flags)
 	o.Remote.Define(flags)
 	return cmd

@@ -91,7 +91,7 @@ func (f *Flags) Cluster() (*Cluster, error) {
 // Edges returns a client for each --admin address, or else for each edge Pod
 // that the install has now. Without a kubeconfig it is this machine's edge.
 // A client holds nothing between calls, so there is nothing to close.
-func (f *Flags) Edges(ctx context.Context) ([]*api.Client, error) {
+func (f *Flags) Edges(ctx context.Context) (clients []*api.Client, err error) {
 	if len(f.Admin) > 0 {
 		return direct(f.Admin)
 	}
@@ -106,7 +106,11 @@ func (f *Flags) Edges(ctx context.Context) ([]*api.Client, error) {
 			return nil, err
 		}
 	}
-	return cluster.Edges(ctx, f.found)
+	edges, err := cluster.Edges(ctx, f.found)
+	for _, e := range edges {
+		clients = append(clients, e.Client)
+	}
+	return clients, err
 }
 
 // namespace returns the install's, if it was given.

@@ -8,9 +8,11 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/portforward"
 	"k8s.io/client-go/transport/spdy"
@@ -46,6 +48,11 @@ func (c *Cluster) forward(ctx context.Context, namespace, pod, port string) (net
 		return nil, fmt.Errorf("port-forward: %w", err)
 	}
 	return conn, nil
+}
+
+// Forbidden reports whether an error is for want of a right. Of a refused upgrade, client-go keeps only the text.
+func Forbidden(err error) bool {
+	return apierrors.IsForbidden(err) || err != nil && strings.Contains(err.Error(), " is forbidden: ")
 }
 
 // upgrade tries a WebSocket and then SPDY, as kubectl does.

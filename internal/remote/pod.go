@@ -16,11 +16,17 @@ import (
 // ErrNotRunning is why calls fail to an edge whose Pod doesn't run.
 var ErrNotRunning = errors.New("the Pod isn't running")
 
-// Edges returns a client for each of an install's edge Pods, draining ones included.
-func (c *Cluster) Edges(ctx context.Context, install Install) (edges []*api.Client, err error) {
+// Edge is the way to one edge Pod.
+type Edge struct {
+	*api.Client
+	Deleting bool
+}
+
+// Edges returns each of an install's edge Pods, draining ones included.
+func (c *Cluster) Edges(ctx context.Context, install Install) (edges []Edge, err error) {
 	pods, err := c.edgePods(ctx, install)
 	for _, pod := range pods {
-		edges = append(edges, api.NewClient(pod.Name, c.dialer(&pod)))
+		edges = append(edges, Edge{api.NewClient(pod.Name, c.dialer(&pod)), pod.DeletionTimestamp != nil})
 	}
 	return edges, err
 }

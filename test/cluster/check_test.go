@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"gameserver.relay/relay/internal/check"
 	"gameserver.relay/relay/test/kube"
 	"gameserver.relay/relay/test/rig"
 )
@@ -50,7 +51,7 @@ func TestCheckNamesEachStage(t *testing.T) {
 	w.checker(edge, astray).passes(g, astray.Admin()+" isn't ready")
 
 	writes := len(w.writes())
-	stdout, stderr, err := checker{w, nil}.run("-n", w.namespace, "arena", "--admin", edge.Admin())
+	stdout, stderr, err := checker{w, nil}.run("-n", w.namespace, "arena", "--admin", edge.Admin(), "--public-address", publicIP)
 	require.NoError(t, err, stdout+stderr)
 	assert.Regexp(t, `^ok +opted in .*\nok +Pod address +`+g.ip+`\nok +port allocated .*\nok +load balancer address .*\nok +edges have the route +on 1 edge\nok +traffic passes `, stdout)
 	assert.Len(t, w.writes(), writes)
@@ -126,6 +127,7 @@ func TestCheckReadsTheChartsSettings(t *testing.T) {
 	// From here it looks for the edges' Pods.
 	c = w.checker()
 	c.fails(duel, edgeRoutes, "has no edge Pod")
+	checker{w, nil}.fails(duel, edgeRoutes, "the install "+w.namespace+"/relay has no edge Pod")
 	w.edgePod(w.namespace, "relay")
 	c.fails(duel, edgeRoutes, "no edge takes new players", "relay-edge: the Pod isn't running (Pending)")
 }
@@ -140,23 +142,27 @@ func TestCheckWithFewRights(t *testing.T) {
 	w.allow("tenant", "pods", "gameservers")
 
 	viewer := w.checker().with("--as", "viewer")
-	viewer.cantTell(g, edgeRoutes, `cannot create resource "pods/portforward"`, "answered in")
+	viewer.cantTell(g, edgeRoutes, `cannot create resource "pods/portforward"`, "takes the rights", "answered in")
 	viewer.hasty().cantTell(silent, edgeRoutes, "no edge can say whether it arrived", "an edge or a load balancer would accept it too")
-	checker{w, []string{"--as", "tenant"}}.cantTell(g, portAllocated, `cannot list resource "relayports"`, "pass --relay-namespace", "answered in")
+	checker{w, []string{"--as", "tenant"}}.cantTell(g, portAllocated, `cannot list resource "relayports"`, "pass --relay-namespace", "isn't probed")
 	_, stderr, err := w.checker().run("--as", "nobody", w.namespace+"/arena")
 	require.Error(t, err)
 	assert.Contains(t, stderr, `"nobody" cannot get resource "pods"`)
 
-	// An install is found wherever it is, and among several by its pools.
-	search := checker{w, []string{"--name", install}}
-	search.cantTell(g, edgeRoutes, install+"-edge: port-forward")
+	// An install is found wherever it is, and among several by the RelayPort, the pools and what they watch.
+	search, chosen := checker{w, []string{"--name", install}}, "(install "+w.namespace+"/"+install+")"
 	other := w.newNamespace("other")
 	w.edgePod(other, install)
-	_, stderr, err = search.run(w.namespace + "/arena")
+	report := search.expect(g, check.Unknown, edgeRoutes, install+"-edge: port-forward", chosen)
+	assert.NotContains(t, fmt.Sprint(report), "takes the rights")
+	w.create("portless", inPool("eu"))
+	_, stderr, err = search.run(w.namespace + "/portless")
 	require.Error(t, err)
 	assert.Contains(t, stderr, "--relay-namespace "+other+" --name "+install)
-	w.chartConfig(w.namespace, install, "pools: {default: {publicAddresses: ["+publicIP+"]}}")
-	search.cantTell(g, edgeRoutes, install+"-edge: port-forward")
+	w.chartConfig(w.namespace, install, "pools: {eu: {ports: 30000-30009}}")
+	w.chartConfig(other, install, "{watchNamespaces: ["+other+"], pools: {eu: {ports: 30000-30009}}}")
+	stdout, _, _ := search.run(w.namespace + "/portless")
+	assert.Contains(t, stdout, chosen)
 }
 
 func TestCheckEveryKindOfServer(t *testing.T) {
@@ -188,7 +194,7 @@ func TestCheckEveryKindOfServer(t *testing.T) {
 	alone.provision(alone.ip)
 	c.passes(alone, "leads straight to the Pod")
 	w.allow("tenant", "pods", "gameservers", "relayports")
-	c.with("--as", "tenant").cantTell(alone, portAllocated, "it may have a dedicated Service", "answered in")
+	c.with("--as", "tenant").cantTell(alone, portAllocated, "it may have a dedicated Service", "isn't probed")
 	alone.provision(publicIP)
 	c.fails(alone, trafficPasses, "connection refused")
 

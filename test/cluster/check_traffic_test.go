@@ -35,6 +35,21 @@ func answerOnly(t *testing.T, conn net.PacketConn, query string) {
 	})
 }
 
+// hangUp reads what each connection sends first, and closes it. With a linger of 0 that is a reset.
+func hangUp(t *testing.T, addr string, linger int) {
+	var running sync.WaitGroup
+	l := rig.ListenTCP(t, addr)
+	t.Cleanup(func() { _ = l.Close(); running.Wait() })
+	running.Go(func() {
+		for conn, err := l.AcceptTCP(); err == nil; conn, err = l.AcceptTCP() {
+			_ = conn.SetDeadline(time.Now().Add(time.Second))
+			_, _ = conn.Read(make([]byte, 1000))
+			_ = conn.SetLinger(linger)
+			_ = conn.Close()
+		}
+	})
+}
+
 // keepAsking has a player send a query every few milliseconds, until the test ends.
 func keepAsking(t *testing.T, endpoint, query string) {
 	var running sync.WaitGroup
@@ -58,7 +73,7 @@ pools:
   walled: {ports: %s, public-addresses: [%[2]s, 203.0.113.3]}
   wrong: {ports: %[4]s, public-addresses: 203.0.113.2}
   remote: {ports: %s, public-addresses: 192.0.2.1}`, w.ports(0, 10), publicIP, w.ports(10, 5), w.ports(15, 5), w.ports(20, 5))))...)
-	c, query := w.checker(relay), hex.EncodeToString([]byte("getinfo"))
+	c, query := w.checker(relay).with("--public-address", "203.0.113.2,203.0.113.3,192.0.2.1"), hex.EncodeToString([]byte("getinfo"))
 
 	shy := w.create("shy", only("UDP")).schedule()
 	answerOnly(t, rig.Must(net.ListenPacket("udp", shy.ip+":7777"))(t), "getinfo")
@@ -71,7 +86,13 @@ pools:
 	rig.ListenTCP(t, mute.ip+":7777")
 	c.hasty().passes(mute, "the game accepted a connection")
 
-	c.hasty().fails(w.launch("private", only("UDP"), annotated("allow", "192.0.2.0/24")), trafficPasses, "3 as denied", "allow=192.0.2.0/24")
+	for name, linger := range map[string]int{"closes": -1, "resets": 0} {
+		hollow := w.create(name, only("TCP")).schedule()
+		hangUp(t, hollow.ip+":7777", linger)
+		c.cantTell(hollow, trafficPasses, "accepted and then closed", "a sidecar with no game behind it")
+	}
+
+	c.hasty().cantTell(w.launch("private", only("UDP"), annotated("allow", "192.0.2.0/24")), trafficPasses, "3 as denied", "allow=192.0.2.0/24")
 
 	cutOff := w.create("cut-off", only("TCP"))
 	cutOff.ip = "203.0.113.3"

@@ -41,7 +41,7 @@ type checker struct {
 
 // checker reads the given edges directly, since no kubelet is there to forward a port.
 func (w *world) checker(edges ...*rig.Relay) checker {
-	c := checker{w, []string{"--relay-namespace", w.namespace}}
+	c := checker{w, []string{"--relay-namespace", w.namespace, "--public-address", publicIP}}
 	for _, edge := range edges {
 		c = c.with("--admin", edge.Admin())
 	}

@@ -3,12 +3,14 @@ package cluster
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"gameserver.relay/relay/test/kube"
@@ -99,6 +101,19 @@ func TestWhatTheLoadBalancerReportsIsPublished(t *testing.T) {
 		assert.Equal(t, addresses != nil, g.ready())
 		player.play()
 	}
+}
+
+func TestServiceThatIsRefusedIsPending(t *testing.T) {
+	w := newWorld(t)
+	none, quotas := corev1.ResourceList{corev1.ResourceServicesLoadBalancers: resource.MustParse("0")}, w.CoreV1().ResourceQuotas(w.namespace)
+	quota := rig.Must(quotas.Create(t.Context(), &corev1.ResourceQuota{ObjectMeta: metav1.ObjectMeta{Name: "none"}, Spec: corev1.ResourceQuotaSpec{Hard: none}}, metav1.CreateOptions{}))(t)
+	quota.Status = corev1.ResourceQuotaStatus{Hard: none, Used: none}
+	rig.Must(quotas.UpdateStatus(t.Context(), quota, metav1.UpdateOptions{}))(t)
+
+	c := w.control(fmt.Sprintf("pools: {default: {ports: %s, service: {max-ports: 2}}}", w.ports(0, 4)))
+	rig.Eventually(t, "the refusal", func() bool { return strings.Contains(c.Log(), "exceeded quota") })
+	c.WaitMetric(2, "relay_pool_services", "pending")
+	w.services()
 }
 
 func TestPoolIsSplitAndGrowsAndShrinks(t *testing.T) {
