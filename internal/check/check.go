@@ -33,6 +33,9 @@ type Options struct {
 
 	// PublicAddresses may be probed if the cluster doesn't say what the pool's are.
 	PublicAddresses []string
+
+	// ParseHosts reads a pool's public addresses as the controller does.
+	ParseHosts func(string) ([]string, error)
 }
 
 // checker is what has been learnt of one server. A fact that can't be read has an error beside it.

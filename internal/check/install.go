@@ -13,7 +13,6 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/yaml"
 
-	"gameserver.relay/relay/internal/config"
 	"gameserver.relay/relay/internal/controller"
 	"gameserver.relay/relay/internal/discovery"
 	"gameserver.relay/relay/internal/remote"
@@ -125,7 +124,7 @@ func (c *checker) readSettings(ctx context.Context, i remote.Install) *settings 
 		return nil
 	}
 	for name, pool := range s.Pools {
-		pool.Addresses, _ = config.ParseHosts(strings.Join(pool.Addresses, ",")) // none, if the controller would refuse them
+		pool.Addresses, _ = c.ParseHosts(strings.Join(pool.Addresses, ",")) // none, if the controller would refuse them
 		s.Pools[name] = pool
 	}
 	return &s

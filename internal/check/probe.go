@@ -11,6 +11,7 @@ import (
 	"os"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
 
 	"gameserver.relay/relay/internal/discovery"
@@ -37,7 +38,10 @@ type probe struct {
 func (p probe) protocol() string { return strings.ToLower(p.Protocol) }
 
 // hungUp reports whether a connection was accepted, and then closed or reset without a byte.
-func (p probe) hungUp() bool { return p.protocol() == "tcp" && p.conn != nil && p.err != nil }
+// From nearby, the reset can come before the dial has returned.
+func (p probe) hungUp() bool {
+	return p.protocol() == "tcp" && (p.conn != nil && p.err != nil || errors.Is(p.err, syscall.ECONNRESET))
+}
 
 // close lets a game finish what it is saying. Closing on unread bytes would be a reset.
 func (p probe) close() {

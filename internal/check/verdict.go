@@ -103,7 +103,7 @@ func (c *checker) restricted() bool {
 // judgeAlone has no edge's word to go by.
 func (c *checker) judgeAlone(p probe, remedy string) Finding {
 	switch {
-	case p.conn == nil || p.protocol() == "udp" && p.err != nil:
+	case p.err != nil && !p.hungUp():
 		return c.keptOut(failed("%s", p.outcome())).fix("%s", remedy)
 	case p.protocol() == "udp":
 		return unknown("no answer, but most games ignore what they don't understand, and no edge can say whether it arrived").fix(askTheGame)

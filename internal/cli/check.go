@@ -20,7 +20,7 @@ import (
 
 func checkCommand(env Env) *cobra.Command {
 	var (
-		o      = check.Options{Remote: &remote.Flags{ForServer: true}}
+		o      = check.Options{Remote: &remote.Flags{ForServer: true}, ParseHosts: config.ParseHosts}
 		ping   pingFlags
 		output format
 	)
