@@ -61,7 +61,7 @@ func (c *checker) judge(p probe, t trace) Finding {
 		return f
 	case len(t.drops) > 0 && (t.absent(p) || len(t.newcomers) == 0 && p.protocol() == "tcp" && p.err != nil):
 		return dropped(t)
-	case p.hungUp() && len(t.unrouted) == 0: // which can be over before an edge has counted a byte
+	case p.hungUp() && t.complete && len(t.unrouted) == 0: // which can be over before an edge has counted a byte
 		return unknown("%s, by the Pod or by a load balancer", p.outcome()).fix(behindTheSidecar)
 	case t.absent(p):
 		f := c.keptOut(failed("%s, and no edge saw it on this route", p.outcome())).fix("%s", c.openTheWay())
