@@ -9,7 +9,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"gameserver.relay/relay/internal/forward"
 	"gameserver.relay/relay/test/rig"
 )
 
@@ -110,7 +109,7 @@ func TestHeldPortFailsAloneAndIsRetried(t *testing.T) {
 	relay.WaitLog("address already in use")
 	assert.Equal(t, 3, relay.Metric("relay_routes", "failed"))
 	first := relay.Routes()[0]
-	assert.Equal(t, forward.Failed, first.State)
+	assert.Equal(t, "failed", first.State)
 	assert.Contains(t, first.Error, "address already in use")
 	tcp.Connect("127.0.0.1:20001")
 
