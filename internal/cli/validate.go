@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os/signal"
 	"slices"
 	"strings"
 
@@ -26,6 +27,7 @@ func validateCommand(env Env) *cobra.Command {
 			"  relay config validate relay.yaml -- --kubernetes --ports 20000-20999\n" +
 			"  envsubst < relay.yaml.in | relay config validate -",
 		RunE: func(cmd *cobra.Command, paths []string) error {
+			signal.Reset() // nothing else would end a read of standard input, and there is nothing to finish
 			if dash := cmd.ArgsLenAtDash(); dash >= 0 {
 				paths, v.flags = paths[:dash], paths[dash:]
 			}

@@ -1,8 +1,10 @@
 package blackbox
 
 import (
+	"bufio"
 	"context"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -91,4 +93,17 @@ func TestValidateSaysWhatAFileComesTo(t *testing.T) {
 	assert.Contains(t, got, bad+":2: udp/20000 overlaps the route at RELAY_FORWARD")
 	assert.Contains(t, got, good+": good for relay serve: 2 routes")
 	assert.Contains(t, got, "1 of 2 files would be refused")
+}
+
+func TestSignalEndsValidateWhileItWaitsForInput(t *testing.T) {
+	ctx, cancel := context.WithTimeout(t.Context(), rig.Patience)
+	defer cancel()
+	cmd := rig.Command(ctx, "config", "validate", rig.TempFile(t, "routes: []"), "-")
+	rig.Must(cmd.StdinPipe())(t)
+	out := bufio.NewReader(rig.Must(cmd.StdoutPipe())(t))
+	require.NoError(t, cmd.Start())
+	require.Contains(t, rig.Must(out.ReadString('\n'))(t), "good for relay serve")
+
+	require.NoError(t, cmd.Process.Signal(syscall.SIGTERM))
+	assert.EqualError(t, cmd.Wait(), "signal: terminated")
 }
