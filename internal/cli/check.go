@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"io"
 	"strings"
@@ -104,9 +103,7 @@ func checkServer(ctx context.Context, o check.Options, name string, asJSON bool,
 		}
 	})
 	if err == nil && asJSON {
-		encoder := json.NewEncoder(out)
-		encoder.SetIndent("", "  ")
-		err = encoder.Encode(report)
+		err = printJSON(out, report)
 	}
 	return cmp.Or(err, report.Err())
 }

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -35,9 +34,7 @@ func (p *pingFlags) run(ctx context.Context, target string, asJSON bool, out io.
 		return fmt.Errorf("ping %.300q: %w", target, err)
 	}
 	if asJSON {
-		encoder := json.NewEncoder(out)
-		encoder.SetIndent("", "  ")
-		err = encoder.Encode(report)
+		err = printJSON(out, report)
 	} else {
 		_, err = fmt.Fprintln(out, report.String()+p.caveat(report))
 	}
