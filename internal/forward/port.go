@@ -73,7 +73,7 @@ func (f *Forwarder) bind(p *port) {
 	}
 	if p.err == nil {
 		f.start(p, workers, func(i int, gate admit.Gate) (listener, error) {
-			return f.listen(workers[i], udp.Shard{FD: group.FDs[i], Family: group.Family, Index: i, Count: len(workers)}, gate)
+			return f.listen(workers[i], group.Shard(i), gate)
 		})
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"gameserver.relay/relay/internal/forward/admit"
 	"gameserver.relay/relay/internal/forward/loop"
 	"gameserver.relay/relay/internal/forward/meter"
+	"gameserver.relay/relay/internal/forward/sock"
 	"gameserver.relay/relay/internal/forward/tcp"
 	"gameserver.relay/relay/internal/forward/udp"
 	"gameserver.relay/relay/internal/route"
@@ -62,7 +63,7 @@ func (f *Forwarder) startWorker() error {
 }
 
 // listen runs on w, and starts the kind of listener that a route needs.
-func (f *Forwarder) listen(w *worker, socket udp.Shard, gate admit.Gate) (listener, error) {
+func (f *Forwarder) listen(w *worker, socket sock.Shard, gate admit.Gate) (listener, error) {
 	switch r, o := &gate.Route, &f.options; {
 	case r.Kind == route.ByName:
 		return w.tcp.ListenForNames(socket.FD, gate)

@@ -19,6 +19,17 @@ type Group struct {
 	FDs    []int
 }
 
+// Shard is one of a Group's sockets, and its place among them.
+type Shard struct {
+	FD, Family   int
+	Index, Count int
+}
+
+// Shard returns the socket at index i.
+func (g Group) Shard(i int) Shard {
+	return Shard{FD: g.FDs[i], Family: g.Family, Index: i, Count: len(g.FDs)}
+}
+
 // Bind binds n sockets to the address of key. prepare is given each one first.
 func Bind(key route.Key, n int, prepare func(fd, family int) error) (Group, error) {
 	g, err := bindGroup(key, Family(key.Addr), n, prepare)

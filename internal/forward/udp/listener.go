@@ -8,14 +8,9 @@ import (
 	"gameserver.relay/relay/internal/forward/loop"
 	"gameserver.relay/relay/internal/forward/meter"
 	"gameserver.relay/relay/internal/forward/seal"
+	"gameserver.relay/relay/internal/forward/sock"
 	"gameserver.relay/relay/internal/route"
 )
-
-// Shard is one of the sockets that Bind opened for a port.
-type Shard struct {
-	FD, Family   int
-	Index, Count int
-}
 
 // Listener is one route on one public socket, and the sessions of its players.
 type Listener struct {
@@ -24,7 +19,7 @@ type Listener struct {
 	sessions map[flow]*session
 
 	gate      admit.Gate
-	shard     Shard
+	shard     sock.Shard
 	strangers list.List    // of sessions, the longest silent first
 	sealer    *seal.Sealer // made when first needed
 }
@@ -37,25 +32,25 @@ type flow struct {
 }
 
 // Listen starts forwarding from a socket, and takes it over.
-func (w *Worker) Listen(shard Shard, gate admit.Gate) (*Listener, error) {
+func (w *Worker) Listen(shard sock.Shard, gate admit.Gate) (*Listener, error) {
 	l := &Listener{}
 	return l, l.start(w, shard, gate, l)
 }
 
-func (l *Listener) start(w *Worker, shard Shard, gate admit.Gate, h loop.Handler) error {
+func (l *Listener) start(w *Worker, shard sock.Shard, gate admit.Gate, h loop.Handler) error {
 	s, err := w.face(shard, h)
 	s.tally = gate.Tally
 	l.init(w, s, shard, gate)
 	return err
 }
 
-func (l *Listener) init(w *Worker, s *socket, shard Shard, gate admit.Gate) {
+func (l *Listener) init(w *Worker, s *socket, shard sock.Shard, gate admit.Gate) {
 	gate.Counters, gate.Knocks = &w.Counters, &w.knocks
 	l.socket, l.worker, l.gate, l.shard, l.sessions = s, w, gate, shard, map[flow]*session{}
 }
 
 // face has h read a public socket.
-func (w *Worker) face(shard Shard, h loop.Handler) (*socket, error) {
+func (w *Worker) face(shard sock.Shard, h loop.Handler) (*socket, error) {
 	s := &socket{fd: shard.FD, family: shard.Family, sends: meter.ToPlayer}
 	s.overflow, _ = kernelDrops(s.fd) // what it dropped while deaf was no overflow
 	err := w.watch(s, h)

@@ -7,6 +7,7 @@ import (
 
 	"gameserver.relay/relay/internal/forward/admit"
 	"gameserver.relay/relay/internal/forward/meter"
+	"gameserver.relay/relay/internal/forward/sock"
 	"gameserver.relay/relay/internal/route"
 )
 
@@ -32,7 +33,7 @@ type Pinger struct {
 }
 
 // ListenForPings is Listen for a ping port.
-func (w *Worker) ListenForPings(shard Shard, gate admit.Gate) (*Pinger, error) {
+func (w *Worker) ListenForPings(shard sock.Shard, gate admit.Gate) (*Pinger, error) {
 	p := &Pinger{seed: maphash.MakeSeed()}
 	return p, p.start(w, shard, gate, p)
 }

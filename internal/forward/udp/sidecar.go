@@ -8,6 +8,7 @@ import (
 	"gameserver.relay/relay/internal/forward/disguise"
 	"gameserver.relay/relay/internal/forward/meter"
 	"gameserver.relay/relay/internal/forward/seal"
+	"gameserver.relay/relay/internal/forward/sock"
 	"gameserver.relay/relay/internal/route"
 )
 
@@ -28,7 +29,7 @@ type visit struct {
 }
 
 // ListenToEdges is Listen for a sidecar. Only one worker may have the port.
-func (w *Worker) ListenToEdges(shard Shard, gate admit.Gate, keys []seal.Key, desk *disguise.Desk) (*Sidecar, error) {
+func (w *Worker) ListenToEdges(shard sock.Shard, gate admit.Gate, keys []seal.Key, desk *disguise.Desk) (*Sidecar, error) {
 	l := &Sidecar{opener: seal.NewOpener(keys, route.UDP), desk: desk, guests: map[visit]*guest{}}
 	return l, l.start(w, shard, gate, l)
 }

@@ -5,6 +5,7 @@ import (
 
 	"gameserver.relay/relay/internal/forward/admit"
 	"gameserver.relay/relay/internal/forward/meter"
+	"gameserver.relay/relay/internal/forward/sock"
 	"gameserver.relay/relay/internal/route"
 )
 
@@ -13,7 +14,7 @@ import (
 type TokenPort struct {
 	*socket
 	worker  *Worker
-	shard   Shard
+	shard   sock.Shard
 	capture route.Capture
 	tokens  map[string]*token
 }
@@ -30,7 +31,7 @@ type TokenServer struct {
 }
 
 // ListenForTokens starts reading a socket, and takes it over.
-func (w *Worker) ListenForTokens(shard Shard) (*TokenPort, error) {
+func (w *Worker) ListenForTokens(shard sock.Shard) (*TokenPort, error) {
 	p := &TokenPort{worker: w, shard: shard, tokens: map[string]*token{}}
 	var err error
 	p.socket, err = w.face(shard, p)
