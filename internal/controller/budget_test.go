@@ -16,9 +16,14 @@ import (
 type budgeted struct{ *Controller }
 
 func (c budgeted) ask(key discovery.Key, tokens []string) (has []string, routed bool) {
-	v := view{key: key, pod: discovery.Pod{IPs: []netip.Addr{netip.MustParseAddr("10.0.0.1")}}}
+	return c.askAs(&discovery.Server{Key: key}, tokens, policy{})
+}
+
+func (c budgeted) askAs(s *discovery.Server, tokens []string, options policy) (has []string, routed bool) {
+	key := s.Key
+	v := view{key: key, server: s, pod: discovery.Pod{IPs: []netip.Addr{netip.MustParseAddr("10.0.0.1")}}}
 	next := &matchedServer{wanted: tokens}
-	next.terms = terms{pool: "matches", owner: owner{Key: key, uid: types.UID(key.Name)}}
+	next.terms = terms{pool: "matches", owner: owner{Key: key, uid: types.UID(key.Name)}, policy: options}
 	var old matchedServer
 	if known := c.matched.known[key]; known != nil {
 		old = *known
@@ -45,12 +50,20 @@ func (c budgeted) fill(namespace string, tokens []string) (key discovery.Key, n 
 	return key, n
 }
 
-func TestOneNamespaceLeavesRoomForOthers(t *testing.T) {
-	c := budgeted{&Controller{budget: newBudget(), matched: newMatchedServers()}}
-	var most []string // that the annotation has room for
+func newBudgeted() budgeted {
+	return budgeted{&Controller{budget: newBudget(), matched: newMatchedServers()}}
+}
+
+// mostTokens is all that the annotation has room for.
+func mostTokens() (most []string) {
 	for i := range maxTokensLength / 25 {
 		most = append(most, fmt.Sprintf("%016d", i))
 	}
+	return most
+}
+
+func TestOneNamespaceLeavesRoomForOthers(t *testing.T) {
+	c, most := newBudgeted(), mostTokens()
 	refused, n := c.fill("greedy", most)
 	assert.InDelta(t, 2000, n, 50)
 	require.Equal(t, ReasonBudgetSpent, c.budget.refusal(refused).reason)
@@ -81,4 +94,39 @@ func TestOneNamespaceLeavesRoomForOthers(t *testing.T) {
 	assert.Zero(t, c.budget.total)
 	assert.Empty(t, c.budget.byServer)
 	assert.Empty(t, c.budget.byNamespace)
+}
+
+func TestNewLeaderKeepsPublishedServersBeyondTheBudget(t *testing.T) {
+	c, most := newBudgeted(), mostTokens()
+	c.fill("games", most)
+	n := 0
+	for ; n < 10_000; n++ {
+		s := &discovery.Server{Key: discovery.Key{Namespace: "games", Name: fmt.Sprint("played-", n)}}
+		s.Published.Ready = "true"
+		if _, routed := c.askAs(s, most, policy{}); !routed {
+			break
+		}
+	}
+	assert.InDelta(t, 500, n, 20, "a label, which a tenant can write, gets no more than the reserve")
+
+	first := discovery.Key{Namespace: "games", Name: "played-0"}
+	for _, tokens := range [][]string{most, most[:5]} {
+		has, _ := c.ask(first, tokens)
+		assert.Equal(t, tokens, has)
+		assert.Nil(t, c.budget.refusal(first))
+	}
+	has, _ := c.ask(first, most[:6])
+	assert.Equal(t, most[:5], has)
+}
+
+func TestOptionsChangeWhileTokensAreRefused(t *testing.T) {
+	c, most := newBudgeted(), mostTokens()
+	s := &discovery.Server{Key: discovery.Key{Namespace: "games", Name: "arena"}}
+	c.askAs(s, most[:1], policy{Isolated: true})
+	c.fill("games", most)
+
+	has, _ := c.askAs(s, most, policy{})
+	assert.Equal(t, most[:1], has)
+	assert.NotNil(t, c.budget.refusal(s.Key))
+	assert.False(t, c.matched.known[s.Key].policy.Isolated)
 }
