@@ -68,6 +68,9 @@ var optionSetters = map[string]func(*ServerOptions, string) error{
 	"isolated": func(o *ServerOptions, value string) error { return oneOf(&o.policy.Isolated, value, truths) },
 	"fixed":    func(o *ServerOptions, value string) error { return oneOf(&o.policy.Fixed, value, truths) },
 	"retention": func(o *ServerOptions, value string) error {
+		if strings.TrimLeft(value, "0123456789.") == "M" {
+			return fmt.Errorf("%.40q could be minutes or months: write m for minutes, or give hours", value)
+		}
 		d, err := time.ParseDuration(strings.ToLower(value))
 		if o.policy.RetentionSeconds = int64(d.Seconds()); err != nil || d < time.Second || d > maxRetention {
 			return fmt.Errorf("%.40q is not a duration with its unit, from 1s to %.0fh", value, maxRetention.Hours())

@@ -70,6 +70,7 @@ func TestBadOptionNamesItselfAndTheCause(t *testing.T) {
 		{"ports", strings.Repeat("a,", 257), "more than 256 items"},
 		{"public-port", ",", "the list is empty"},
 		{"retention", "7d", "from 1s to 8760h"},
+		{"retention", "1M", "minutes or months"},
 		{"isolated", "yes", "not one of false, true"},
 		{"service-labels", `{"a":"b",}`, "at byte 10: want a JSON object"},
 		{"service-labels", `{"a":1}`, "want a JSON object of strings"},
