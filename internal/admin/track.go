@@ -33,17 +33,27 @@ func (s *Server) TrackReloads() func(error) {
 	}
 }
 
-// PoolCounts reports a number for each pool and state. It is called at each scrape.
-type PoolCounts = func(report func(pool, state string, n int))
+// Pools counts what each pool has.
+type Pools interface {
+	PortCounts(report func(pool, state string, n int))
+	SetAsideCounts(report func(pool string, n int))
+	ServiceCounts(report func(pool, state string, n int))
+}
 
-// TrackPools adds the pools' metrics.
-func (s *Server) TrackPools(ports, services PoolCounts) {
-	for desc, counts := range map[*prometheus.Desc]PoolCounts{
-		describe("relay_pool_ports", "Public ports of each pool.", "pool", "state"):                                 ports,
-		describe("relay_pool_services", "Services of each pool, by whether they have an address.", "pool", "state"): services,
-	} {
-		s.gauges(desc, func(set setGauge) { counts(func(pool, state string, n int) { set(float64(n), pool, state) }) })
-	}
+// TrackPools adds the pools' metrics. A scrape has none while leader returns false.
+func (s *Server) TrackPools(leader func() (Pools, bool)) {
+	var (
+		ports    = describe("relay_pool_ports", "Public ports of each pool.", "pool", "state")
+		setAside = describe("relay_pool_set_aside_ports", "Free ports that only a server that asks for one can have.", "pool")
+		services = describe("relay_pool_services", "Services of each pool, by whether they have an address.", "pool", "state")
+	)
+	s.registry.MustRegister(prometheus.CollectorFunc(func(out chan<- prometheus.Metric) {
+		if pools, leading := leader(); leading {
+			pools.PortCounts(func(pool, state string, n int) { series(out).gauge(ports, float64(n), pool, state) })
+			pools.SetAsideCounts(func(pool string, n int) { series(out).gauge(setAside, float64(n), pool) })
+			pools.ServiceCounts(func(pool, state string, n int) { series(out).gauge(services, float64(n), pool, state) })
+		}
+	}))
 }
 
 // TrackController adds the metrics of a controller that has edges.

@@ -93,13 +93,9 @@ func (l *leadership) term(ctx context.Context) {
 }
 
 func (l *leadership) track(status *admin.Server) {
-	ofLeader := func(counts func(*controller.Controller, func(pool, state string, n int))) admin.PoolCounts {
-		return func(report func(pool, state string, n int)) {
-			if c := l.current.Load(); c != nil {
-				counts(c, report)
-			}
-		}
-	}
-	status.TrackPools(ofLeader((*controller.Controller).PortCounts), ofLeader((*controller.Controller).ServiceCounts))
+	status.TrackPools(func() (admin.Pools, bool) {
+		c := l.current.Load()
+		return c, c != nil
+	})
 	status.TrackController(func() bool { return l.current.Load() != nil }, l.edges.Edges)
 }

@@ -96,7 +96,7 @@ func dynamicSource(s *config.Settings, f *forward.Forwarder, sink route.Sink, st
 		}
 		c := controller.New(options, sink)
 		f.OnRecovery(c.Recheck)
-		status.TrackPools(c.PortCounts, c.ServiceCounts)
+		status.TrackPools(func() (admin.Pools, bool) { return c, true })
 		return source{c.Run, always}, nil
 	case s.XDS != "":
 		host, _ := os.Hostname()

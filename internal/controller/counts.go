@@ -7,11 +7,18 @@ import (
 // PortCounts reports how many ports each pool has in each state.
 func (c *Controller) PortCounts(report func(pool, state string, ports int)) {
 	for name, pool := range c.pools {
-		used, retained, resting, free := c.ledger.usage(pool, time.Now())
-		report(name, "used", used)
-		report(name, "retained", retained)
-		report(name, "quarantined", resting)
-		report(name, "free", free)
+		u := c.ledger.usage(pool, time.Now())
+		report(name, "used", u.used)
+		report(name, "retained", u.retained)
+		report(name, "quarantined", u.resting)
+		report(name, "free", u.free)
+	}
+}
+
+// SetAsideCounts reports how many of each pool's free ports only a server that asks for one can have.
+func (c *Controller) SetAsideCounts(report func(pool string, ports int)) {
+	for name, pool := range c.pools {
+		report(name, c.ledger.usage(pool, time.Now()).setAside)
 	}
 }
 

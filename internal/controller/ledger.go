@@ -100,22 +100,29 @@ func (l *ledger) inUse(pool string, ports, except route.PortRange) bool {
 }
 
 // usage counts a pool's ports. Those in use may lie outside a range that has shrunk.
-func (l *ledger) usage(pool *Pool, now time.Time) (used, retained, resting, free int) {
+type usage struct {
+	used, retained, resting, free int
+	setAside                      int // of the free ones
+}
+
+func (l *ledger) usage(pool *Pool, now time.Time) (u usage) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for port, c := range &l.claims {
 		switch inPool := pool.Ports.Contains(uint16(port)); {
 		case c != nil && !c.released:
 			if c.pool == pool.Name && c.retained {
-				retained++
+				u.retained++
 			} else if c.pool == pool.Name {
-				used++
+				u.used++
 			}
 		case inPool && c != nil && now.Before(c.since.Add(pool.Quarantine)):
-			resting++
+			u.resting++
 		case inPool:
-			free++
+			if u.free++; pool.setsAside(uint16(port)) {
+				u.setAside++
+			}
 		}
 	}
-	return used, retained, resting, free
+	return u
 }

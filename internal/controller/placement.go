@@ -130,8 +130,7 @@ func (p *placement) freeSince(port uint16) (since time.Time, free bool) {
 	if c := p.ledger.claims[port]; c != nil {
 		since = c.since
 	}
-	pool := p.request.pool
-	setAside := pool.Requestable.Contains(port) && pool.Requestable != pool.Ports || p.request.asksFor(port)
+	setAside := p.request.pool.setsAside(port) || p.request.asksFor(port)
 	return since, p.rested(port) && p.within.Contains(port) && p.open(port) && !setAside
 }
 

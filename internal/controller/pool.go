@@ -101,3 +101,8 @@ func (s *ServiceSettings) check(name string) error {
 	}
 	return nil
 }
+
+// setsAside reports whether only a server that asks for a port can have it.
+func (p *Pool) setsAside(port uint16) bool {
+	return p.Requestable.Contains(port) && p.Requestable != p.Ports
+}

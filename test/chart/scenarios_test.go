@@ -77,6 +77,8 @@ var scenarios = []scenario{
 
 	{"quarantine fills a pool", history{ports + "quarantined": "15x30", ports + "free": "5x30"},
 		"RelayPoolNearlyFull", "pool=default", "The pool default is 95% full"},
+	{"the free ports are set aside", history{"leader relay_pool_set_aside_ports pool=default": "20x30"},
+		"RelayPoolNearlyFull", "pool=default", "The pool default is 100% full"},
 	{name: "a pool of one port", changes: history{ports + "used": "1x30", ports + "free": "0x30"}},
 
 	{"no address, under two leaders in turn", history{"leader" + pending: "1x25 stale", "standby" + pending: "_x26 1x4"},

@@ -166,13 +166,14 @@ func TestPoolLimitsRetention(t *testing.T) {
 
 func TestRequestedPortAndIsolation(t *testing.T) {
 	w := newWorld(t)
-	w.serve(10, "--pods", "--requestable-ports", w.ports(0, 4), "--quarantine", "0s")
+	relay := w.serve(10, "--pods", "--requestable-ports", w.ports(0, 4), "--quarantine", "0s")
 	asking := func(port int) option { return annotated("public-port", fmt.Sprint(w.port(port))) }
 	assert.Equal(t, w.endpoint(4), w.launch("unasked").endpoint())
 	assert.Contains(t, w.waitEvent(w.launch("outside", asking(5)), "InvalidOption"), "not among the requestable ports")
 
 	g := w.runPod("survival", example(w, "public-port.yaml", ""), fmt.Sprint("public-port=", w.port(2)))
 	g.waitEndpoint(w.endpoint(2))
+	relay.WaitMetric(3, "relay_pool_set_aside_ports")
 	assert.False(t, g.ready())
 	assert.True(t, rig.Refused(t, w.endpoint(2)))
 	g.annotate("isolated", nil)
