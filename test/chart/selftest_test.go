@@ -23,11 +23,12 @@ func (m manifest) selfTest(t *testing.T) corev1.Pod {
 func TestSelfTestPicksAPool(t *testing.T) {
 	const tokens, names = `{ports: 7777, tokenSize: 255}`, `{ports: 8443, nameTemplate: "/game{id}"}`
 	for pools, want := range map[string]string{
-		`{a: {ports: 30000}}`: "default",
-		`{default: {service: {sourceRanges: [192.0.2.0/24]}}, z: {ports: 30000}}`: "z",
-		`{default: ` + tokens + `, x: {ports: 30000}, z: {ports: 30001}}`:         "x",
-		`{default: ` + names + `, z: ` + tokens + `}`:                             "z",
-		`{default: ` + names + `}`:                                                "default",
+		`{a: {ports: 30000-30001}}`:                                                   "default",
+		`{default: {ports: 25565}, z: ` + names + `}`:                                 "z",
+		`{default: {service: {sourceRanges: [192.0.2.0/24]}}, z: {ports: 30000}}`:     "z",
+		`{default: ` + tokens + `, x: {ports: 30000-30001}, z: {ports: 30002-30003}}`: "x",
+		`{default: ` + names + `, z: ` + tokens + `}`:                                 "z",
+		`{default: ` + names + `}`:                                                    "default",
 	} {
 		assert.Equal(t, want, render(t, "pools: "+pools).selfTest(t).Labels["gameserver.relay/pool"], pools)
 	}

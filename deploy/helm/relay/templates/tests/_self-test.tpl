@@ -1,11 +1,12 @@
 {{- /*
-The one pool that `helm test` uses, as JSON. Best is one that gives out ports and lets any
-address in, since the player is a Pod. Among equals it is `default`, or else the first by name.
+The one pool that `helm test` uses, as JSON. Best is one that lets any address in, since the player is a Pod,
+and gives out ports, unless it has only one, which is some game's. Among equals it is `default`, or else the first by name.
 */}}
 {{- define "relay.selfTest.pool" -}}
 {{- $ranked := dict }}
 {{- range include "relay.pools" . | fromJsonArray }}
-  {{- $rank := list (not (empty (.service).sourceRanges)) (not (empty .nameTemplate)) (not (empty .tokenSize)) (ne .name "default") .name }}
+  {{- $forOneServer := and (eq .first .last) (empty .nameTemplate) (empty .tokenSize) }}
+  {{- $rank := list (not (empty (.service).sourceRanges)) $forOneServer (not (empty .nameTemplate)) (not (empty .tokenSize)) (ne .name "default") .name }}
   {{- $_ := set $ranked (join " " $rank) . }}
 {{- end }}
 {{- keys $ranked | sortAlpha | first | default "" | get $ranked | default dict | toJson }}
