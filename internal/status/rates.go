@@ -2,6 +2,7 @@ package status
 
 import (
 	"slices"
+	"time"
 
 	"gameserver.relay/relay/internal/admin/api"
 )
@@ -28,9 +29,10 @@ func (r *Rates) add(o Rates) {
 // interval turns one edge's counts into rates. Its zero value, for an edge that
 // has no earlier reading, gives none.
 type interval struct {
-	seconds float64
-	edge    api.Traffic
-	routes  map[routeID]api.Traffic
+	edgeTime, routesTime time.Duration
+
+	edge   api.Traffic
+	routes map[routeID]api.Traffic
 }
 
 func intervalOf(now *reading, earlier Sample) interval {
@@ -41,25 +43,27 @@ func intervalOf(now *reading, earlier Sample) interval {
 		return interval{}
 	}
 	then := &earlier[i]
-	in := interval{now.at.Sub(then.at).Seconds(), then.edge.Traffic, make(map[routeID]api.Traffic, len(then.routes))}
+	in := interval{now.edgeAt.Sub(then.edgeAt), now.routesAt.Sub(then.routesAt), then.edge.Traffic, make(map[routeID]api.Traffic, len(then.routes))}
 	for _, r := range then.routes {
 		in.routes[idOf(&r)] = r.Traffic
 	}
 	return in
 }
 
-func (in interval) ofEdge(e *api.Edge) Rates   { return in.between(in.edge, e.Traffic) }
-func (in interval) ofRoute(r *api.Route) Rates { return in.between(in.routes[idOf(r)], r.Traffic) }
+func (in interval) ofEdge(e *api.Edge) Rates { return between(in.edge, e.Traffic, in.edgeTime) }
+func (in interval) ofRoute(r *api.Route) Rates {
+	return between(in.routes[idOf(r)], r.Traffic, in.routesTime)
+}
 
-func (in interval) between(then, now api.Traffic) Rates {
-	if in.seconds <= 0 {
+func between(then, now api.Traffic, elapsed time.Duration) Rates {
+	if elapsed <= 0 {
 		return Rates{}
 	}
 	rate := func(then, now uint64) float64 {
 		if now >= then { // or else the route has been made anew
 			now -= then
 		}
-		return float64(now) / in.seconds
+		return float64(now) / elapsed.Seconds()
 	}
 	both := func(then, now api.Both) Both {
 		return Both{rate(then.ToServer, now.ToServer), rate(then.ToPlayer, now.ToPlayer)}

@@ -24,7 +24,7 @@ func arena(port uint16, state string, packets, denied uint64) api.Route {
 func TestRatesAreEachEdgesOwn(t *testing.T) {
 	start := time.Now().Add(-time.Hour)
 	edge := func(name string, second int, started time.Time, routes ...api.Route) reading {
-		return reading{name: name, at: start.Add(time.Duration(second) * time.Second), edge: api.Edge{Started: started, Ready: true}, routes: routes}
+		return reading{name: name, routesAt: start.Add(time.Duration(second) * time.Second), edge: api.Edge{Started: started, Ready: true}, routes: routes}
 	}
 	earlier := Sample{
 		edge("a", 0, start, arena(20000, "open", 1000, 0)),
@@ -48,6 +48,15 @@ func TestRatesAreEachEdgesOwn(t *testing.T) {
 	assert.Regexp(t, `udp/20000 +games/arena +10.0.0.5:7777 +closed +userspace +8 +110 +88k +4\n`, tables)
 	assert.Regexp(t, `udp/20001 .* open on 1 of 4 +userspace +2 +5 +4k +0\n`, tables)
 	assert.Regexp(t, `gone +unknown( +-){7}\n\nLeft out of all figures: gone: connection refused\n`, tables)
+}
+
+func TestOneEdgesErrorIsShown(t *testing.T) {
+	closed, failed := arena(20000, "closed", 0, 0), arena(20000, "failed", 0, 0)
+	failed.Error = "address already in use"
+	a, b := reading{name: "a", routes: []api.Route{closed}}, reading{name: "b", routes: []api.Route{failed}}
+	for _, sample := range []Sample{{a, b}, {b, a}} {
+		assert.Equal(t, "on b: address already in use", sample.Since(nil, "").Routes[0].Error)
+	}
 }
 
 func TestFind(t *testing.T) {

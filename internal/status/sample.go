@@ -25,10 +25,11 @@ type Sample []reading
 type reading struct {
 	name string
 	err  error // if set, nothing below is
-	at   time.Time
 
 	edge        api.Edge
+	edgeAt      time.Time
 	routes      []api.Route
+	routesAt    time.Time // later by a whole request, which can take long through a port-forward
 	sessions    []api.Session
 	sessionsErr error
 }
@@ -66,10 +67,13 @@ func (r *reading) read(ctx context.Context, edge *api.Client, server string) (er
 	if r.edge, err = edge.Edge(ctx); err != nil {
 		return err
 	}
-	r.at = time.Now()
-	if r.routes, err = edge.Routes(ctx, server); err != nil || server == "" {
+	r.edgeAt = time.Now()
+	if r.routes, err = edge.Routes(ctx, server); err != nil {
 		return err
 	}
-	r.sessions, r.sessionsErr = edge.Sessions(ctx, server)
+	r.routesAt = time.Now()
+	if server != "" {
+		r.sessions, r.sessionsErr = edge.Sessions(ctx, server)
+	}
 	return nil
 }
