@@ -30,13 +30,14 @@ demo: build
 SEED ?= 1
 
 # -count=1, because Go's test cache can't see the binary that most tests run.
+# -vet=off, because `make lint` has vetted, and this would go through every dependency again.
 # test/dist comes last, since its compiling would starve the tests that play in real time.
 test:
 	@scripts/need ip=iproute2 iperf3=iperf3 ethtool=ethtool nft=nftables haproxy=haproxy nginx=nginx-light,libnginx-mod-stream promtool=promtool/prometheus
 	assets=$$(scripts/kube-tools) && helm=$$(scripts/helm-path "$$assets") && \
 		export PATH="$$helm:$$PATH" KUBEBUILDER_ASSETS=$$assets RAPID_SEED=$(SEED) && \
-		go test -count=1 -parallel=4 $(ARGS) $$(go list ./... | grep -v /test/dist) && \
-		go test -count=1 -timeout=20m $(ARGS) ./test/dist
+		go test -count=1 -vet=off -parallel=4 $(ARGS) $$(go list ./... | grep -v /test/dist) && \
+		go test -count=1 -vet=off -timeout=20m $(ARGS) ./test/dist
 
 e2e:
 	scripts/e2e $(ARGS)
@@ -56,7 +57,6 @@ lint:
 	shellcheck --external-sources .ci/run scripts/* $$(grep -lE '^#!|shell=bash' -r test/e2e/node)
 	scripts/bpf --check
 	go vet -tags=e2e,soak,peers ./...
-	GOARCH=arm64 go vet ./internal/forward/...
 	scripts/go-tool $(GOLANGCI_LINT) run --build-tags=e2e,soak,peers
 
 FUZZTIME ?= 10s

@@ -13,7 +13,7 @@ import (
 // This checks the types of the program and of all that it imports, from source.
 // Compiling it, as go vet also would, takes minutes for each system.
 func TestBuildsForOtherSystems(t *testing.T) {
-	for system, arch := range map[string]string{"darwin": "arm64", "windows": "amd64"} {
+	for system, arch := range map[string]string{"linux": "arm64", "darwin": "arm64", "windows": "amd64"} {
 		t.Run(system, func(t *testing.T) {
 			program := rig.Must(packages.Load(&packages.Config{
 				Mode: packages.NeedName | packages.NeedImports | packages.NeedDeps | packages.NeedSyntax | packages.NeedTypes,
