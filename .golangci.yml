@@ -102,7 +102,6 @@ linters:
           files: ["!$test", "${base-path}/internal/remote/*"]
           allow:
             - $gostd
-            - gameserver.relay/relay/internal/route$
             - gameserver.relay/relay/internal/admin/api$
             - github.com/spf13/pflag
             - k8s.io/
@@ -110,7 +109,6 @@ linters:
           files: ["!$test", "${base-path}/internal/status/*"]
           allow:
             - $gostd
-            - gameserver.relay/relay/internal/route$
             - gameserver.relay/relay/internal/admin/api$
             - golang.org/x/sync/
             - golang.org/x/term

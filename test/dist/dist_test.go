@@ -104,7 +104,8 @@ func TestMakeDist(t *testing.T) {
 	})
 }
 
-func TestChartHasTheSameVersion(t *testing.T) {
+func TestChartAndExampleHaveTheSameVersion(t *testing.T) {
 	chart := strings.Split(string(rig.Must(os.ReadFile(rig.Path("deploy/helm/relay/Chart.yaml")))(t)), "\n")
 	assert.Subset(t, chart, []string{"version: " + version.Release, "appVersion: " + version.Release})
+	assert.Contains(t, rig.ReadFile(t, rig.Path("deploy/examples/sidecar.yaml")), "relay:"+version.Release+"\n")
 }

@@ -13,6 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"gameserver.relay/relay/internal/version"
 	"gameserver.relay/relay/test/kube"
 	"gameserver.relay/relay/test/rig"
 )
@@ -54,7 +55,7 @@ func TestSidecar(t *testing.T) {
 
 // exampleSidecar gives a server what the example Fleet has for its sidecar.
 func exampleSidecar(t *testing.T) func(*unstructured.Unstructured) {
-	text := strings.Replace(rig.ReadFile(t, rig.Path("deploy/examples/sidecar.yaml")), "your-registry/relay:0.2.0", variable(t, "E2E_IMAGE"), 1)
+	text := strings.Replace(rig.ReadFile(t, rig.Path("deploy/examples/sidecar.yaml")), "your-registry/relay:"+version.Release, variable(t, "E2E_IMAGE"), 1)
 	template := rig.Must(kube.Part(rig.TempFile(t, text), "spec.template"))(t)
 	return func(gs *unstructured.Unstructured) {
 		for _, path := range []string{"metadata.annotations", "spec.template.spec.initContainers", "spec.template.spec.volumes"} {
