@@ -146,7 +146,7 @@ edge:
   lowestPort: 1024
   # FIRST-LAST: never used as source ports. It must cover whatever the pools have of 32768-60999.
   reservedPorts: ""
-  # Sessions, traffic and drops for each server. Every edge then has about ten more series for each server.
+  # Sessions, traffic and drops for each server. Every edge then has 5 more series for each UDP port in use, and 3 for a TCP one.
   serverMetrics: false
   # No CPU limit: a throttled edge holds every player's packets until the next period.
   resources:
