@@ -3,6 +3,7 @@ package contestant
 import (
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -81,7 +82,7 @@ func launch(l *lab.Lab, p Plan, config, program string, args ...string) (*Runnin
 		_ = cmd.Process.Signal(syscall.SIGTERM)
 		defer time.AfterFunc(stopTimeout, func() { _ = cmd.Process.Kill() }).Stop()
 		<-exited
-		waitFor(func() bool { return !p.listening() }) // io_uring's sockets outlive their process
+		waitFor(p.vacant) // io_uring's sockets outlive their process
 	}
 
 	if !waitFor(func() bool { return ended(cmd.Process) || p.listening() }) || ended(cmd.Process) {
@@ -104,6 +105,13 @@ func (p Plan) listening() bool {
 		return unconnected.Match(v4) || unconnected.Match(v6)
 	}
 	return (!p.UDP || open("udp")) && (!p.TCP || open("tcp"))
+}
+
+// vacant reports whether the next contestant can have the ports. The kernel's
+// list isn't enough: it can skip a socket while many others close.
+func (p Plan) vacant() bool {
+	probe, err := net.ListenUDP("udp", &net.UDPAddr{Port: int(p.public(0).Port())})
+	return err == nil && probe.Close() == nil && !p.listening()
 }
 
 func waitFor(condition func() bool) bool {
