@@ -49,7 +49,9 @@ func Sysctl(name, value string) error {
 }
 
 // Host is a network namespace besides the process's own.
-type Host struct{ file *os.File }
+type Host struct {
+	fd int // not an os.File, which the collector would close, and so end the namespace
+}
 
 // NewHost makes a host, and joins it to ours by a veth pair. Both ends have the
 // given name, and are the .1 (ours) and .2 of the /24 that starts with prefix.
@@ -60,7 +62,7 @@ func NewHost(name, prefix string) (*Host, error) {
 		if err := unix.Unshare(unix.CLONE_NEWNET); err != nil {
 			return fmt.Errorf("create network namespace: %w", err)
 		}
-		h.file, err = os.Open("/proc/thread-self/ns/net")
+		h.fd, err = unix.Open("/proc/thread-self/ns/net", unix.O_RDONLY|unix.O_CLOEXEC, 0)
 		return err
 	})
 	if err != nil {
@@ -81,13 +83,13 @@ func NewHost(name, prefix string) (*Host, error) {
 }
 
 // Path names the host's namespace to other programs.
-func (h *Host) Path() string { return fmt.Sprintf("/proc/%d/fd/%d", os.Getpid(), h.file.Fd()) }
+func (h *Host) Path() string { return fmt.Sprintf("/proc/%d/fd/%d", os.Getpid(), h.fd) }
 
 // Do runs f on the host. Sockets that f opens and processes that it starts stay
 // there, but goroutines that it starts don't.
 func (h *Host) Do(f func() error) error {
 	return andReturn(func() error {
-		if err := unix.Setns(int(h.file.Fd()), unix.CLONE_NEWNET); err != nil {
+		if err := unix.Setns(h.fd, unix.CLONE_NEWNET); err != nil {
 			return fmt.Errorf("enter network namespace: %w", err)
 		}
 		return f()
