@@ -125,7 +125,9 @@ func (c *Controller) Run(ctx context.Context, ready func()) {
 	if !cache.WaitForCacheSync(ctx.Done(), c.cluster.Synced, c.claims.Synced, c.services.synced, c.dedicated.synced) {
 		return
 	}
-	c.reroute(append(c.ledger.servers(), c.firstComers()...)...)
+	matched := c.firstComers()
+	c.bookPublished(matched)
+	c.reroute(append(c.ledger.servers(), matched...)...)
 	ready()
 
 	if c.options.ManageServices {
