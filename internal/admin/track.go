@@ -35,8 +35,7 @@ func (s *Server) TrackReloads() func(error) {
 
 // Pools counts what each pool has.
 type Pools interface {
-	PortCounts(report func(pool, state string, n int))
-	SetAsideCounts(report func(pool string, n int))
+	PortCounts(report func(pool, state string, all, setAside int))
 	ServiceCounts(report func(pool, state string, n int))
 }
 
@@ -44,13 +43,15 @@ type Pools interface {
 func (s *Server) TrackPools(leader func() (Pools, bool)) {
 	var (
 		ports    = describe("relay_pool_ports", "Public ports of each pool.", "pool", "state")
-		setAside = describe("relay_pool_set_aside_ports", "Free ports that only a server that asks for one can have.", "pool")
+		setAside = describe("relay_pool_set_aside_ports", "Public ports that only a server that asks for one can have.", "pool", "state")
 		services = describe("relay_pool_services", "Services of each pool, by whether they have an address.", "pool", "state")
 	)
 	s.registry.MustRegister(prometheus.CollectorFunc(func(out chan<- prometheus.Metric) {
 		if pools, leading := leader(); leading {
-			pools.PortCounts(func(pool, state string, n int) { series(out).gauge(ports, float64(n), pool, state) })
-			pools.SetAsideCounts(func(pool string, n int) { series(out).gauge(setAside, float64(n), pool) })
+			pools.PortCounts(func(pool, state string, all, aside int) {
+				series(out).gauge(ports, float64(all), pool, state)
+				series(out).gauge(setAside, float64(aside), pool, state)
+			})
 			pools.ServiceCounts(func(pool, state string, n int) { series(out).gauge(services, float64(n), pool, state) })
 		}
 	}))

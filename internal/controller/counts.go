@@ -4,21 +4,15 @@ import (
 	"time"
 )
 
-// PortCounts reports how many ports each pool has in each state.
-func (c *Controller) PortCounts(report func(pool, state string, ports int)) {
+// PortCounts reports how many ports each pool has in each state, and how many of
+// those only a server that asks for one can have.
+func (c *Controller) PortCounts(report func(pool, state string, ports, setAside int)) {
 	for name, pool := range c.pools {
-		u := c.ledger.usage(pool, time.Now())
-		report(name, "used", u.used)
-		report(name, "retained", u.retained)
-		report(name, "quarantined", u.resting)
-		report(name, "free", u.free)
-	}
-}
-
-// SetAsideCounts reports how many of each pool's free ports only a server that asks for one can have.
-func (c *Controller) SetAsideCounts(report func(pool string, ports int)) {
-	for name, pool := range c.pools {
-		report(name, c.ledger.usage(pool, time.Now()).setAside)
+		all, setAside := c.ledger.usage(pool, time.Now())
+		report(name, "used", all.used, setAside.used)
+		report(name, "retained", all.retained, setAside.retained)
+		report(name, "quarantined", all.resting, setAside.resting)
+		report(name, "free", all.free, setAside.free)
 	}
 }
 

@@ -99,30 +99,33 @@ func (l *ledger) inUse(pool string, ports, except route.PortRange) bool {
 	return false
 }
 
-// usage counts a pool's ports. Those in use may lie outside a range that has shrunk.
-type usage struct {
-	used, retained, resting, free int
-	setAside                      int // of the free ones
-}
+// usage is a number of ports in each state.
+type usage struct{ used, retained, resting, free int }
 
-func (l *ledger) usage(pool *Pool, now time.Time) (u usage) {
+// usage counts a pool's ports, and those of them that it sets aside. Those in use may lie outside a range that has shrunk.
+func (l *ledger) usage(pool *Pool, now time.Time) (all, setAside usage) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for port, c := range &l.claims {
-		switch inPool := pool.Ports.Contains(uint16(port)); {
-		case c != nil && !c.released:
-			if c.pool == pool.Name && c.retained {
-				u.retained++
-			} else if c.pool == pool.Name {
-				u.used++
-			}
-		case inPool && c != nil && now.Before(c.since.Add(pool.Quarantine)):
-			u.resting++
-		case inPool:
-			if u.free++; pool.setsAside(uint16(port)) {
-				u.setAside++
-			}
+		all.count(pool, uint16(port), c, now)
+		if pool.setsAside(uint16(port)) {
+			setAside.count(pool, uint16(port), c, now)
 		}
 	}
-	return u
+	return all, setAside
+}
+
+func (u *usage) count(pool *Pool, port uint16, c *claim, now time.Time) {
+	switch inPool := pool.Ports.Contains(port); {
+	case c != nil && !c.released:
+		if c.pool == pool.Name && c.retained {
+			u.retained++
+		} else if c.pool == pool.Name {
+			u.used++
+		}
+	case inPool && c != nil && now.Before(c.since.Add(pool.Quarantine)):
+		u.resting++
+	case inPool:
+		u.free++
+	}
 }

@@ -55,6 +55,10 @@ var healthy = history{
 	"leader relay_pool_services pool=default state=ready":   "1x30",
 	"leader relay_pool_services pool=default state=pending": "0x30",
 
+	setAside + "used":        "0x30",
+	setAside + "quarantined": "0x30",
+	setAside + "free":        "0x30",
+
 	"standby up":                            "1x30",
 	"standby relay_leader":                  "0x30",
 	"standby relay_xds_edges state=current": "0x30",

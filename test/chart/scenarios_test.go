@@ -19,6 +19,7 @@ const (
 	tcpDrops = "edge relay_drops_total protocol=tcp reason="
 	transit  = "edge relay_transit_seconds_bucket le="
 	ports    = "leader relay_pool_ports pool=default state="
+	setAside = "leader relay_pool_set_aside_ports pool=default state="
 	pending  = " relay_pool_services pool=default state=pending"
 )
 
@@ -77,8 +78,9 @@ var scenarios = []scenario{
 
 	{"quarantine fills a pool", history{ports + "quarantined": "15x30", ports + "free": "5x30"},
 		"RelayPoolNearlyFull", "pool=default", "The pool default is 95% full"},
-	{"the free ports are set aside", history{"leader relay_pool_set_aside_ports pool=default": "20x30"},
+	{"the free ports are set aside", history{setAside + "free": "20x30"},
 		"RelayPoolNearlyFull", "pool=default", "The pool default is 100% full"},
+	{name: "only the ports that are set aside are full", changes: history{ports + "used": "990x30", setAside + "used": "990x30"}},
 	{name: "a pool of one port", changes: history{ports + "used": "1x30", ports + "free": "0x30"}},
 
 	{"no address, under two leaders in turn", history{"leader" + pending: "1x25 stale", "standby" + pending: "_x26 1x4"},

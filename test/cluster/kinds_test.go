@@ -173,7 +173,8 @@ func TestRequestedPortAndIsolation(t *testing.T) {
 
 	g := w.runPod("survival", example(w, "public-port.yaml", ""), fmt.Sprint("public-port=", w.port(2)))
 	g.waitEndpoint(w.endpoint(2))
-	relay.WaitMetric(3, "relay_pool_set_aside_ports")
+	relay.WaitMetric(3, "relay_pool_set_aside_ports", "free")
+	relay.WaitMetric(1, "relay_pool_set_aside_ports", "used")
 	assert.False(t, g.ready())
 	assert.True(t, rig.Refused(t, w.endpoint(2)))
 	g.annotate("isolated", nil)

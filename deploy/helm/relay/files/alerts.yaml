@@ -98,10 +98,10 @@ groups:
 
       # Only the leader has the pools' metrics. These two drop its name, so that a new leader doesn't reset them.
       - alert: RelayPoolNearlyFull
-        # Free ports that are set aside for requests are no room for other servers. A pool of one port is meant to be full.
+        # Ports that are set aside for requests are no room for other servers. A pool of one port is meant to be full.
         expr: >-
-          sum by (namespace, job, pool) (relay_pool_ports{job="relay", state!="free"})
-          / (sum by (namespace, job, pool) (relay_pool_ports{job="relay"} or -relay_pool_set_aside_ports{job="relay"}) > 1)
+          sum by (namespace, job, pool) (relay_pool_ports{job="relay", state!="free"} - relay_pool_set_aside_ports{job="relay"})
+          / (sum by (namespace, job, pool) (relay_pool_ports{job="relay"} - relay_pool_set_aside_ports{job="relay"}) > 1)
           > 0.9
         for: 5m
         labels: {severity: warning}
