@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"slices"
 	"strings"
@@ -11,6 +12,10 @@ import (
 	"gameserver.relay/relay/bench/lab"
 	"gameserver.relay/relay/bench/report"
 )
+
+// settleTime follows a heavy contestant. Two seconds after large blocks are freed, a virtual
+// machine may hand them back to its host, and that would stall the next one's turn.
+const settleTime = 5 * time.Second
 
 // bench is one invocation.
 type bench struct {
@@ -76,17 +81,17 @@ func (s *settings) measure() (err error) {
 	return nil
 }
 
-// playRounds interleaves the trials and the contestants, and starts each round
-// at a different place in the list, so that the machine's moods fall on all alike.
+// playRounds interleaves the trials and shuffles the contestants, so that the
+// machine's moods, and what one leaves behind for the next, fall on all alike.
 func (b *bench) playRounds(name string, trials []trial) {
 	for _, t := range trials {
 		b.report.Trials = append(b.report.Trials, t.Trial)
 	}
 	for round := range b.rounds {
-		start, first := time.Now(), round*max(1, len(b.entries)/b.rounds)
+		start, order := time.Now(), rand.New(rand.NewPCG(uint64(round), 0))
 		for _, t := range trials {
-			for i := range b.entries {
-				c := b.entries[(first+i)%len(b.entries)]
+			for _, i := range order.Perm(len(b.entries)) {
+				c := b.entries[i]
 				if !c.Can(t.plan) || t.skip != nil && t.skip(c, round) {
 					continue
 				}
@@ -102,6 +107,9 @@ func (b *bench) playRounds(name string, trials []trial) {
 func (b *bench) playTurn(t trial, c contestant.Contestant, round int) error {
 	if c.Missing != nil {
 		return c.Missing
+	}
+	if c.Heavy {
+		defer time.Sleep(settleTime)
 	}
 	stop := func() {}
 	defer func() { stop() }()

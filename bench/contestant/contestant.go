@@ -27,6 +27,7 @@ type Contestant struct {
 	Missing       error // why it can't run here
 	Relay         bool
 	InKernel      bool // it forwards in the sender's softirq, on the generator's CPU
+	Heavy         bool // its exit frees large blocks of memory
 
 	Can   func(Plan) bool
 	Start func(*lab.Lab, Plan) (*Running, error)

@@ -15,7 +15,7 @@ import (
 func quilkin() Contestant {
 	version, err := versionOf("quilkin", "--version")
 	return Contestant{
-		Name: "quilkin", Version: version, Missing: err,
+		Name: "quilkin", Version: version, Missing: err, Heavy: true,
 		Can: func(p Plan) bool { return p.Tokens > 0 || p == Plan{Servers: 1, UDP: true} },
 		Start: func(l *lab.Lab, p Plan) (*Running, error) {
 			config, args := "version: v1alpha1\n", []string{"--config", configFile(l), "--admin.address", adminAddr,

@@ -30,7 +30,7 @@ func relay(name, binary string, flags ...string) Contestant {
 	}
 	return Contestant{
 		Name: name, Version: strings.TrimSpace(revision(path) + " " + options), Missing: err,
-		Relay: true, InKernel: offload,
+		Relay: true, InKernel: offload, Heavy: offload,
 		Can: func(Plan) bool { return true },
 		Start: func(l *lab.Lab, p Plan) (*Running, error) {
 			args := slices.Concat(command[1:], []string{"serve", "--config", configFile(l), "--admin", adminAddr}, flags)
