@@ -17,12 +17,11 @@ import (
 type budgeted struct{ *Controller }
 
 func (c budgeted) ask(key discovery.Key, tokens []string) (has []string, routed bool) {
-	return c.askAs(&discovery.Server{Key: key}, tokens, policy{})
+	return c.askWith(key, tokens, policy{})
 }
 
-func (c budgeted) askAs(s *discovery.Server, tokens []string, options policy) (has []string, routed bool) {
-	key := s.Key
-	v := view{key: key, server: s, pod: discovery.Pod{IPs: []netip.Addr{netip.MustParseAddr("10.0.0.1")}}}
+func (c budgeted) askWith(key discovery.Key, tokens []string, options policy) (has []string, routed bool) {
+	v := view{key: key, pod: discovery.Pod{IPs: []netip.Addr{netip.MustParseAddr("10.0.0.1")}}}
 	next := &matchedServer{wanted: tokens}
 	next.terms = terms{pool: "matches", owner: owner{Key: key, uid: types.UID(key.Name)}, policy: options}
 	var old matchedServer
@@ -161,12 +160,12 @@ func TestNewLeaderLeavesOutTheLargestRoutes(t *testing.T) {
 
 func TestOptionsChangeWhileTokensAreRefused(t *testing.T) {
 	c, most := newBudgeted(), mostTokens()
-	s := &discovery.Server{Key: discovery.Key{Namespace: "games", Name: "arena"}}
-	c.askAs(s, most[:1], policy{Isolated: true})
+	key := discovery.Key{Namespace: "games", Name: "arena"}
+	c.askWith(key, most[:1], policy{Isolated: true})
 	c.fill("games", most)
 
-	has, _ := c.askAs(s, most, policy{})
+	has, _ := c.askWith(key, most, policy{})
 	assert.Equal(t, most[:1], has)
-	assert.NotNil(t, c.budget.refusal(s.Key))
-	assert.False(t, c.matched.known[s.Key].policy.Isolated)
+	assert.NotNil(t, c.budget.refusal(key))
+	assert.False(t, c.matched.known[key].policy.Isolated)
 }
