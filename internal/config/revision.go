@@ -50,7 +50,7 @@ func (s *Settings) revision(c contents) (Revision, error) {
 	if allow, given := options["allow"]; given && len(allow) == 0 {
 		r.Warnings = append(r.Warnings, cmp.Or(s.Origins["allow"], c.settings["allow"].origin)+": the list is empty, so nobody is admitted")
 	}
-	if r.Defaults, err = rule.ApplyDefaults(rules, options, s.SidecarKeyFile != ""); err != nil {
+	if r.Defaults, err = rule.ApplyDefaults(rules, options, rule.Edge{SidecarKey: s.SidecarKeyFile != "", Offload: s.Offload != "off"}); err != nil {
 		return r, err
 	}
 	if r.Rules, err = rule.NewSet(rules, s.PublicPorts()); err != nil {

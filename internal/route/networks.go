@@ -49,21 +49,25 @@ func NetworksOf(prefixes ...netip.Prefix) Networks {
 
 // ParseNetworks reads networks and single addresses, with commas or white space between them.
 func ParseNetworks(text string) (Networks, error) {
-	var prefixes []netip.Prefix
+	prefixes, err := parsePrefixes(text)
+	return NetworksOf(prefixes...), err
+}
+
+func parsePrefixes(text string) (prefixes []netip.Prefix, err error) {
 	for item := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == ',' || unicode.IsSpace(r) }) {
 		p, err := netip.ParsePrefix(item)
 		if addr, notAddr := netip.ParseAddr(item); notAddr == nil && addr.Zone() == "" {
 			p, err = addr.Prefix(addr.BitLen())
 		}
 		if err != nil {
-			return Networks{}, fmt.Errorf("%.60q is not an address, or a network such as 192.0.2.0/24", item)
+			return nil, fmt.Errorf("%.60q is not an address, or a network such as 192.0.2.0/24", item)
 		}
 		if p.Addr().Is4In6() && p.Bits() >= 96 { // players' addresses are always unmapped
 			p = netip.PrefixFrom(p.Addr().Unmap(), p.Bits()-96)
 		}
-		prefixes = append(prefixes, p)
+		prefixes = append(prefixes, p.Masked())
 	}
-	return NetworksOf(prefixes...), nil
+	return prefixes, nil
 }
 
 // Add adds the networks in text, which must have at least one.
@@ -84,7 +88,7 @@ func (n Networks) Contains(addr netip.Addr) bool { return n.find(addr).IsValid()
 
 func (n Networks) String() string {
 	var items []string
-	for _, p := range n.prefixes() {
+	for _, p := range n.Prefixes() {
 		items = append(items, p.String())
 	}
 	return strings.Join(items, ",")
@@ -94,12 +98,12 @@ func (n Networks) union(o Networks) Networks {
 	if n.Empty() || o.Empty() {
 		return Networks{n.packed + o.packed}
 	}
-	return NetworksOf(append(n.prefixes(), o.prefixes()...)...)
+	return NetworksOf(append(n.Prefixes(), o.Prefixes()...)...)
 }
 
 func (n Networks) intersection(o Networks) Networks {
 	within := func(a, b Networks) []netip.Prefix {
-		return slices.DeleteFunc(a.prefixes(), func(p netip.Prefix) bool {
+		return slices.DeleteFunc(a.Prefixes(), func(p netip.Prefix) bool {
 			outer := b.find(p.Addr())
 			return !outer.IsValid() || outer.Bits() > p.Bits()
 		})
@@ -126,7 +130,8 @@ func (n Networks) at(i int) netip.Prefix {
 	return netip.PrefixFrom(addr, int(b[17]))
 }
 
-func (n Networks) prefixes() []netip.Prefix {
+// Prefixes lists the networks, which are sorted and disjoint.
+func (n Networks) Prefixes() []netip.Prefix {
 	prefixes := make([]netip.Prefix, len(n.packed)/packedSize)
 	for i := range prefixes {
 		prefixes[i] = n.at(i)

@@ -36,6 +36,9 @@ func (p *Policy) options() []option {
 		{"sidecar", &p.Sidecar},
 		{"balance", &p.Balance},
 		{"max-connection-age", &p.MaxAge},
+		{"tcp-path", &p.TCPPath},
+		{"outbound", &p.Outbound},
+		{"outbound-rate", &p.OutboundRate},
 	}
 }
 
@@ -171,6 +174,19 @@ var balanceNames = []string{RoundRobin: "round-robin", LeastSessions: "least-ses
 func (b *Balance) set(text string) error { return setByName(b, balanceNames, text) }
 
 func (b *Balance) text() string { return balanceNames[*b] }
+
+var tcpPathNames = []string{Splice: "splice", Kernel: "kernel"}
+
+func (p *TCPPath) set(text string) error { return setByName(p, tcpPathNames, text) }
+
+func (p *TCPPath) text() string { return tcpPathNames[*p] }
+
+func (d *Destinations) set(text string) (err error) {
+	*d, err = ParseDestinations(text)
+	return err
+}
+
+func (d *Destinations) text() string { return d.listed }
 
 // setByName sets p to the index of text in names. Zero is unset, and has no name.
 func setByName[T ~uint8](p *T, names []string, text string) error {

@@ -25,6 +25,12 @@ type Policy struct {
 	Balance Balance
 	MaxAge  Age // of a TCP connection
 
+	TCPPath TCPPath
+
+	// What the game may send to strangers from its public address and port. It needs a sidecar.
+	Outbound     Destinations
+	OutboundRate Limit // datagrams a second
+
 	Tenant Restrictions
 }
 
@@ -40,6 +46,18 @@ const (
 	LeastSessions
 	Hash // of the player's IP address
 )
+
+// TCPPath is how an edge forwards a connection.
+type TCPPath uint8
+
+// The paths.
+const (
+	Splice TCPPath = iota + 1 // the edge ends the connection, and makes another to the server
+	Kernel                    // the kernel forwards it packet by packet
+)
+
+// DefaultOutboundRate is enough to answer a master server's checks, and too little for an attack.
+const DefaultOutboundRate Limit = 100
 
 // Age is a limit on how long a connection lasts.
 type Age time.Duration
@@ -102,7 +120,7 @@ func (p Policy) WithDefaults(defaults Policy) Policy {
 	p.SessionRate = lower(p.SessionRate, p.Tenant.SessionRate)
 	p.PacketRate = lower(p.PacketRate, p.Tenant.PacketRate)
 	p.MaxAge = lower(p.MaxAge, p.Tenant.MaxAge)
-	p.Tenant = Restrictions{Allow: p.Tenant.Allow, Deny: p.Tenant.Deny}
+	p.Tenant = Restrictions{Allow: p.Tenant.Allow, Deny: p.Tenant.Deny, Outbound: p.Tenant.Outbound}
 	return p
 }
 
@@ -131,7 +149,10 @@ func (p *Policy) NeedsRelay() bool {
 	if q.Balance != Hash {
 		q.Balance = 0
 	}
-	q.Sidecar = max(q.Sidecar, 0)
+	if q.Sidecar = max(q.Sidecar, 0); !q.Sidecar.On() {
+		q.Outbound, q.OutboundRate, q.Tenant.Outbound = Destinations{}, 0, Destinations{}
+	}
+	q.TCPPath = 0
 	return q != Policy{}
 }
 

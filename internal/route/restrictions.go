@@ -1,5 +1,7 @@
 package route
 
+import "cmp"
+
 // Restrictions are a tenant's lists and limits, which can only tighten the operator's.
 //
 // They stay apart from the rest of a Policy for two reasons. Only an edge knows its own
@@ -9,16 +11,17 @@ type Restrictions struct {
 	Allow, Deny                          Networks
 	MaxSessions, SessionRate, PacketRate Limit
 	MaxAge                               Age
+	Outbound                             Destinations
 }
 
 // Restrictions returns the lists and the limits of p. A limit that is off restricts nothing.
 func (p Policy) Restrictions() Restrictions {
-	return Restrictions{p.Allow, p.Deny, p.MaxSessions.ifLimited(), p.SessionRate.ifLimited(), p.PacketRate.ifLimited(), max(p.MaxAge, 0)}
+	return Restrictions{p.Allow, p.Deny, p.MaxSessions.ifLimited(), p.SessionRate.ifLimited(), p.PacketRate.ifLimited(), max(p.MaxAge, 0), p.Outbound}
 }
 
 // Policy returns a policy that has just these options.
 func (r Restrictions) Policy() Policy {
-	return Policy{Allow: r.Allow, Deny: r.Deny, MaxSessions: r.MaxSessions, SessionRate: r.SessionRate, PacketRate: r.PacketRate, MaxAge: r.MaxAge}
+	return Policy{Allow: r.Allow, Deny: r.Deny, MaxSessions: r.MaxSessions, SessionRate: r.SessionRate, PacketRate: r.PacketRate, MaxAge: r.MaxAge, Outbound: r.Outbound}
 }
 
 // AsTenantOf combines a tenant's policy with its operator's. The tenant's lists and limits become
@@ -26,6 +29,9 @@ func (r Restrictions) Policy() Policy {
 func (p Policy) AsTenantOf(operator Policy) Policy {
 	restrictions := p.Restrictions()
 	p.Allow, p.Deny, p.MaxSessions, p.SessionRate, p.PacketRate, p.MaxAge = Networks{}, Networks{}, 0, 0, 0, 0
+	if p.Outbound = (Destinations{}); p.OutboundRate != 0 {
+		p.OutboundRate = min(p.OutboundRate, cmp.Or(operator.OutboundRate, DefaultOutboundRate))
+	}
 	p = p.WithDefaults(operator)
 	p.Tenant = restrictions
 	return p
@@ -56,6 +62,7 @@ func (p Policy) Flatten() Policy {
 	if p.SessionRate == 0 && t.SessionRate > DefaultLimits.SessionRate {
 		t.SessionRate = 0
 	}
+	p.Outbound = p.Outbound.narrowed(t.Outbound)
 	p = p.WithDefaults(Policy{Allow: t.Allow, Deny: t.Deny})
 	p.Tenant = Restrictions{}
 	return p

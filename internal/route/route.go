@@ -4,6 +4,7 @@ package route
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"net/netip"
 	"reflect"
@@ -91,6 +92,10 @@ type Route struct {
 	// Tenant picks the key that is shared with a sidecar, so that one tenant's is
 	// of no use against another. It is the server's namespace, if it has one.
 	Tenant string
+
+	// Public are the addresses that players dial, on a route with outbound traffic, which leaves from one
+	// that the edge has. A static route has none, and sends from the address that it listens on.
+	Public []netip.Addr
 }
 
 // Equal reports whether the two routes are equal in every field.
@@ -126,6 +131,19 @@ func (r Route) KeepsSessionsOf(old Route) bool {
 // SameServer reports whether r leads to the server that had this owner and these backends.
 func (r Route) SameServer(owner string, backends ...netip.AddrPort) bool {
 	return r.Owner == owner || r.Static && slices.ContainsFunc(backends, r.HasBackend)
+}
+
+// CheckKernelTCP says why the route's connections can't be forwarded packet by packet, whatever the edge.
+func (r *Route) CheckKernelTCP() error {
+	switch p := &r.Policy; {
+	case r.Kind != Plain:
+		return errors.New("the edge must read a connection's first bytes to find its server")
+	case p.Balance != 0:
+		return errors.New("the edge must make the connection itself to try another of a balanced route's backends")
+	case p.Header > NoHeader && !p.Sidecar.On():
+		return errors.New("the edge must write a PROXY header into the connection")
+	}
+	return nil
 }
 
 // HasBackend reports whether a backend is one of the route's, draining or not.

@@ -55,6 +55,12 @@ func (c *Client) Edge(ctx context.Context) (body Edge, err error) {
 	return body, err
 }
 
+// Agent returns an agent's state, and its Pods.
+func (c *Client) Agent(ctx context.Context) (body Agent, err error) {
+	err = c.get(ctx, "/pods", "", &body)
+	return body, err
+}
+
 // Routes returns a server's routes, or all of them if server is empty.
 func (c *Client) Routes(ctx context.Context, server string) ([]Route, error) {
 	var body Routes

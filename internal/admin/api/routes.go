@@ -27,7 +27,17 @@ type Route struct {
 	Sessions int64            `json:"sessions"`
 	Traffic
 
+	PathReason string    `json:"path_reason,omitempty"` // why a route with tcp-path: kernel is spliced
+	Outbound   *Outbound `json:"outbound,omitempty"`    // absent without that option
+
 	AdmitsNobody bool `json:"admits_nobody,omitempty"` // as with an empty allow list, its own or the edge's
+}
+
+// Outbound is the state of a route's outbound traffic on one edge.
+type Outbound struct {
+	Error    string `json:"error,omitempty"` // why the edge can't send from the public address
+	Accepted bool   `json:"accepted"`        // the sidecar or agent knows that it can send through this edge
+	Packets  uint64 `json:"packets"`
 }
 
 // The paths by which a session can travel.

@@ -16,6 +16,7 @@ type Session struct {
 	PseudoIPv4  netip.Addr     `json:"stand_in,omitzero"` // the pseudo-IPv4 address that an IPv4-only game behind a sidecar sees instead
 	Backend     netip.AddrPort `json:"backend"`
 	Path        string         `json:"path"`
+	Direct      bool           `json:"direct,omitempty"`       // it has no header, since the kernel of the game's Pod translates its addresses
 	Via         netip.AddrPort `json:"via,omitzero"`           // the peer that a moved session's datagrams come through
 	Answered    bool           `json:"answered"`               // the server has sent a datagram, or accepted
 	IdleSeconds float64        `json:"idle_seconds,omitempty"` // since a UDP player last sent

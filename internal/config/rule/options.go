@@ -31,12 +31,17 @@ var optionHelp = map[string]struct {
 	"sidecar":             {"", "", schema.AnyOf(schema.Bool, schema.Port), "the server has a sidecar: true, or the port that it listens on"},
 	"balance":             {"round-robin|least-sessions|hash", "round-robin", schema.Enum("round-robin", "least-sessions", "hash"), "how a static route with several targets picks one"},
 	"max-connection-age":  {"DURATION", "", schema.AnyOf(schema.Duration, offForm), "close TCP connections to shared ports after this long, so that they are balanced again"},
+	"tcp-path":            {"splice|kernel", "splice", schema.Enum("splice", "kernel"), "with kernel and --offload, forward TCP packet by packet, so that the game faces the player's handshake"},
+	"outbound":            {"", "", schema.AnyOf(schema.String, offForm), "the networks to which a game with a sidecar may send from its public address and port"},
+	"outbound-rate":       {"", "", limitForm, "datagrams a second that it may send there; 100 by default"},
 }
 
 // IsOption reports whether a setting is a route option.
 func IsOption(name string) bool { return optionHelp[name].form != nil }
 
-func isRepeatable(option string) bool { return option == "allow" || option == "deny" }
+func isRepeatable(option string) bool {
+	return option == "allow" || option == "deny" || option == "outbound"
+}
 
 // Options are the texts given for the options of a route.Policy, by name.
 type Options map[string][]string
@@ -83,7 +88,7 @@ func (o Options) Keys() schema.Object {
 // Define defines the options as flags, which are the defaults of every route.
 func (o Options) Define(fs *pflag.FlagSet) {
 	for _, name := range route.OptionNames {
-		if name != "sidecar" { // that is a fact about one server, so it has no default
+		if optionHelp[name].placeholder != "" { // the others are about one server, and have no default
 			v := o.value(name)
 			v.Text = optionHelp[name].byDefault
 			fs.Var(v, name, optionHelp[name].usage)

@@ -9,18 +9,24 @@ import (
 	"gameserver.relay/relay/internal/route"
 )
 
+// Edge says which of the settings that some options need are given.
+type Edge struct{ SidecarKey, Offload bool }
+
 // ApplyDefaults gives each rule with several targets a way to balance, and checks
 // every rule's policy. It returns the default policy of all routes.
-func ApplyDefaults(rules []Rule, options Options, hasSidecarKey bool) (route.Policy, error) {
+func ApplyDefaults(rules []Rule, options Options, edge Edge) (route.Policy, error) {
 	defaults := options.policy().WithDefaults(route.DefaultLimits)
 	balance := cmp.Or(defaults.Balance, route.RoundRobin)
 	defaults.Balance = 0 // otherwise the two addresses of one server would be balanced
+	if defaults.TCPPath == route.Kernel && !edge.Offload {
+		return defaults, errNoOffload
+	}
 	for i := range rules {
 		r := &rules[i]
 		if len(r.Targets) > 1 {
 			r.Policy.Balance = cmp.Or(r.Policy.Balance, balance)
 		}
-		if err := r.checkPolicy(defaults, hasSidecarKey); err != nil {
+		if err := r.checkPolicy(defaults, edge); err != nil {
 			return defaults, fmt.Errorf("%s: %w", r.Origin, err)
 		}
 	}
@@ -28,10 +34,10 @@ func ApplyDefaults(rules []Rule, options Options, hasSidecarKey bool) (route.Pol
 }
 
 // checkPolicy refuses options that would have no effect.
-func (r *Rule) checkPolicy(defaults route.Policy, hasSidecarKey bool) error {
+func (r *Rule) checkPolicy(defaults route.Policy, edge Edge) error {
 	onlyUDP := r.Kind != route.Ping && !slices.Contains(r.Protocols, route.TCP)
 	switch p := r.Policy; {
-	case p.Sidecar.On() && !hasSidecarKey:
+	case p.Sidecar.On() && !edge.SidecarKey:
 		return errors.New("a route with a sidecar needs --sidecar-key-file")
 	case p.MaxAge > 0 && p.Balance == 0:
 		return errors.New("max-connection-age is for a route with several targets, or with balance")
@@ -39,6 +45,38 @@ func (r *Rule) checkPolicy(defaults route.Policy, hasSidecarKey bool) error {
 		return errors.New("a route can have proxy-protocol or a sidecar, and not both")
 	case !p.Sidecar.On() && onlyUDP && cmp.Or(p.Header, defaults.Header) == route.V1:
 		return errors.New("proxy-protocol v1 is for TCP only: use v2, or turn it off for this route")
+	}
+	return cmp.Or(r.checkTCPPath(defaults, edge), r.checkOutbound())
+}
+
+var errNoOffload = errors.New("tcp-path: kernel needs --offload")
+
+func (r *Rule) checkTCPPath(defaults route.Policy, edge Edge) error {
+	if r.Policy.TCPPath != route.Kernel {
+		return nil
+	}
+	switch err := (&route.Route{Kind: r.Kind, Policy: r.Policy.WithDefaults(defaults)}).CheckKernelTCP(); {
+	case !slices.Contains(r.Protocols, route.TCP):
+		return errors.New("tcp-path is for a route with TCP")
+	case !edge.Offload:
+		return errNoOffload
+	case err != nil:
+		return fmt.Errorf("tcp-path: kernel is for a plain route, and %w", err)
+	}
+	return nil
+}
+
+func (r *Rule) checkOutbound() error {
+	switch p := r.Policy; {
+	case !p.Outbound.On() && p.OutboundRate != 0:
+		return errors.New("outbound-rate has no effect without outbound")
+	case !p.Outbound.On():
+	case !p.Sidecar.On():
+		return errors.New("outbound needs a sidecar or an agent beside the game: set sidecar")
+	case !slices.Contains(r.Protocols, route.UDP):
+		return errors.New("outbound is for a route with UDP")
+	case r.Kind != route.Plain || p.Balance != 0:
+		return errors.New("outbound needs a port that leads to one server, or its answers could go to another")
 	}
 	return nil
 }

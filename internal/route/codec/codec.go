@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/netip"
 	"slices"
 	"strings"
 
@@ -39,6 +40,7 @@ func fields(r *route.Route) []field {
 		{"token-size", &r.Capture.Size},
 		{"token-prefix", &r.Capture.Prefix},
 		{"token-strip", &r.Capture.Strip},
+		{"public", &r.Public},
 		{"policy", &r.Policy},
 		{"restrictions", &r.Policy.Tenant},
 		{"allow-list", &r.Policy.Allow},
@@ -75,6 +77,8 @@ func (f field) take(share func(route.Networks) string) (value any) {
 			words = append(words, base64.StdEncoding.EncodeToString([]byte(item)))
 		}
 		return strings.Join(words, " ")
+	case *[]netip.Addr:
+		return strings.Trim(fmt.Sprint(*p), "[]")
 	case *route.Policy:
 		return p.String()
 	case *route.Restrictions:
@@ -127,6 +131,14 @@ func (f field) set(value any, lists Lists) (err error) {
 				return errors.New("has a token or name that is not base64") // without quoting it, since tokens are secret
 			}
 			*p = append(*p, string(item))
+		}
+	case *[]netip.Addr:
+		for word := range strings.FieldsSeq(text) {
+			addr, err := netip.ParseAddr(word)
+			if err != nil {
+				return fmt.Errorf("%.60q is not an address", word)
+			}
+			*p = append(*p, addr)
 		}
 	case *route.Policy:
 		*p, err = route.ParsePolicy(text)
