@@ -30,6 +30,7 @@ spec:
                 runAsNonRoot: false
                 allowPrivilegeEscalation: false
                 readOnlyRootFilesystem: true
+                # Add NET_RAW if the server has the option outbound. Nothing else needs it.
                 capabilities: {drop: [ALL], add: [NET_ADMIN]}
               resources:
                 requests: {cpu: 50m, memory: 32Mi}
