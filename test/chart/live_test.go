@@ -128,6 +128,32 @@ func TestUpgradesOfALiveInstall(t *testing.T) {
 		before := edges()
 		require.NoError(t, upgrade(t, "old", "", "--reuse-values"))
 		assert.Equal(t, before, edges())
+
+		require.NoError(t, upgrade(t, "old", "", "--reuse-values", "--set=agent.enabled=true"))
+		rig.Must(server.AppsV1().DaemonSets("edge").Get(t.Context(), "old-agent", metav1.GetOptions{}))(t)
+	})
+
+	t.Run("the notes say when Pod Security keeps the agents out", func(t *testing.T) {
+		args := []string{"upgrade", "--install", "strict", chart, "--namespace=strict", "--create-namespace", "--kubeconfig=" + server.Kubeconfig}
+		install := func() []string { return warnings(rig.Must(helm(t, args, `crd: {install: false}`, withAgent))(t)) }
+		assert.Empty(t, install())
+		label := []byte(`{"metadata": {"labels": {"pod-security.kubernetes.io/enforce": "baseline"}}}`)
+		rig.Must(server.CoreV1().Namespaces().Patch(t.Context(), "strict", types.MergePatchType, label, metav1.PatchOptions{}))(t)
+		assert.Equal(t, []string{"No agent can start under the Pod Security level baseline. " +
+			"Run: kubectl label --overwrite namespace strict pod-security.kubernetes.io/enforce=privileged"}, install())
+	})
+
+	t.Run("the agent's example passes the level restricted, and the sidecar's doesn't", func(t *testing.T) {
+		games := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "games", Labels: map[string]string{"pod-security.kubernetes.io/enforce": "restricted"}}}
+		rig.Must(server.CoreV1().Namespaces().Create(t.Context(), games, metav1.CreateOptions{}))(t)
+		create := func(name string) error {
+			example := rig.Must(kube.Part(rig.Path("deploy/examples/"+name+".yaml"), "spec.template.spec.template"))(t)
+			pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: as[corev1.PodTemplateSpec](t, example).Spec}
+			_, err := server.CoreV1().Pods(games.Name).Create(t.Context(), pod, metav1.CreateOptions{})
+			return err
+		}
+		assert.NoError(t, create("agent"))
+		assert.ErrorContains(t, create("sidecar"), "violates PodSecurity")
 	})
 
 	t.Run("removing the last namespace doesn't serve them all", func(t *testing.T) {

@@ -105,8 +105,10 @@ func as[T any](t *testing.T, object *unstructured.Unstructured) (typed T) {
 
 func (m manifest) pod(t *testing.T, component string) corev1.PodTemplateSpec {
 	t.Helper()
-	if component == "edge" && m.all("DaemonSet") != nil {
-		return as[appsv1.DaemonSet](t, m.find(t, "DaemonSet", "relay-edge")).Spec.Template
+	for _, object := range m.all("DaemonSet") {
+		if object.GetName() == "relay-"+component {
+			return as[appsv1.DaemonSet](t, object).Spec.Template
+		}
 	}
 	return as[appsv1.Deployment](t, m.find(t, "Deployment", "relay-"+component)).Spec.Template
 }

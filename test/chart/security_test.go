@@ -45,7 +45,7 @@ func TestOffloadAddsOnlyWhatItNeeds(t *testing.T) {
 
 	want := plain.Spec.Containers[0].SecurityContext.DeepCopy()
 	want.RunAsUser, want.RunAsNonRoot = new(int64(0)), new(false)
-	want.Capabilities.Add = []corev1.Capability{"BPF", "NET_ADMIN"}
+	want.Capabilities.Add = []corev1.Capability{"BPF", "NET_ADMIN", "NET_RAW"}
 	for value, flag := range map[string]string{`on`: "--offload=on", `"on"`: "--offload=on", `auto`: "--offload=auto"} {
 		m := render(t, "edge: {offload: "+value+"}")
 		assert.Contains(t, m.args(t, "edge"), flag)
@@ -134,7 +134,7 @@ func TestSecretsAreReadOnlyByName(t *testing.T) {
 		}
 	}
 	slices.Sort(names)
-	assert.Equal(t, []string{"relay-controller-tls", "relay-edge-tls", "relay-peer-key", "relay-token-key"}, slices.Compact(names))
+	assert.Equal(t, []string{"relay-controller-tls", "relay-edge-tls", "relay-peer-key", "relay-sidecar-key", "relay-token-key"}, slices.Compact(names))
 }
 
 func TestMutualTLS(t *testing.T) {

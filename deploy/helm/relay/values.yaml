@@ -1,5 +1,6 @@
 # Relay has two workloads. The edges forward the players' traffic. The controller gives each game
-# server a public port, and sends the routes to the edges. docs/values.md describes every value.
+# server a public port, and sends the routes to the edges. A third, the agent, is optional.
+# docs/values.md describes every value.
 
 # The name of this install, which starts the name of each of its objects. It defaults to the
 # release's name.
@@ -146,8 +147,8 @@ edge:
   # The number of event loops in each edge. Each of them can use one core.
   workers: 2
   # With auto or on, the kernel forwards established UDP sessions, which needs Linux 6.6. The edges
-  # then run as root with the capabilities BPF and NET_ADMIN, so their namespace needs the
-  # privileged Pod Security level.
+  # then run as root with the capabilities BPF, NET_ADMIN and NET_RAW, so their namespace needs
+  # the privileged Pod Security level. The option tcp-path: kernel needs this too.
   offload: "off"
   # Set this to true or to a duration to lower latency. Each worker that has traffic then uses a
   # whole core.
@@ -189,8 +190,12 @@ edge:
   # The chart refuses an acceptProxyFrom that covers the Pod network, because any Pod could then
   # forge a player's address. Set this to allow it anyway.
   acceptProxyFromPods: false
-  # For servers that have a sidecar, the name of a Secret that has the shared key in its entry `key`.
+  # The name of a Secret whose entry `key` is the key that edges share with sidecars and agents. With
+  # agent.enabled and no name here, the controller creates the Secret NAME-sidecar-key.
   sidecarKeySecret: ""
+  # Any networks of your Pods, Services and nodes that aren't private ones. A game's outbound traffic
+  # can't go to them, unless its pool lists them by themselves.
+  clusterNetworks: []
   # The UDP port on which edges answer QCMP pings, or 0 for none. It is added to the pools' Services.
   # Quilkin uses 7600.
   pingPort: 0
@@ -251,6 +256,49 @@ edge:
   extraArgs: []
   extraEnv: []
 
+# The agent shows a game its players' own addresses, with no sidecar in the game's Pod. It serves only
+# the servers that have the annotation gameserver.relay/agent: "true", or that option in their pool.
+agent:
+  # This runs an agent on each node, as root and with the node's process IDs, so the release's
+  # namespace needs the privileged Pod Security level. The games' namespaces don't.
+  enabled: false
+  # The number of event loops in each agent, which all its Pods share.
+  workers: 1
+  # The most sessions in one game's Pod.
+  maxServerSessions: 2000
+  # With auto, the kernel translates the addresses of established sessions wherever it can. With off,
+  # every packet goes through the agent.
+  translate: auto
+  # An agent that stops with no other to take its Pods over, as in an uninstall, serves until its
+  # sessions have ended: for at least drainDelay, and at most drainTimeout.
+  drainTimeout: 30m
+  drainDelay: 10s
+  # An upgrade starts the new agent beside the old one, so each node needs room for both.
+  resources:
+    requests: {cpu: 100m, memory: 64Mi}
+  # A server that asks for the agent never becomes ready on a node without one.
+  nodeSelector:
+    kubernetes.io/os: linux
+  # Nodes for games are often tainted, so the agent tolerates every taint.
+  tolerations:
+    - operator: Exists
+  affinity: {}
+  priorityClassName: ""
+  podLabels: {}
+  podAnnotations: {}
+  podSecurityContext:
+    seccompProfile: {type: RuntimeDefault}
+  # The chart also turns AppArmor off for the agent, unless you name a profile here.
+  securityContext:
+    runAsUser: 0
+    runAsNonRoot: false
+    readOnlyRootFilesystem: true
+    capabilities:
+      drop: [ALL]
+      add: [SYS_ADMIN, NET_ADMIN, NET_RAW, SYS_PTRACE]
+  extraArgs: []
+  extraEnv: []
+
 # The edges get their routes from the controller over xDS.
 xds:
   port: 18000
@@ -263,7 +311,7 @@ xds:
       issuerRef: {}
 
 networkPolicy:
-  # Set this to close the admin ports, and to let only the edges reach the controller.
+  # Set this to close the admin ports, and to let only edges and agents reach the controller.
   enabled: false
   # The NetworkPolicy peers that may still reach the admin ports, such as Prometheus.
   metricsFrom: []

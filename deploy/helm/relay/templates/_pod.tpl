@@ -88,7 +88,7 @@ spec:
       {{- include "relay.selector" . | nindent 6 }}
 {{- end }}
 
-{{- /* The metadata of a Job's Pod. Takes (list $ COMPONENT VALUES). */}}
+{{- /* The metadata of a Pod that needs no other labels than its selector's. Takes (list $ COMPONENT VALUES). */}}
 {{- define "relay.podMetadata" -}}
 labels:
   {{- include "relay.selector" . | nindent 2 }}
@@ -99,4 +99,10 @@ labels:
 annotations:
   {{- toYaml . | nindent 2 }}
 {{- end }}
+{{- end }}
+
+{{- /* The given duration in whole seconds. */}}
+{{- define "relay.seconds" -}}
+{{- $epoch := toDate "2006" "2000" }}
+{{- sub (mustDateModify . $epoch | unixEpoch) (unixEpoch $epoch) }}
 {{- end }}

@@ -42,6 +42,20 @@ many load balancers can't mix protocols.
 {{- range include "relay.pools" . | fromJsonArray }}{{ if .tokenSize }}true{{ end }}{{ end }}
 {{- end }}
 
+{{- /* The given pool's option outbound as text: networks with commas between them, or `off`. */}}
+{{- define "relay.outbound" -}}
+{{- $networks := (.options).outbound }}
+{{- if kindIs "slice" $networks }}
+  {{- $networks = compact $networks | join "," }}
+{{- end }}
+{{- $networks | default "off" }}
+{{- end }}
+
+{{- /* Renders `true` if the given pool lets its servers send to strangers, and nothing otherwise. */}}
+{{- define "relay.hasOutbound" -}}
+{{- if ne (include "relay.outbound" .) "off" }}true{{ end }}
+{{- end }}
+
 {{- /* The given map as JSON, with its camelCase keys converted to the config file's kebab-case. */}}
 {{- define "relay.kebabKeys" -}}
 {{- $result := dict }}
@@ -65,6 +79,9 @@ many load balancers can't mix protocols.
       {{- $_ = compact $networks | set $pool.options $key }}
     {{- end }}
   {{- end }}
+  {{- if hasKey (.options | default dict) "outbound" }}
+    {{- $_ = include "relay.outbound" . | set $pool.options "outbound" }}
+  {{- end }}
   {{- $service := omit (.service | default dict) "ping" }}
   {{- if and $.Values.edge.pingPort (include "relay.hasPing" .) }}
     {{- $_ = set $service "pingPort" (int $.Values.edge.pingPort) }}
@@ -84,6 +101,12 @@ version: 1
 ack-timeout: {{ .Values.controller.ackTimeout }}
 allow-host-network: {{ .Values.controller.allowHostNetworkServers | default false }}
 status-address: {{ .Values.controller.statusAddress | default false }}
+{{- if include "relay.agent.enabled" . }}
+agents: true
+{{- end }}
+{{- if include "relay.createsSidecarKey" . }}
+create-sidecar-key: true
+{{- end }}
 {{- with .Values.controller.selector }}
 selector: {{ quote . }}
 {{- end }}

@@ -34,5 +34,19 @@
 {{- if and $podTargets (ne (lookup "v1" "Namespace" "" .Release.Namespace | dig "metadata" "labels" $label "") "enabled") }}
   {{- $warnings = printf "New edges get no readiness gate, so an old edge can go before the NLB sends to the new one. Run: kubectl label namespace %s %s=enabled" .Release.Namespace $label | append $warnings }}
 {{- end }}
+
+{{- range include "relay.pools" . | fromJsonArray }}
+  {{- if and (include "relay.hasOutbound" .) (not $edge.hostNetwork) }}
+    {{- $warnings = printf "pools.%s.options.outbound has no effect without edge.hostNetwork, because an edge can send only from an address that it owns." .name | append $warnings }}
+  {{- end }}
+{{- end }}
+
+{{- if include "relay.agent.enabled" . }}
+  {{- $enforce := "pod-security.kubernetes.io/enforce" }}
+  {{- $level := lookup "v1" "Namespace" "" .Release.Namespace | dig "metadata" "labels" $enforce "privileged" }}
+  {{- if ne $level "privileged" }}
+    {{- $warnings = printf "No agent can start under the Pod Security level %s. Run: kubectl label --overwrite namespace %s %s=privileged" $level .Release.Namespace $enforce | append $warnings }}
+  {{- end }}
+{{- end }}
 {{- toJson $warnings }}
 {{- end }}

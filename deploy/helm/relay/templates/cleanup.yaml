@@ -13,7 +13,7 @@
 - {apiGroups: [gameserver.relay], resources: [relayports], verbs: [list]}
 - {apiGroups: [gameserver.relay], resources: [relayroutes], verbs: [list, deletecollection]}
 - {apiGroups: [""], resources: [services], verbs: [list, delete]}
-- {apiGroups: [""], resources: [secrets], verbs: [delete], resourceNames: [{{ $name }}-controller-tls, {{ $name }}-edge-tls, {{ $name }}-token-key, {{ $name }}-peer-key]}
+- {apiGroups: [""], resources: [secrets], verbs: [delete], resourceNames: [{{ $name }}-controller-tls, {{ $name }}-edge-tls, {{ $name }}-token-key, {{ $name }}-peer-key, {{ $name }}-sidecar-key]}
 - {apiGroups: [""], resources: [configmaps], verbs: [get], resourceNames: [{{ $name }}-controller]}
 - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, delete], resourceNames: [{{ quote $name }}]}
 {{- end }}

@@ -45,8 +45,30 @@ spec:
         - podSelector:
             matchLabels:
               {{- include "relay.selector" (list . "edge") | nindent 14 }}
+        {{- if include "relay.agent.enabled" . }}
+        - podSelector:
+            matchLabels:
+              {{- include "relay.selector" (list . "agent") | nindent 14 }}
+        {{- end }}
       {{- end }}
     {{- include "relay.metricsIngress" . }}
+{{- if include "relay.agent.enabled" . }}
+---
+# The sockets on which an agent serves the edges are in the games' Pods, where those Pods' own policies apply.
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  {{- include "relay.metadata" (list . "agent") | nindent 2 }}
+spec:
+  podSelector:
+    matchLabels:
+      {{- include "relay.selector" (list . "agent") | nindent 6 }}
+  policyTypes: [Ingress]
+  {{- with include "relay.metricsIngress" . }}
+  ingress:
+    {{- . }}
+  {{- end }}
+{{- end }}
 {{- if not .Values.edge.hostNetwork }}
 ---
 apiVersion: networking.k8s.io/v1

@@ -47,8 +47,8 @@
   {{- end }}
 {{- end }}
 
-{{- range $component := list "controller" "edge" }}
-  {{- $values := get $.Values $component }}
+{{- range $component := list "controller" "edge" "agent" }}
+  {{- $values := get $.Values $component | default dict }}
   {{- range $values.extraArgs }}
     {{- if regexMatch "^--admin([.-]address)?(=|$)" . }}
       {{- fail (printf "%s.extraArgs can't have --admin: set adminPort" $component) }}

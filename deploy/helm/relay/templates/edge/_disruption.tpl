@@ -4,8 +4,7 @@
 
 {{- /* The drain timeout in whole seconds. */}}
 {{- define "relay.edge.drainSeconds" -}}
-{{- $epoch := toDate "2006" "2000" }}
-{{- sub (mustDateModify (include "relay.edge.drainTimeout" .) $epoch | unixEpoch) (unixEpoch $epoch) }}
+{{- include "relay.edge.drainTimeout" . | include "relay.seconds" }}
 {{- end }}
 
 {{- /* The fewest edges that a Deployment is meant to have. */}}

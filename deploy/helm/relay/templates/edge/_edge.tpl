@@ -46,6 +46,11 @@ nodes' addresses unless a PROXY header gives their own, so `auto` turns the limi
 {{- int $limit }}
 {{- end }}
 
+{{- /* The value of --offload, or nothing if it is off. YAML reads a bare on or off as a boolean. */}}
+{{- define "relay.edge.offload" -}}
+{{- get (dict "true" "on" "auto" "auto" "on" "on") (toString .Values.edge.offload) }}
+{{- end }}
+
 {{- /* The edge Pods' annotations, as JSON. */}}
 {{- define "relay.edge.podAnnotations" -}}
 {{- $annotations := include "relay.edge.autoscalerAnnotations" . | fromJson }}

@@ -1,11 +1,10 @@
 {{- $values := deepCopy .Values.edge }}
-{{- /* YAML reads a bare on or off as a boolean. */}}
-{{- $offload := get (dict "true" "on" "auto" "auto" "on" "on") (toString $values.offload) }}
+{{- $offload := include "relay.edge.offload" . }}
 {{- if $offload }}
-  {{- /* Kubernetes gives added capabilities only to root. */}}
+  {{- /* Kubernetes gives added capabilities only to root. NET_RAW is for tcp-path: kernel, which any server can ask for. */}}
   {{- $context := mergeOverwrite ($values.securityContext | default dict) (dict "runAsUser" 0 "runAsNonRoot" false) }}
   {{- $capabilities := $context.capabilities | default dict }}
-  {{- $_ := concat ($capabilities.add | default list) (list "BPF" "NET_ADMIN") | uniq | set $capabilities "add" }}
+  {{- $_ := concat ($capabilities.add | default list) (list "BPF" "NET_ADMIN" "NET_RAW") | uniq | set $capabilities "add" }}
   {{- $_ := set $context "capabilities" $capabilities | set $values "securityContext" }}
 {{- end }}
 {{- if and (lt (int $values.lowestPort) 1024) (not $values.hostNetwork) }}
@@ -18,6 +17,7 @@
 {{- $peerHost := $values.hostNetwork | default false | ternary "[$(PEER_IP)]" "" }}
 {{- $peerPort := include "relay.peers.port" . }}
 {{- $takesOver := include "relay.edge.takesOver" . }}
+{{- $sidecarKey := include "relay.sidecarKeySecret" . }}
 {{- $pod := list . "edge" $values }}
 {{- $tls := ne .Values.xds.tls.mode "disabled" }}
 {{- $adminHost := $values.hostNetwork | default false | ternary "127.0.0.1" "" }}
@@ -129,8 +129,11 @@ spec:
             {{- range $values.acceptProxyFrom }}
             - {{ printf "--accept-proxy-from=%s" . | quote }}
             {{- end }}
-            {{- if $values.sidecarKeySecret }}
+            {{- if $sidecarKey }}
             - --sidecar-key-file=/etc/relay/sidecar/key
+            {{- end }}
+            {{- range $values.clusterNetworks }}
+            - {{ printf "--cluster-networks=%s" . | quote }}
             {{- end }}
             - --idle-timeout={{ $values.idleTimeout }}
             - --connect-timeout={{ $values.connectTimeout }}
@@ -178,7 +181,7 @@ spec:
             {{- if $state }}
             - {name: state, mountPath: /var/lib/relay}
             {{- end }}
-            {{- if $values.sidecarKeySecret }}
+            {{- if $sidecarKey }}
             - {name: sidecar-key, mountPath: /etc/relay/sidecar, readOnly: true}
             {{- end }}
             {{- if $tls }}
@@ -194,7 +197,7 @@ spec:
         - name: state
           emptyDir: {}
         {{- end }}
-        {{- with $values.sidecarKeySecret }}
+        {{- with $sidecarKey }}
         - name: sidecar-key
           secret:
             secretName: {{ quote . }}

@@ -1,0 +1,38 @@
+{{- /*
+This template renders nothing. It refuses values with which the agent, outbound traffic or TCP in the kernel
+can't work.
+*/}}
+{{- range include "relay.pools" . | fromJsonArray }}
+  {{- $path := printf "pools.%s" .name }}
+  {{- $options := .options | default dict }}
+  {{- if and (eq (toString $options.agent) "true") (not (include "relay.agent.enabled" $)) }}
+    {{- fail (printf "%s.options.agent needs agent.enabled, or none of the pool's servers would become ready" $path) }}
+  {{- end }}
+
+  {{- if eq (toString (get $options "tcp-path")) "kernel" }}
+    {{- if not (include "relay.edge.offload" $) }}
+      {{- fail (printf "%s.options.tcp-path=kernel needs edge.offload=auto or on" $path) }}
+    {{- else if .nameTemplate }}
+      {{- fail (printf "%s.options.tcp-path=kernel can't be used with %s.nameTemplate, since an edge must read a connection to find its server" $path $path) }}
+    {{- end }}
+  {{- end }}
+
+  {{- if include "relay.hasOutbound" . }}
+    {{- if not (include "relay.hasUDP" .) }}
+      {{- fail (printf "%s.options.outbound is for UDP, which the pool doesn't carry" $path) }}
+    {{- else if .tokenSize }}
+      {{- fail (printf "%s.options.outbound can't be used with %s.tokenSize, since a server needs a port of its own to send from" $path $path) }}
+    {{- else if not (include "relay.sidecarKeySecret" $) }}
+      {{- fail (printf "%s.options.outbound needs agent.enabled, or edge.sidecarKeySecret for servers that have a sidecar" $path) }}
+    {{- end }}
+  {{- end }}
+{{- end }}
+
+{{- range (.Values.agent).extraArgs }}
+  {{- if regexMatch "^--drain-timeout(=|$)" . }}
+    {{- fail "agent.extraArgs can't have --drain-timeout: set agent.drainTimeout, from which the Pod's grace period is derived" }}
+  {{- end }}
+  {{- with regexFind "^--(netns|node)(=|$)" . }}
+    {{- fail (printf "agent.extraArgs can't have %s, since each agent serves the Pods of its own node" (trimSuffix "=" .)) }}
+  {{- end }}
+{{- end }}
