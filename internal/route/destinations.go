@@ -73,16 +73,21 @@ func (p *Policy) OutboundNetworks(cluster ...netip.Prefix) Networks {
 	return allowed
 }
 
-// narrowed is for display. It lists the smaller network of each pair that overlaps, unless that is internal to the larger one.
+// Exceeds reports whether a tenant's list has an address that the operator's doesn't allow.
+func (d Destinations) Exceeds(operator Destinations) bool {
+	return !d.Networks().within(operator.Networks())
+}
+
+// narrowed is for display. It keeps each network of either list that allows nothing which the other list refuses.
 func (d Destinations) narrowed(tenant Destinations) Destinations {
 	if !d.On() || tenant == (Destinations{}) {
 		return d
 	}
 	var kept []netip.Prefix
 	for _, pair := range [][2]Destinations{{d, tenant}, {tenant, d}} {
-		outer, allowed := NetworksOf(pair[0].prefixes()...), pair[0].Networks()
+		allowed := pair[0].Networks()
 		for _, p := range pair[1].prefixes() {
-			if own := NetworksOf(p); outer.intersection(own) == own && !allowed.intersection(own).Empty() {
+			if (Destinations{p.String()}).Networks().within(allowed) {
 				kept = append(kept, p)
 			}
 		}
@@ -99,6 +104,12 @@ func (d Destinations) prefixes() []netip.Prefix {
 
 func strictlyWithin(inner, outer netip.Prefix) bool {
 	return inner.Bits() > outer.Bits() && outer.Contains(inner.Addr())
+}
+
+// within reports whether o has every address of n, even if it takes several of its networks to cover one.
+func (n Networks) within(o Networks) bool {
+	holes := o.Prefixes()
+	return !slices.ContainsFunc(n.Prefixes(), func(p netip.Prefix) bool { return appendWithout(nil, p, holes) != nil })
 }
 
 // appendWithout appends the fewest prefixes that cover p but for the holes.

@@ -58,6 +58,8 @@ func TestNoFieldOfAPolicyIsForgotten(t *testing.T) {
 		reflect.TypeFor[route.Networks](): route.NetworksOf(netip.MustParsePrefix("192.0.2.0/24")),
 		reflect.TypeFor[route.Limit]():    1,
 		reflect.TypeFor[route.Age]():      time.Hour,
+
+		reflect.TypeFor[route.Destinations](): destinations(t, "192.0.2.0/24"),
 	}
 	for field := range reflect.TypeFor[route.Policy]().Fields() {
 		if field.Name == "Tenant" {
@@ -77,8 +79,14 @@ func TestNoFieldOfAPolicyIsForgotten(t *testing.T) {
 			assert.Equal(t, p, p.WithDefaults(unset))
 			assert.Equal(t, p, unset.WithDefaults(p))
 			assert.Equal(t, p, unset.AsTenantOf(p))
-			assert.Equal(t, p, p.AsTenantOf(unset).Flatten())
-			if isRestriction {
+			if field.Name == "Outbound" { // which only the operator can turn on
+				assert.Equal(t, unset, p.AsTenantOf(unset).Flatten())
+			} else {
+				assert.Equal(t, p, p.AsTenantOf(unset).Flatten())
+			}
+			if field.Name == "OutboundRate" { // an edge has no flag for it, so the pool's is the only ceiling
+				assert.Equal(t, p, route.Policy{OutboundRate: route.Unlimited}.AsTenantOf(p))
+			} else if isRestriction {
 				assert.Equal(t, route.Policy{Tenant: p.Restrictions()}, p.AsTenantOf(unset))
 				assert.Equal(t, p, p.Restrictions().Policy())
 			}
@@ -90,6 +98,7 @@ func TestOnlyOptionsWithAnEffectNeedARelay(t *testing.T) {
 	for text, want := range map[string]bool{
 		"": false, "balance=round-robin": false, "max-connection-age=1h": false, "balance=least-sessions max-connection-age=off": false,
 		"balance=hash": true, "balance=round-robin max-connection-age=1h": true, "proxy-protocol=v1": true, "sidecar=true": true, "allow=": true,
+		"tcp-path=kernel": false, "outbound=192.0.2.1 outbound-rate=5": false,
 	} {
 		p, err := route.ParsePolicy(text)
 		require.NoError(t, err)
@@ -99,6 +108,7 @@ func TestOnlyOptionsWithAnEffectNeedARelay(t *testing.T) {
 
 func FuzzParsePolicy(f *testing.F) {
 	f.Add("allow=10.0.0.0/8,::1,::ffff:1.2.3.0/120 deny=10.1.2.3 packet-rate=200 proxy-protocol=v2-every sidecar=true")
+	f.Add("outbound=0.0.0.0/0,10.1.2.3/16,::ffff:0:0/95 outbound-rate=5 tcp-path=kernel")
 	f.Add("allow= deny=fe80::1%eth0 max-server-sessions=-1")
 	f.Fuzz(func(t *testing.T, text string) {
 		if p, err := route.ParsePolicy(text); err == nil {

@@ -27,6 +27,9 @@ var Routes = rapid.Custom(func(t *rapid.T) route.Route {
 	if r.Protocol == route.UDP {
 		r.IdleTimeout = r.ConnectTimeout
 	}
+	if r.Policy.Outbound.On() {
+		r.Public = oneOf(t, []netip.Addr{v4.Addr()}, []netip.Addr{v4.Addr(), v6.Addr()})
+	}
 	switch r.Member = oneOf(t, "", "games/arena"); {
 	case r.Member == "":
 	case r.Protocol == route.UDP:
@@ -38,17 +41,31 @@ var Routes = rapid.Custom(func(t *rapid.T) route.Route {
 	return r
 })
 
+// ForV020 returns a route without the fields that v0.2.0 can't serve.
+func ForV020(r route.Route) route.Route {
+	p := &r.Policy
+	r.Public, p.TCPPath, p.OutboundRate, p.Outbound, p.Tenant.Outbound = nil, 0, 0, route.Destinations{}, route.Destinations{}
+	return r
+}
+
 var v4, v6 = netip.MustParseAddrPort("192.0.2.7:1"), netip.MustParseAddrPort("[2001:db8::7]:65535")
 
 func policy(t *rapid.T) route.Policy {
 	if oneOf(t, true, false) {
 		return route.Policy{}
 	}
-	return route.Policy{
+	p := route.Policy{
 		Allow: LongList(1, oneOf(t, 0, 1, 50)), Deny: LongList(2, oneOf(t, 0, 1, 50)),
 		MaxSessions: oneOf(t, 0, 5, route.Unlimited), PacketRate: oneOf[route.Limit](t, 0, 100), MaxAge: oneOf(t, 0, route.Age(time.Hour)),
 		Header: oneOf(t, 0, route.V2), Sidecar: oneOf(t, 0, route.DefaultSidecar), Balance: oneOf(t, 0, route.Hash),
+		TCPPath: oneOf(t, 0, route.Splice, route.Kernel), OutboundRate: oneOf[route.Limit](t, 0, 10),
 	}
+	if text := oneOf(t, "", "off", "0.0.0.0/0,::/0", "10.0.0.0/8,192.0.2.1"); text != "" {
+		if err := p.Set("outbound", text); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return p
 }
 
 // LongList has n addresses, which differ for each seed.

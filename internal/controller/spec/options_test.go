@@ -36,6 +36,9 @@ var spellings = map[string][]string{
 	"sidecar":             {"true", "True"},
 	"balance":             {"least-sessions", "Least-Sessions"},
 	"max-connection-age":  {"1h", "1H"},
+	"tcp-path":            {"kernel", "Kernel"},
+	"outbound":            {"192.0.2.0/24,2001:db8::/32", "2001:DB8::/32, 192.0.2.0/24,", "192.0.2.0/24\r\n2001:db8::/32"},
+	"outbound-rate":       {"10"},
 }
 
 func TestOptionsAsPeopleTypeThem(t *testing.T) {

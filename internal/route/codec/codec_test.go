@@ -46,7 +46,7 @@ func TestRoundTrip(t *testing.T) {
 
 func TestRoundTripThroughV020(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		want := routetest.Routes.Draw(t, "route")
+		want := routetest.ForV020(routetest.Routes.Draw(t, "route"))
 		a, got := EncodeV020(want), withoutAttributes(want)
 		require.Subset(t, V020Features, a.Features())
 		a.InferKind(want.Protocol)
@@ -102,6 +102,7 @@ func TestErrorsQuoteNoToken(t *testing.T) {
 
 func FuzzDecode(f *testing.F) {
 	f.Add(`{"kind":"token","member":"a","matches":"YQ== Yg==","token-size":1,"token-strip":true,"policy":"deny=::1 sidecar=true","restrictions":"packet-rate=5"}`)
+	f.Add(`{"public":"192.0.2.1 2001:db8::1","policy":"outbound=0.0.0.0/0 tcp-path=kernel","restrictions":"outbound=off"}`)
 	f.Add(`{"closed":[],"token-size":{},"allow-list":"x"}`)
 	f.Fuzz(func(t *testing.T, text string) {
 		var (

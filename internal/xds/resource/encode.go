@@ -57,7 +57,7 @@ func Size(r route.Route) int {
 			listeners += size(EncodeList(name, text))
 		}
 	}
-	return max(listeners, size(e.Cluster), size(encodeListener(r, codec.EncodeV020(r))))
+	return max(listeners, size(e.Cluster), size(v020.Listener(&e)))
 }
 
 func encodeListener(r route.Route, attributes codec.Attributes) *Resource {

@@ -57,6 +57,9 @@ func CapabilitiesOf(node *corev3.Node) Capabilities {
 	return c
 }
 
+// v020 is what an edge of v0.2.0 can serve.
+var v020 = CapabilitiesOf(&corev3.Node{UserAgentName: userAgent})
+
 // SharedLists reports whether the edge reads the resources of EncodeList.
 func (c Capabilities) SharedLists() bool { return c.Relay && !c.v020 }
 

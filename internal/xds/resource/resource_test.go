@@ -6,7 +6,6 @@ import (
 	"strings"
 	"testing"
 
-	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"google.golang.org/protobuf/proto"
@@ -16,8 +15,6 @@ import (
 	"gameserver.relay/relay/internal/route/codec"
 	"gameserver.relay/relay/test/routetest"
 )
-
-var v020 = CapabilitiesOf(&corev3.Node{UserAgentName: userAgent})
 
 // encodings returns a route's part of each response that it can be in: of clusters, of listeners, and of
 // listeners for v0.2.0. The lists of its pool are sent with or without it.
@@ -61,9 +58,20 @@ func TestSizeCountsOnlyTheListsThatAreSentForTheRoute(t *testing.T) {
 	assert.Greater(t, size(long, short), text, "this release gets each server's own list")
 }
 
-func TestV020CanServeEveryRouteOfThisRelease(t *testing.T) {
+func TestV020DrainsOnlyRoutesWithLaterOptions(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		e := Encode(routetest.Routes.Draw(t, "route"), codec.ListName)
+		r := routetest.Routes.Draw(t, "route")
+		e := Encode(r, codec.ListName)
+		if !r.Equal(routetest.ForV020(r)) {
+			require.ErrorContains(t, v020.Check(&e), "needs an upgrade")
+			sent, err := DecodeListener(v020.Listener(&e).GetResource(), nil)
+			require.NoError(t, err)
+			require.Equal(t, routetest.ForV020(sent), sent)
+			cluster, err := DecodeCluster(v020.Cluster(&e).GetResource())
+			require.NoError(t, err)
+			require.Empty(t, cluster.Complete(sent).Backends)
+		}
+		e = Encode(routetest.ForV020(r), codec.ListName)
 		require.NoError(t, v020.Check(&e))
 		require.Same(t, e.Cluster, v020.Cluster(&e))
 		require.Equal(t, encodeListener(e.Route, codec.EncodeV020(e.Route)).GetVersion(), v020.Listener(&e).GetVersion())
@@ -75,8 +83,9 @@ func TestEveryAttributeIsJudgedForOtherProxies(t *testing.T) {
 	harmless := []string{"name", "tenant", "closed"}
 	ofKind := []string{"kind", "member", "matches", "token-size", "token-prefix", "token-strip"}
 	ofPolicy := []string{"policy", "restrictions", "allow-list", "deny-list", "restrictions-allow-list", "restrictions-deny-list"}
+	ofOutbound := []string{"public"} // which needs a sidecar, and so a relay
 	attributes := slices.DeleteFunc(codec.Features(nil), func(f string) bool { return strings.HasPrefix(f, "policy.") })
-	assert.ElementsMatch(t, slices.Concat(harmless, ofKind, ofPolicy), attributes)
+	assert.ElementsMatch(t, slices.Concat(harmless, ofKind, ofPolicy, ofOutbound), attributes)
 }
 
 func TestLargestTableFitsInAMessage(t *testing.T) {
