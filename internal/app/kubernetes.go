@@ -24,6 +24,12 @@ import (
 // leaseTimeout leaves time for a second try at renewing.
 const leaseTimeout = 3 * time.Second
 
+// These are for a server that has the option agent.
+var (
+	errAgentsOff       = errors.New("agents are off in this install: set the chart's agent.enabled, or run the controller with --agents")
+	errNoAgentsInServe = errors.New("relay serve --kubernetes has no agents: run relay controller --agents, or give the server a sidecar")
+)
+
 // ControllerOptions returns the options of a controller, with its clients.
 func (p *Process) ControllerOptions() (o controller.Options, err error) {
 	if o.Install, err = Connect(p.Cluster, p.Log); err != nil {
@@ -33,6 +39,9 @@ func (p *Process) ControllerOptions() (o controller.Options, err error) {
 	o.Agones, o.Kruise, o.Pods = p.Agones, p.Kruise, p.Pods
 	o.AllowHostNetwork, o.StatusAddress = p.AllowHostNetwork, p.StatusAddress
 	o.RouteSize = resource.Size
+	if o.NoAgents = errAgentsOff; p.Command == config.Serve {
+		o.NoAgents = errNoAgentsInServe
+	}
 	// A controller in its own process always watches Services, since it may have some to retire.
 	o.ManageServices = p.Command == config.Controller || slices.ContainsFunc(p.Pools, func(pool spec.Pool) bool { return pool.Addresses == nil })
 	if p.SelfTestPod != "" {

@@ -27,6 +27,8 @@ func (s *Settings) Flags(fs *pflag.FlagSet) {
 		fs.Var(flags.One(&s.XDSIssueFor, "HOST", "", flags.ParseHost), "xds-issue-for", "issue certificates for mutual TLS with edges that dial this name, and keep them in Secrets")
 		flags.Toggle(fs, &s.XDSPlaintext, "xds-plaintext", "", "serve every route and token without TLS, to whoever can reach --xds-listen")
 		fs.Var(flags.Duration(&s.AckTimeout, "5s", 100*time.Millisecond, time.Hour), "ack-timeout", "how long the ready label waits for an edge")
+		flags.Toggle(fs, &s.Agents, "agents", "", "tell each node's agent which Pods to serve")
+		flags.Toggle(fs, &s.CreateSidecarKey, "create-sidecar-key", "", "create the Secret NAME-sidecar-key for edges and agents, if it is missing")
 		// Only the chart sets this, so it is hidden, like the command that the Pod runs.
 		fs.VarPF(flags.One(&s.SelfTestPod, "NAME", "", flags.AnyLabel.Parse), "self-test-pod", "", "serve the Pod of this name in --namespace, whatever its pool's restrictions").Hidden = true
 		s.controllerFlags(fs)

@@ -84,11 +84,12 @@ type Settings struct {
 	Pools                []spec.Pool
 
 	// The controller in a process of its own.
-	LeaderElect            bool
-	XDSListen, XDSIssueFor string
-	XDSPlaintext           bool
-	AckTimeout             time.Duration
-	SelfTestPod            string
+	LeaderElect              bool
+	XDSListen, XDSIssueFor   string
+	XDSPlaintext             bool
+	AckTimeout               time.Duration
+	SelfTestPod              string
+	Agents, CreateSidecarKey bool
 
 	XDSTLSDir  string
 	Admin      string // empty for no admin port

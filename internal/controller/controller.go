@@ -13,11 +13,13 @@
 //	alloc, match                                     decide who has a port, and who has a token or a name
 //	spec, event, k8s                                 pools and options, Events, and API helpers
 //
-// Packages leader, cleanup and inspect work without a running Controller.
+// Packages leader, sidecarkey, cleanup and inspect work without a running Controller.
 package controller
 
 import (
+	"net/netip"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/client-go/util/workqueue"
@@ -64,6 +66,10 @@ type Options struct {
 
 	// OnPeers, if set, is called with each version of the edges' peers.
 	OnPeers func(route.Peers)
+
+	// Agents gets the Pods whose routes use an agent. If it is nil, NoAgents tells those servers why.
+	Agents   route.AgentSink
+	NoAgents error
 }
 
 // Controller serves the game servers of one cluster.
@@ -78,8 +84,11 @@ type Controller struct {
 	byMatch   *bymatch.Strategy
 	shared    *sharedport.Strategy
 
-	routes    routeTable
-	lostSince sync.Map // discovery.Key to when the server lost its address; a new leader starts the time again
+	routes          routeTable
+	outboundSources atomic.Pointer[[]netip.Addr]
+
+	// Each maps a discovery.Key to when the server's trouble began. A new leader starts the time again.
+	lostSince, noAgentSince, noOutboundSince sync.Map
 }
 
 // New returns a controller that will feed sink.
@@ -93,13 +102,18 @@ func New(o Options, sink route.Sink) *Controller {
 		Publisher:        &publish.Publisher{Client: o.Dynamic, StatusAddress: o.StatusAddress, Log: o.Log},
 		Events:           event.NewRecorder(o.Core, o.Log),
 		Sink:             sink,
+		Agents:           o.Agents,
+		NoAgents:         o.NoAgents,
 		ReconcileQueue:   workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[discovery.Key](firstRetry, lastRetry)),
 		RerouteQueue:     workqueue.NewTyped[discovery.Key](),
 	}
 	for _, pool := range o.Pools {
 		env.Pools[pool.Name], env.SelfTestPools[pool.Name] = &pool, pool.Unrestricted()
 	}
-	c := &Controller{env: env, manageServices: o.ManageServices, matches: match.NewRegistry(), routes: routeTable{byServer: map[discovery.Key][]route.Route{}}}
+	c := &Controller{env: env, manageServices: o.ManageServices, matches: match.NewRegistry()}
+	c.routes.byServer, c.routes.assignments = map[discovery.Key][]route.Route{}, newAssignments(o.Agents)
+	c.outboundSources.Store(new([]netip.Addr))
+	o.Placements = o.Agents != nil
 	env.Cluster = discovery.New(o.Options, c.serverChanged)
 	env.RelayPorts = store.NewPorts(env.Install, env.Allocator, env.Enqueue)
 	env.RelayRoutes = store.NewRoutes(env.Install, func(key discovery.Key) { env.ReconcileQueue.AddAfter(key, rewriteDelay) })

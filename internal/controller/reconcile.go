@@ -37,6 +37,9 @@ func (c *Controller) reconcile(ctx context.Context, key discovery.Key) error {
 		syncErr = cmp.Or(syncErr, err)
 	}
 
+	agentErr := c.checkAgent(s, e)
+	outboundErr := c.checkOutbound(s, e)
+
 	err := c.publish(ctx, s, e)
 	if err == nil {
 		c.env.Withdrawals.Done(key, s.Withdrawal)
@@ -47,7 +50,7 @@ func (c *Controller) reconcile(ctx context.Context, key discovery.Key) error {
 	if !event.IsWarning(syncErr) {
 		err = cmp.Or(err, syncErr)
 	}
-	return c.report(s, cmp.Or(err, e.Err, ambiguousPorts(s, e), syncErr, ignoredOptions(s)))
+	return c.report(s, cmp.Or(err, e.Err, agentErr, ambiguousPorts(s, e), syncErr, outboundErr, ignoredOptions(s, e)))
 }
 
 // ensure gets a live server what it asks for. If it can't have that, or not yet, whatever it had keeps running.
@@ -84,13 +87,15 @@ func ambiguousPorts(s *expose.Snapshot, e *expose.Exposure) error {
 }
 
 // ignoredOptions warns about the settings of a server that have no effect.
-func ignoredOptions(s *expose.Snapshot) error {
+func ignoredOptions(s *expose.Snapshot, e *expose.Exposure) error {
 	switch {
 	case s.Object == nil || !s.Live() || s.Pool == nil:
 	case s.Server.ConfigWarning != nil:
 		return event.Warn(event.ReasonOptionIgnored, s.Server.ConfigWarning)
 	case s.Server.Host+s.Server.Path != "" && s.Pool.Kind != route.ByName:
 		return event.Warnf(event.ReasonOptionIgnored, "Host and Path have no effect, since pool %q doesn't route by name", s.Pool.Name)
+	case e.Desired.Ports != nil:
+		return event.Warn(event.ReasonOptionIgnored, s.Pool.IgnoredOption(&e.Desired.Options, e.Desired.Ports))
 	}
 	return nil
 }

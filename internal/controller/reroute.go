@@ -14,6 +14,8 @@ type routeTable struct {
 	mu       sync.Mutex
 	byServer map[discovery.Key][]route.Route // a route.Table for each would take ten times the memory
 
+	assignments assignments
+
 	// owners maps a route.Key to its server's key. It is written under mu, but read without it:
 	// the sink calls Recheck while it holds a lock of its own, which Apply takes under mu.
 	owners sync.Map
@@ -32,6 +34,9 @@ func (c *Controller) reroute(servers ...discovery.Key) {
 		for _, strategy := range s.Strategies {
 			strategy.Grant(s)
 			strategy.Routes(s, previous, next)
+		}
+		if c.env.Agents != nil {
+			t.assignments.update(server, agentPods(s))
 		}
 		diff := previous.Diff(next)
 		t.update(server, diff, next)

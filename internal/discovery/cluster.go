@@ -21,6 +21,7 @@ type Options struct {
 	Selector   labels.Selector // opts in the GameServers that it matches, without a pool label; may be nil
 
 	Agones, Kruise, Pods bool // which kinds of server to watch
+	Placements           bool // whether to keep each Pod's Placement
 
 	// SelfTest, if any, names a Pod that is served regardless of Namespaces and the kinds.
 	SelfTest Key
@@ -73,7 +74,7 @@ func New(o Options, changed func(Key)) *Cluster {
 				Changed:  func(key Key, _ *Server, _ bool) { changed(key) },
 				Log:      o.Log,
 			})
-			s.agonesPods = watchPods(&o, Key{Namespace: namespace}, agonesPods, reducePod, changed)
+			s.agonesPods = watchPods(&o, Key{Namespace: namespace}, agonesPods, o.reducePod, changed)
 			s.pods = append(s.pods, s.agonesPods)
 		}
 		for _, selector := range o.podServerSelectors() {

@@ -47,7 +47,7 @@ func Inspect(ctx context.Context, o Options, key Key) (*Inspected, error) {
 		gs.State, _ = status["state"].(string)
 	}
 	if found != nil {
-		gs.Pod, gs.PodObject = reducePod(pod), pod
+		gs.Pod, gs.PodObject = o.reducePod(pod), pod
 	}
 	return gs, nil
 }

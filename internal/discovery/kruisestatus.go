@@ -31,7 +31,7 @@ type networkPort struct {
 }
 
 // kruiseStatus returns a Pod's network-status annotation. Like the built-in plugins, it names each
-// port by its number on the Pod, which is how readers pair an external port with an internal one.
+// port by its declared number, which is how readers pair an external port with an internal one.
 func kruiseStatus(pod Pod, endpoints []Endpoint, ready bool) string {
 	status := networkStatus{State: "NotReady"}
 	add := func(list *[]networkAddress, host string, p networkPort) {
@@ -50,7 +50,7 @@ func kruiseStatus(pod Pod, endpoints []Endpoint, ready bool) string {
 	for _, e := range endpoints {
 		add(&status.External, e.Address+e.Path, networkPort{fmt.Sprint(e.Target), e.Protocol, e.Port})
 		for _, ip := range pod.IPs {
-			add(&status.Internal, ip.String(), networkPort{fmt.Sprint(e.Target), e.Protocol, e.Target})
+			add(&status.Internal, ip.String(), networkPort{fmt.Sprint(e.Target), e.Protocol, e.PodPort})
 		}
 	}
 	if ready {

@@ -23,7 +23,7 @@ type podServer struct {
 }
 
 func (o *Options) reducePodServer(pod *corev1.Pod) podServer {
-	p := reducePod(pod)
+	p := o.reducePod(pod)
 	p.Owner = p.UID
 	s := newServer(PlainPod, pod)
 	s.readMetadata(pod.Labels, pod.Annotations, nil)

@@ -3,10 +3,14 @@ package discovery
 import (
 	"net/netip"
 	"slices"
+	"strings"
+	"unique"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+
+	"gameserver.relay/relay/internal/route"
 )
 
 // Pod is where a server runs. The zero value means that there is none.
@@ -17,12 +21,20 @@ type Pod struct {
 	HostNetwork bool
 	Ready       bool // false once it is being deleted
 	Finished    bool // it has succeeded or failed, so another Pod may have its addresses
+
+	Placement *Placement // nil unless Options.Placements is set
+}
+
+// Placement is what a node's agent needs in order to find a Pod.
+type Placement struct {
+	Node       string
+	Containers []string // the runtime's IDs of some that are running
 }
 
 // Runs reports whether the Pod belongs to the given server and may have players.
 func (p Pod) Runs(server types.UID) bool { return p.Owner == server && !p.Finished && len(p.IPs) > 0 }
 
-func reducePod(pod *corev1.Pod) Pod {
+func (o *Options) reducePod(pod *corev1.Pod) Pod {
 	p := Pod{
 		UID:         pod.UID,
 		HostNetwork: pod.Spec.HostNetwork,
@@ -41,5 +53,19 @@ func reducePod(pod *corev1.Pod) Pod {
 			p.IPs = append(p.IPs, addr.Unmap())
 		}
 	}
+	if o.Placements {
+		p.Placement = &Placement{Node: unique.Make(pod.Spec.NodeName).Value(), Containers: runningContainers(pod)}
+	}
 	return p
+}
+
+// runningContainers includes init containers, since one may be waiting for the server to be published.
+func runningContainers(pod *corev1.Pod) (ids []string) {
+	for _, c := range slices.Concat(pod.Status.ContainerStatuses, pod.Status.InitContainerStatuses) {
+		_, id, _ := strings.Cut(c.ContainerID, "://") // after the runtime's name
+		if c.State.Running != nil && route.IsContainerID(id) && len(ids) < route.MaxAgentContainers {
+			ids = append(ids, id)
+		}
+	}
+	return ids
 }

@@ -36,7 +36,8 @@ type Endpoint struct {
 	Address  string `json:"address"`
 	Port     uint16 `json:"port"`
 	Path     string `json:"path,omitempty"`
-	Target   uint16 `json:"-"` // the port on the Pod
+	Target   uint16 `json:"-"` // the port that the server declares
+	PodPort  uint16 `json:"-"` // the port that it listens on, which differs with the option same-port
 }
 
 // Network returns the protocol as net.Dial spells it.

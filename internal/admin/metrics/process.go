@@ -64,6 +64,12 @@ func (r *Registry) TrackController(leading func() bool, edges func() map[string]
 	})
 }
 
+// TrackConnectedAgents adds a controller's metric of its agents.
+func (r *Registry) TrackConnectedAgents(agents func() int) {
+	desc := describe("relay_xds_agents", "Connected agents.")
+	r.register(func(out scrape) { out.gauge(desc, float64(agents())) })
+}
+
 // TrackXDS adds the metrics of an edge that has a control plane.
 func (r *Registry) TrackXDS(stale func() (age time.Duration, connected bool)) {
 	r.XDSStale = stale

@@ -17,6 +17,7 @@ import (
 	"gameserver.relay/relay/internal/certs"
 	"gameserver.relay/relay/internal/controller"
 	"gameserver.relay/relay/internal/controller/leader"
+	"gameserver.relay/relay/internal/controller/sidecarkey"
 	"gameserver.relay/relay/internal/xds/server"
 )
 
@@ -31,7 +32,7 @@ func Run(ctx context.Context, p *app.Process) error {
 	if err != nil {
 		return err
 	}
-	serverOptions := server.Options{AckTimeout: p.AckTimeout, Log: p.Log}
+	serverOptions := server.Options{AckTimeout: p.AckTimeout, Agents: p.Agents, Log: p.Log}
 	var issuer *certs.Issuer
 	switch {
 	case p.XDSIssueFor != "":
@@ -63,6 +64,9 @@ func Run(ctx context.Context, p *app.Process) error {
 	} else {
 		status.SetReady()
 	}
+	if p.CreateSidecarKey {
+		group.Go(func() error { sidecarkey.Ensure(ctx, &options.Install); return nil })
+	}
 	group.Go(func() error { return status.Serve(ctx) })
 	group.Go(func() error { return t.edges.Serve(ctx, listener) })
 	group.Go(func() error {
@@ -87,8 +91,15 @@ func (t *terms) run(ctx context.Context) {
 	table := t.edges.NewTable()
 	options := t.options
 	options.OnPeers = table.SetPeers
+	if table.Agents != nil {
+		options.Agents = table.Agents
+	}
 	c := controller.New(options, table)
 	table.OnChange(c.Recheck)
+	table.Sources.OnChange(c.SetOutboundSources)
+	if table.Agents != nil {
+		table.Agents.OnChange(c.RecheckAgent)
+	}
 	c.Run(ctx, func() {
 		t.edges.SetTable(ctx, table)
 		t.current.Store(c)
@@ -104,4 +115,5 @@ func (t *terms) track(status *admin.Server) {
 		return c, c != nil
 	})
 	status.TrackController(func() bool { return t.current.Load() != nil }, t.edges.Edges)
+	status.TrackConnectedAgents(t.edges.Agents)
 }

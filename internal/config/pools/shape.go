@@ -124,6 +124,8 @@ func optionsSchema() schema.JSON {
 	add("isolated", schema.Bool, "close the server, and keep its port")
 	add("fixed", schema.Bool, "keep the port for the next server of the same name")
 	add("retention", schema.Duration, "how long a fixed port is kept, and the most that a server can ask for")
+	add("agent", schema.Bool, "have each node's agent give its servers the player's real address")
+	add("same-port", schema.Bool, "forward to the Pod on the public port's own number")
 	add("dedicated", schema.Bool, "give each server a Service of its own")
 	add("on-address-loss", schema.Enum("Repopulate", "Deallocate", "Delete"), "what follows when a dedicated Service loses its address")
 	keys["ports"] = schema.Doc("expose only these of a server's ports, by name or number", &flags.Value{Repeatable: true, Form: schema.Text})

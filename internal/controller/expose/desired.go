@@ -21,6 +21,8 @@ type Desired struct {
 // It makes no API call. An error is an event.Warning.
 func (env *Env) Desired(s *Snapshot) (d Desired, err error) {
 	d.Options, err = s.Pool.OptionsOf(s.Server)
+	// The namespace of a Pod on the host network is its node's, which no agent enters.
+	d.Options.Policy.Agent = d.Options.Policy.Agent && !s.Pod.HostNetwork
 	d.Strategy = s.Strategies[slices.IndexFunc(s.Strategies, func(st Strategy) bool { return st.Selects(s, &d.Options) })]
 	_, listed := s.Pool.Namespaces[s.Key.Namespace]
 	switch {
@@ -31,6 +33,10 @@ func (env *Env) Desired(s *Snapshot) (d Desired, err error) {
 	case s.Pod.HostNetwork && !env.AllowHostNetwork:
 		return d, event.Warnf(event.ReasonHostNetworkRefused,
 			"the Pod is on the host network, so its address is its node's: the relay needs --allow-host-network to forward there")
+	case s.Pod.HostNetwork && spec.BoolOption(s.Server, "agent", false):
+		return d, event.Warnf(event.ReasonInvalidOption, "annotation %sagent: the agent serves no Pod on the host network", discovery.Prefix)
+	case d.Options.Policy.Agent && env.Agents == nil:
+		return d, event.Warn(event.ReasonAgentUnavailable, env.NoAgents)
 	case s.Server.PortsPending || !s.Pod.Runs(s.Server.UID):
 		return d, nil
 	}

@@ -34,6 +34,8 @@ type Env struct {
 	Publisher   *publish.Publisher
 	Events      *event.Recorder
 	Sink        route.Sink
+	Agents      route.AgentSink // nil if the install has none
+	NoAgents    error           // why it has none
 	Withdrawals Withdrawals
 
 	ReconcileQueue workqueue.TypedRateLimitingInterface[discovery.Key]

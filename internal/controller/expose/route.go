@@ -17,11 +17,17 @@ import (
 // or moved. A process that is exiting holds a port for less.
 const BindGrace = 3 * time.Second
 
-// Route returns a binding's plain route to the given backends. The caller sets its Key and Owner.
+// Route returns a binding's plain route to the given backends. The caller sets its Key and Owner, and then calls spec.Trim.
 func (s *Snapshot) Route(b spec.Binding, ready, draining []netip.AddrPort) route.Route {
 	policy, err := route.ParsePolicy(b.Policy.Route)
 	if err != nil { // a later release wrote it, and it may be a restriction, so no new session is admitted
 		ready, draining = nil, append(draining, ready...)
+	}
+	switch {
+	case s.UsesAgent(b):
+		policy.Sidecar = route.DefaultSidecar // which is all that an edge knows of an agent
+	case b.Policy.Agent: // agents have been turned off, and the game expects neither a sidecar nor a header
+		policy.Sidecar, policy.Header = route.NoSidecar, route.NoHeader
 	}
 	var defaults route.Policy
 	if pool := s.pools[b.Pool]; pool != nil {
@@ -34,11 +40,14 @@ func (s *Snapshot) Route(b spec.Binding, ready, draining []netip.AddrPort) route
 	return r
 }
 
+// UsesAgent reports whether a binding's routes lead to an agent.
+func (s *Snapshot) UsesAgent(b spec.Binding) bool { return b.Policy.Agent && s.hasAgents }
+
 // PodRoute returns a binding's route to the snapshot's Pod, which must be running. previous has the route that it replaces.
 func (s *Snapshot) PodRoute(b spec.Binding, key route.Key, previous route.Table) route.Route {
-	r := s.Route(b, b.Policy.Backends(s.Pod, b.Target), nil)
+	r := s.Route(b, b.Policy.Backends(s.Pod, b.PodPort()), nil)
 	r.Key, r.Closed = key, s.closed(b, previous[key].Closed)
-	r.Owner = fmt.Sprintf("%s/%s/%s", b.Owner.UID, s.Pod.UID, netip.AddrPortFrom(s.Pod.IPs[0], b.Target))
+	r.Owner = fmt.Sprintf("%s/%s/%s", b.Owner.UID, s.Pod.UID, netip.AddrPortFrom(s.Pod.IPs[0], b.PodPort()))
 	r.Policy.Balance, r.Policy.MaxAge = 0, 0 // a pool's defaults for these are for shared ports
 	return r
 }
@@ -79,4 +88,9 @@ func (env *Env) CheckRoutes(s *Snapshot, e *Exposure, keys []route.Key) {
 		e.Failed = env.Events.WarningAge(s.Key, event.ReasonPortUnavailable) >= BindGrace
 		env.ReconcileQueue.AddAfter(s.Key, BindGrace)
 	}
+}
+
+// AgentErr says why no agent serves a running Pod, or returns nil if one does. The install must have agents.
+func (env *Env) AgentErr(pod discovery.Pod) error {
+	return env.Agents.Err(pod.Placement.Node, string(pod.UID))
 }

@@ -25,7 +25,8 @@ type Snapshot struct {
 	Members    []Member // of a group, oldest first
 	Withdrawal uint64   // its pending generation in Withdrawals
 
-	pools map[string]*spec.Pool
+	pools     map[string]*spec.Pool
+	hasAgents bool
 }
 
 // Member is a running Pod of a group.
@@ -49,7 +50,7 @@ func (env *Env) Snapshot(key discovery.Key) *Snapshot {
 
 // SetServer gives a snapshot its server, which may be nil, and looks up its pool.
 func (env *Env) SetServer(s *Snapshot, server *discovery.Server, pod discovery.Pod) {
-	s.Server, s.Pod, s.pools = server, pod, env.Pools
+	s.Server, s.Pod, s.pools, s.hasAgents = server, pod, env.Pools, env.Agents != nil
 	if server != nil {
 		if server.SelfTest {
 			s.pools = env.SelfTestPools

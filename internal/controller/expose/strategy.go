@@ -36,6 +36,9 @@ type Strategy interface {
 	// Routes adds the server's routes to next. previous has those that they replace. It changes nothing else.
 	Routes(s *Snapshot, previous, next route.Table)
 
+	// UsesAgent reports whether any of those routes leads to an agent.
+	UsesAgent(s *Snapshot) bool
+
 	// Sync runs after Routes, and before the server is published. It adds what leads to the server to e.
 	// An error doesn't stop the server from being published, unless it is k8s.ErrCacheBehind.
 	Sync(ctx context.Context, s *Snapshot, e *Exposure) error
@@ -65,10 +68,14 @@ type Exposure struct {
 
 	OwnAddress *OwnAddress // nil if the server asks to be at its pool's addresses
 
-	Managed  bool // a strategy has something for the server, even if its pool has been removed
-	OptedOut bool // it has left the relay, and has no RelayPort to show that it was served
-	Unrouted bool // the edges don't hold all its routes
-	Failed   bool // players can't reach it, and that isn't about to change
+	// Outbound has an entry for each port from which the game may send to strangers.
+	Outbound []publish.PublicPort
+
+	UsesAgent bool // players reach it through its node's agent
+	Managed   bool // a strategy has something for the server, even if its pool has been removed
+	OptedOut  bool // it has left the relay, and has no RelayPort to show that it was served
+	Unrouted  bool // the edges don't hold all its routes
+	Failed    bool // players can't reach it, and that isn't about to change
 
 	Err error // the first thing that went wrong, usually an event.Warning
 }

@@ -40,7 +40,7 @@ func Ports(ctx context.Context, client dynamic.Interface, namespace string, s *d
 	}
 	err = store.EachPort(ctx, client, namespace, func(namespace string, a alloc.Allocation) {
 		if a.Owner.Key == key && a.Owner.UID == uid && a.State == alloc.Claimed {
-			ports = append(ports, Port{namespace, a.Pool, a.Port, a.Target, a.Listeners(), a.Policy.Fixed, a.Policy.OnlyAllocated})
+			ports = append(ports, Port{namespace, a.Pool, a.Port, a.PodPort(), a.Listeners(), a.Policy.Fixed, a.Policy.OnlyAllocated})
 		}
 	})
 	return ports, err

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"net"
+	"net/netip"
 	"slices"
 	"strconv"
 
@@ -19,8 +20,9 @@ type PublicPort struct {
 	Port      uint16
 	Path      string // of a server that is reached by name
 
-	Target  uint16 // the number of the server's port
-	PodPort uint16 // for a member of a group, its own number for the group's Target
+	Target   uint16 // the number of the server's port
+	PodPort  uint16 // for a member of a group, its own number for the group's Target
+	SamePort bool   // the server listens on Port
 }
 
 // Desired returns what a server should publish. public has an entry for each of ports.
@@ -30,10 +32,12 @@ func Desired(s *discovery.Server, pod discovery.Pod, ports []discovery.Port, pub
 	addresses := public[0].Addresses
 	for _, port := range ports {
 		p := public[slices.IndexFunc(public, func(p PublicPort) bool { return p.Target == port.Number })]
-		for _, address := range addresses {
-			endpoints = append(endpoints, discovery.Endpoint{
-				Name: port.Name, Protocol: port.Protocol.Upper(), Address: address, Port: p.Port, Path: p.Path, Target: cmp.Or(p.PodPort, p.Target),
-			})
+		e := discovery.Endpoint{Name: port.Name, Protocol: port.Protocol.Upper(), Port: p.Port, Path: p.Path, Target: cmp.Or(p.PodPort, p.Target)}
+		if e.PodPort = e.Target; p.SamePort {
+			e.PodPort = p.Port
+		}
+		for _, e.Address = range addresses {
+			endpoints = append(endpoints, e)
 		}
 	}
 	list, _ := json.Marshal(endpoints) // strings and numbers can't fail
@@ -103,4 +107,14 @@ func ListsExactly(s *discovery.Server, ports []discovery.Port) bool {
 	return slices.EqualFunc(endpoints, ports, func(e discovery.Endpoint, p discovery.Port) bool {
 		return e.Name == p.Name && e.Protocol == p.Protocol.Upper()
 	})
+}
+
+// IPs returns the public addresses that aren't DNS names.
+func IPs(addresses []string) (ips []netip.Addr) {
+	for _, address := range addresses {
+		if ip, err := netip.ParseAddr(address); err == nil {
+			ips = append(ips, ip.Unmap())
+		}
+	}
+	return ips
 }

@@ -27,6 +27,9 @@ func (p *Pool) OptionsOf(s *discovery.Server) (Options, error) {
 	}
 	o.Dedicated = o.Dedicated && o.Shared == ""
 	o.Policy.Route = o.Route.String()
+	// The server's own annotations have passed, so these only drop a default of the pool.
+	o.Policy.Agent = o.Policy.Agent && !o.Dedicated && !o.Route.Sidecar.On() && o.Route.Header <= route.NoHeader
+	o.Policy.SamePort = o.Policy.SamePort && !o.Dedicated && o.Shared == "" && !p.Multiplexed()
 	if o.Policy.Fixed = o.Policy.Fixed && s.StableName; o.Policy.Fixed {
 		o.Policy.WorkloadKind, o.Policy.WorkloadName = s.Workload.Kind, s.Workload.Name
 	}
@@ -45,6 +48,10 @@ func (o *Options) validateCombination(s *discovery.Server) error {
 		why     string
 	}{
 		{o.Route.Sidecar.On() && o.Route.Header > route.NoHeader, []string{"proxy-protocol"}, "a server with a sidecar can't have it"},
+		{o.Policy.Agent && o.Route.Sidecar.On(), []string{"agent"}, "a server can have the agent or a sidecar, and not both"},
+		{o.Policy.Agent && o.Route.Header > route.NoHeader, []string{"agent"}, "a server can have the agent or proxy-protocol, and not both"},
+		{o.Policy.Agent && o.Shared == "" && o.Dedicated, []string{"agent"}, "a dedicated Service has no relay in its path to do that"},
+		{o.Policy.SamePort && (o.Shared != "" || o.Dedicated), []string{"same-port"}, "it is for a server that has ports of its own in the pool"},
 		{o.Policy.Fixed && !s.StableName && o.Shared == "", []string{"fixed"}, "the server's name is generated, so no other will have it"},
 		{o.Shared == "", []string{"balance", "max-connection-age"}, "it is for a shared port"},
 		{o.Shared != "" && s.Kind == discovery.GameServer, []string{"shared"}, "only Pods can share a port"},

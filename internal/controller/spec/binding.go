@@ -16,7 +16,7 @@ type Binding struct {
 	Port      uint16
 	Pool      string
 	Owner     Owner
-	Target    uint16  // the port on the Pod
+	Target    uint16  // the port that the server declares
 	Protocols [2]bool // indexed by route.Protocol
 	Policy    Policy
 }
@@ -39,6 +39,11 @@ type Policy struct {
 	// routes are built, so a change to the pool reaches every server without a write.
 	Route string `json:"route"`
 
+	// These two are stored as words of Route. A release that doesn't know them then
+	// admits no new players, where it would otherwise send them to the wrong port.
+	Agent    bool `json:"-"` // the agent on the Pod's node takes the place of a sidecar
+	SamePort bool `json:"-"` // the game listens on its public port's number
+
 	Fixed            bool   `json:"fixed"`
 	RetentionSeconds int64  `json:"retentionSeconds"` // 0 if unset
 	WorkloadKind     string `json:"workloadKind"`
@@ -60,6 +65,14 @@ func (b Binding) Listeners() (keys []route.Key) {
 		}
 	}
 	return keys
+}
+
+// PodPort returns the port of the Pod that players are sent to.
+func (b Binding) PodPort() uint16 {
+	if b.Policy.SamePort {
+		return b.Port
+	}
+	return b.Target
 }
 
 // Backends returns the Pod's addresses that the policy allows, with the given port.

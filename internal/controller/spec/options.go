@@ -52,6 +52,8 @@ var setters = map[string]func(*Options, string) error{
 	"isolated":  func(o *Options, value string) error { return oneOf(&o.Policy.Isolated, value, booleans) },
 	"fixed":     func(o *Options, value string) error { return oneOf(&o.Policy.Fixed, value, booleans) },
 	"retention": (*Options).setRetention,
+	"agent":     func(o *Options, value string) error { return oneOf(&o.Policy.Agent, value, booleans) },
+	"same-port": func(o *Options, value string) error { return oneOf(&o.Policy.SamePort, value, booleans) },
 	"shared": func(o *Options, value string) error {
 		if o.Shared = value; validation.IsDNS1123Subdomain(value) != nil {
 			return fmt.Errorf("%.40q is not a name of lower-case letters, digits and hyphens", value)

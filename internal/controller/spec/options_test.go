@@ -20,6 +20,8 @@ var spellings = map[string][]string{
 	"ip-family":           {"IPv4", "ipv4", "IPV4"},
 	"isolated":            {"true", "True"},
 	"fixed":               {"true", "TRUE"},
+	"agent":               {"true", "True"},
+	"same-port":           {"true", "True"},
 	"retention":           {"1h30m", "1H30M"},
 	"shared":              {"lobby"},
 	"dedicated":           {"true", "True"},

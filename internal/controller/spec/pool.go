@@ -84,6 +84,8 @@ func (p *Pool) Validate() error {
 		return err
 	}
 	switch d := p.Dedicated; {
+	case p.Defaults.Policy.Agent && p.Defaults.Route.Sidecar.On():
+		return errors.New("its options can have agent or sidecar, and not both")
 	case d == nil && (p.Defaults.Dedicated || p.Defaults.OnAddressLoss != Repopulate):
 		return errors.New(`its options are for dedicated Services, and it has no "dedicated"`)
 	case d == nil:

@@ -70,7 +70,7 @@ func (p *Pool) MultiplexedPort(s *discovery.Server, pod discovery.Pod, o *Option
 	if err != nil {
 		return nil, err
 	}
-	for _, name := range []string{"shared", "public-port", "fixed", "retention"} {
+	for _, name := range []string{"shared", "public-port", "fixed", "retention", "same-port"} {
 		if _, given := s.Options[name]; given && (name != "fixed" || s.Kind != discovery.KruisePod) && BoolOption(s, name, true) {
 			return nil, fmt.Errorf("annotation %s%s: pool %q routes by %s, and has no ports to give", discovery.Prefix, name, p.Name, p.Kind)
 		}

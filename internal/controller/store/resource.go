@@ -7,6 +7,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"unique"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -101,13 +102,36 @@ func encodeBinding(b spec.Binding) bindingSpec {
 	for _, key := range b.Listeners() {
 		protocols = append(protocols, key.Protocol.Upper())
 	}
-	return bindingSpec{int32(b.Port), b.Pool, ownerSpec{b.Owner.Kind, b.Owner.Namespace, b.Owner.Name, b.Owner.UID}, int32(b.Target), protocols, b.Policy}
+	return bindingSpec{int32(b.Port), b.Pool, ownerSpec{b.Owner.Kind, b.Owner.Namespace, b.Owner.Name, b.Owner.UID}, int32(b.Target), protocols, encodePolicy(b.Policy)}
+}
+
+// The options that have no field in the schema come first in a policy's route, in this order.
+const (
+	agentWord    = "agent=true "
+	samePortWord = "same-port=true "
+)
+
+func encodePolicy(p spec.Policy) spec.Policy {
+	if p.SamePort {
+		p.Route = samePortWord + p.Route
+	}
+	if p.Agent {
+		p.Route = agentWord + p.Route
+	}
+	p.Route = strings.TrimSpace(p.Route)
+	return p
+}
+
+func decodePolicy(p spec.Policy) spec.Policy {
+	p.Route, p.Agent = strings.CutPrefix(p.Route+" ", agentWord)
+	p.Route, p.SamePort = strings.CutPrefix(p.Route, samePortWord)
+	p.Route = unique.Make(strings.TrimSpace(p.Route)).Value() // so that a server's ports share one copy of its lists
+	return p
 }
 
 func (s bindingSpec) decode() spec.Binding {
-	s.Policy.Route = unique.Make(s.Policy.Route).Value() // so that a server's ports share one copy of its lists
 	owner := spec.Owner{Key: discovery.Key{Namespace: s.Owner.Namespace, Name: s.Owner.Name}, Kind: s.Owner.Kind, UID: s.Owner.UID}
-	b := spec.Binding{Port: uint16(s.Port), Pool: s.Pool, Owner: owner, Target: uint16(s.TargetPort), Policy: s.Policy}
+	b := spec.Binding{Port: uint16(s.Port), Pool: s.Pool, Owner: owner, Target: uint16(s.TargetPort), Policy: decodePolicy(s.Policy)}
 	for p := range b.Protocols {
 		b.Protocols[p] = slices.Contains(s.Protocols, route.Protocol(p).Upper())
 	}

@@ -57,7 +57,7 @@ func TestEdgeTriesTheOtherAddressesAfterALimit(t *testing.T) {
 	full, standby, leader := startControlPlane(t, codes.ResourceExhausted), startControlPlane(t, codes.Unavailable), startControlPlane(t, codes.OK)
 	c, syncedWith := clientOf(full), ""
 	try := func(addresses ...string) error {
-		return c.tryEach(t.Context(), "", addresses, func(address string) { c.staleSince.Store(nil); syncedWith = address })
+		return c.tryEach(t.Context(), "", addresses, func(address string, _ int) { c.staleSince.Store(nil); syncedWith = address })
 	}
 	assert.True(t, isOverLimit(try(full.address, standby.address)), "the standby's refusal doesn't hide it")
 	assert.False(t, isOverLimit(try(full.address, standby.address, leader.address)))

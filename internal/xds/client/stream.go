@@ -4,51 +4,18 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"net"
 	"slices"
-	"time"
 
 	discoveryv3 "github.com/envoyproxy/go-control-plane/envoy/service/discovery/v3"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/credentials"
-	"google.golang.org/grpc/credentials/insecure"
-	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/status"
 
 	"gameserver.relay/relay/internal/xds/resource"
 )
 
-// dialTimeout is short, because an address may be that of a controller that is
-// gone, and the next one may be the leader's.
-const dialTimeout = 2 * time.Second
-
-func (c *Client) dial(host, address string) (*grpc.ClientConn, error) {
-	security := insecure.NewCredentials()
-	if c.options.TLS != nil {
-		config, err := c.options.TLS(host)
-		if err != nil {
-			return nil, err
-		}
-		security = credentials.NewTLS(config)
-	}
-	return grpc.NewClient("passthrough:///"+c.options.Address,
-		grpc.WithTransportCredentials(security),
-		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) {
-			return (&net.Dialer{Timeout: dialTimeout}).DialContext(ctx, "tcp", address)
-		}),
-		grpc.WithConnectParams(grpc.ConnectParams{MinConnectTimeout: resource.KeepaliveTimeout}),
-		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: resource.KeepaliveTime, Timeout: resource.KeepaliveTimeout}),
-		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(resource.MaxMessageSize)))
-}
-
-// stream runs one ADS stream until it fails. It calls synced when the sink has the whole table.
-func (c *Client) stream(ctx context.Context, host, address string, synced func()) error {
-	conn, err := c.dial(host, address)
-	if err != nil {
-		return err
-	}
-	defer conn.Close()
+// streamRoutes runs one ADS stream until it fails. It calls synced when the sink has the whole table.
+func (c *Client) streamRoutes(ctx context.Context, conn *grpc.ClientConn, synced func(routes int)) error {
 	ads, err := discoveryv3.NewAggregatedDiscoveryServiceClient(conn).DeltaAggregatedResources(ctx)
 	if err != nil {
 		return err
@@ -79,7 +46,7 @@ func (c *Client) stream(ctx context.Context, host, address string, synced func()
 			err = status.Errorf(codes.ResourceExhausted, "resources has more than the limit of %d items", resource.MaxCount)
 		}
 		if err != nil {
-			return fmt.Errorf("%s: %w", address, err)
+			return err
 		}
 		u := c.cache.apply(response)
 		reply := resource.Reply(response, u.refused)
@@ -92,9 +59,12 @@ func (c *Client) stream(ctx context.Context, host, address string, synced func()
 		requestEndpoints(u.subscribe, u.unsubscribe)
 
 		received[response.GetTypeUrl()] = true
-		if received[resource.ClusterType] && received[resource.ListenerType] && c.cache.hasAllEndpoints() {
-			synced()
-			synced = func() {}
+		if synced != nil && received[resource.ClusterType] && received[resource.ListenerType] && c.cache.hasAllEndpoints() {
+			synced(len(c.cache.listeners))
+			synced = nil
+			if c.options.OutboundSources != nil {
+				go reportSources(ctx, conn, c.options.OutboundSources)
+			}
 		}
 	}
 }

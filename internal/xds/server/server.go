@@ -1,5 +1,6 @@
 // Package server serves a controller's routes to its edges over incremental ADS, and
-// tracks which of them each edge has acknowledged.
+// tracks which of them each edge has acknowledged. On the same port it tells each
+// node's agent its Pods, and learns which public addresses the edges can send from.
 //
 // go-control-plane's delta server runs each stream. A Table takes the place of that library's
 // caches, which compare every resource on every change and send all clients the same ones.
@@ -29,6 +30,7 @@ const tickInterval = 500 * time.Millisecond
 type Options struct {
 	TLS        *tls.Config   // nil for plaintext
 	AckTimeout time.Duration // how long a route waits for an edge's acknowledgement
+	Agents     bool          // whether to accept agents
 	Log        *slog.Logger
 }
 
@@ -60,6 +62,7 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	}
 	server := grpc.NewServer(options...)
 	discoveryv3.RegisterAggregatedDiscoveryServiceServer(server, ads{s})
+	server.RegisterService(s.nodeService(), nil)
 	defer context.AfterFunc(ctx, server.Stop)()
 	if err := server.Serve(listener); ctx.Err() == nil {
 		return fmt.Errorf("xDS server: %w", err)
@@ -109,4 +112,12 @@ func (s *Server) Edges() map[string]int {
 		}
 	}
 	return counts
+}
+
+// Agents counts the connected agents.
+func (s *Server) Agents() int {
+	if current := s.term.Load(); current != nil && current.table.Agents != nil {
+		return current.table.Agents.count()
+	}
+	return 0
 }

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"net/netip"
 	"sync"
 	"time"
 
@@ -11,6 +12,9 @@ import (
 
 // Table is a leader's routes as xDS resources, and the edges that they are sent to. It is a route.Sink.
 type Table struct {
+	Agents  *Agents // nil unless the server accepts agents
+	Sources *Sources
+
 	options Options
 
 	mu          sync.Mutex
@@ -39,7 +43,8 @@ type listRef struct {
 
 // NewTable returns an empty table. Edges don't see it until SetTable.
 func (s *Server) NewTable() *Table {
-	return &Table{
+	t := &Table{
+		Sources:  &Sources{byEdge: map[*resource.Sources]bool{}, onChange: func([]netip.Addr) {}},
 		options:  s.options,
 		routes:   map[string]*entry{},
 		clusters: map[string]*entry{},
@@ -49,6 +54,10 @@ func (s *Server) NewTable() *Table {
 		watched:  map[*entry]error{},
 		onChange: func(route.Key) {},
 	}
+	if s.options.Agents {
+		t.Agents = &Agents{nodes: map[string]*node{}, onChange: func(string, string) {}}
+	}
+	return t
 }
 
 // Apply makes a change, and sends it to the edges.

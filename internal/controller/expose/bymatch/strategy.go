@@ -59,7 +59,13 @@ func (st *Strategy) Routes(s *expose.Snapshot, previous, next route.Table) {
 func routeOf(s *expose.Snapshot, m *match.Server, matches []string, previous route.Table) route.Route {
 	r := s.PodRoute(m.Binding, m.Key(), previous)
 	r.Kind, r.Capture, r.Matches = m.Kind, m.Capture, matches
-	return r
+	return spec.Trim(r)
+}
+
+// UsesAgent reports whether the server has a route, and that uses it.
+func (st *Strategy) UsesAgent(s *expose.Snapshot) bool {
+	m, routed := st.registry.Get(s.Key)
+	return routed && s.UsesAgent(m.Binding)
 }
 
 // Sync adds the server's route, and stores it.
@@ -89,7 +95,7 @@ func (st *Strategy) Sync(ctx context.Context, s *expose.Snapshot, e *expose.Expo
 		return st.deleteRelayRoute(ctx, s)
 	}
 	if s.Live() {
-		e.Managed = true
+		e.Managed, e.UsesAgent = true, e.UsesAgent || s.UsesAgent(m.Binding)
 		st.env.CheckRoutes(s, e, []route.Key{m.Key()})
 	}
 	return st.env.RelayRoutes.Save(ctx, m)

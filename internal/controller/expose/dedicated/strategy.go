@@ -80,6 +80,9 @@ func (*Strategy) Grant(*expose.Snapshot) {}
 // Routes adds none.
 func (*Strategy) Routes(*expose.Snapshot, route.Table, route.Table) {}
 
+// UsesAgent is false, since there is no edge in the path.
+func (*Strategy) UsesAgent(*expose.Snapshot) bool { return false }
+
 // Sync adds the Service's ports. It also isolates a server that asks for that, which Ensure can't do if its other options are invalid.
 func (st *Strategy) Sync(ctx context.Context, s *expose.Snapshot, e *expose.Exposure) error {
 	if s.Server == nil || s.Server.Pool == "" {

@@ -44,12 +44,41 @@ func (st *Strategy) Ensure(ctx context.Context, s *expose.Snapshot, e *expose.Ex
 func (*Strategy) Grant(*expose.Snapshot) {}
 
 // Routes adds a route for each protocol of each port.
-func (*Strategy) Routes(s *expose.Snapshot, previous, next route.Table) {
+func (st *Strategy) Routes(s *expose.Snapshot, previous, next route.Table) {
 	for _, a := range Kept(s) {
 		for _, key := range Listeners(s, a) {
-			next[key] = s.PodRoute(a.Binding, key, previous)
+			next[key] = st.withPublic(spec.Trim(s.PodRoute(a.Binding, key, previous)), a)
 		}
 	}
+}
+
+// withPublic gives a route with outbound traffic the addresses to send it from. If there
+// are none, it turns that traffic off, or an edge would send it from an address of its own.
+func (st *Strategy) withPublic(r route.Route, a alloc.Allocation) route.Route {
+	if !r.Policy.Outbound.On() {
+		return r
+	}
+	if r.Public = publish.IPs(st.env.Services.Blocks(a.Pool).Addresses(a.Port)); r.Public == nil {
+		return spec.WithoutOutbound(r)
+	}
+	return r
+}
+
+// UsesAgent reports whether any port that has routes uses it.
+func (*Strategy) UsesAgent(s *expose.Snapshot) bool { return usesAgent(s, Kept(s)) }
+
+func usesAgent(s *expose.Snapshot, allocations []alloc.Allocation) bool {
+	return slices.ContainsFunc(allocations, func(a alloc.Allocation) bool { return s.UsesAgent(a.Binding) && s.Pod.Runs(a.Owner.UID) })
+}
+
+// withOutbound returns those of a server's allocations on which it has asked for outbound traffic, and may have it.
+func withOutbound(s *expose.Snapshot, allocations []alloc.Allocation) []alloc.Allocation {
+	if s.Pool == nil || !s.Pool.Defaults.Route.Outbound.On() || spec.IsGroup(s.Key) {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(allocations), func(a alloc.Allocation) bool {
+		return !slices.ContainsFunc(Listeners(s, a), func(key route.Key) bool { return spec.Trim(s.PodRoute(a.Binding, key, nil)).Policy.Outbound.On() })
+	})
 }
 
 // Sync adds the ports in use, and checks that the edges listen on them.
@@ -60,6 +89,7 @@ func (st *Strategy) Sync(_ context.Context, s *expose.Snapshot, e *expose.Exposu
 	used := inUse(s, e)
 	e.Managed = e.Managed || len(st.owned(s)) > 0
 	e.Reachable = append(e.Reachable, st.publicPorts(s, used)...)
+	e.UsesAgent, e.Outbound = e.UsesAgent || usesAgent(s, used), st.publicPorts(s, withOutbound(s, used))
 	st.env.CheckRoutes(s, e, Listeners(s, used...))
 	return nil
 }
@@ -86,7 +116,7 @@ func (st *Strategy) publicPorts(s *expose.Snapshot, allocations []alloc.Allocati
 	blocks := st.env.Services.Blocks(s.Server.Pool)
 	for _, a := range allocations {
 		if s.Is(a.Owner) {
-			public = append(public, publish.PublicPort{Addresses: blocks.Addresses(a.Port), Port: a.Port, Target: a.Target})
+			public = append(public, publish.PublicPort{Addresses: blocks.Addresses(a.Port), Port: a.Port, Target: a.Target, SamePort: a.Policy.SamePort})
 		}
 	}
 	return public

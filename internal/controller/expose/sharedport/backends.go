@@ -17,7 +17,7 @@ import (
 // is sent players at its own number, as by a Service whose targetPort is a name.
 
 // backends returns the addresses of the members that take new sessions on a port, and of those that don't.
-func backends(s *expose.Snapshot, b spec.Binding) (ready, draining []netip.AddrPort) {
+func (g *groupStrategy) backends(s *expose.Snapshot, b spec.Binding) (ready, draining []netip.AddrPort) {
 	bindings := bindingsIn(s, b.Pool)
 	for _, m := range s.Members {
 		target, eligible := memberTarget(m, b, bindings)
@@ -27,13 +27,19 @@ func backends(s *expose.Snapshot, b spec.Binding) (ready, draining []netip.AddrP
 		}
 		switch addresses := b.Policy.Backends(m.Pod, target); {
 		case spec.BoolOption(m.Server, "isolated", isolated) || len(ready)+len(draining)+len(addresses) > route.MaxBackends:
-		case m.Pod.Ready && eligible:
+		case m.Pod.Ready && eligible && (!s.UsesAgent(b) || g.hasAgent(m)):
 			ready = append(ready, addresses...)
 		default:
 			draining = append(draining, addresses...)
 		}
 	}
 	return ready, draining
+}
+
+// hasAgent reports whether a member's agent serves it, or did when it was published. So
+// neither an agent's restart nor a new leader takes the members out of the rotation.
+func (g *groupStrategy) hasAgent(m expose.Member) bool {
+	return !m.Pod.HostNetwork && (m.Server.Published.Ready == "true" || g.env.AgentErr(m.Pod) == nil)
 }
 
 func bindingsIn(s *expose.Snapshot, pool string) (bindings []spec.Binding) {

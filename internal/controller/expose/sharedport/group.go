@@ -34,7 +34,7 @@ func (g *groupStrategy) Ensure(ctx context.Context, s *expose.Snapshot, e *expos
 	options := e.Desired.Options.Policy
 	err = g.Allocate(ctx, s, e, unpaired, func(current alloc.Allocation, target uint16) spec.Policy {
 		policy := spec.Policy{
-			IPFamily: options.IPFamily, Route: options.Route, RetentionSeconds: options.RetentionSeconds,
+			IPFamily: options.IPFamily, Route: options.Route, Agent: options.Agent, RetentionSeconds: options.RetentionSeconds,
 			PortName: spec.DeclaredName(e.Desired.Ports, target),
 			Fixed:    true,                            // so that the port outlives a moment with no members
 			Isolated: s.Pool.Defaults.Policy.Isolated, // the members' default, in case the pool is removed
@@ -59,14 +59,14 @@ func (g *groupStrategy) Ensure(ctx context.Context, s *expose.Snapshot, e *expos
 }
 
 // Routes adds routes that balance over the members.
-func (*groupStrategy) Routes(s *expose.Snapshot, _, next route.Table) {
+func (g *groupStrategy) Routes(s *expose.Snapshot, _, next route.Table) {
 	for _, a := range ownports.Kept(s) {
-		ready, draining := backends(s, a.Binding)
+		ready, draining := g.backends(s, a.Binding)
 		r := s.Route(a.Binding, ready, draining)
 		r.Owner = fmt.Sprint(a.Owner.Key, "/", cmp.Or(a.Policy.FirstTarget, a.Target)) // unchanged by a new target, so sessions survive it
 		r.Exhaustive, r.Policy.Balance = true, cmp.Or(r.Policy.Balance, route.RoundRobin)
 		for _, r.Key = range ownports.Listeners(s, a) {
-			next[r.Key] = r
+			next[r.Key] = spec.Trim(r)
 		}
 	}
 }

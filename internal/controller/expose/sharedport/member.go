@@ -61,6 +61,8 @@ func (st *Strategy) Ensure(_ context.Context, s *expose.Snapshot, e *expose.Expo
 	})
 	const consequence = "as an older Pod has it, so this one gets no new sessions"
 	switch {
+	case s.Pod.HostNetwork && slices.ContainsFunc(group.bindings, s.UsesAgent):
+		err = fmt.Errorf("this Pod is on the host network, and the shared port uses the agent, %s", consequence)
 	case group.ports == nil || group.pool == s.Server.Pool && overlaps:
 		e.Ports, e.Unrouted, e.Failed = group.ports, group.unrouted, group.failed
 		for _, p := range group.public {
@@ -85,6 +87,9 @@ func (*Strategy) Grant(*expose.Snapshot) {}
 // Routes adds none, because they are the group's.
 func (*Strategy) Routes(*expose.Snapshot, route.Table, route.Table) {}
 
+// UsesAgent is false, because the group assigns its members to their agents.
+func (*Strategy) UsesAgent(*expose.Snapshot) bool { return false }
+
 // Sync adds the group's ports.
 func (st *Strategy) Sync(_ context.Context, s *expose.Snapshot, e *expose.Exposure) error {
 	if !s.Live() || !s.InGroup {
@@ -92,6 +97,7 @@ func (st *Strategy) Sync(_ context.Context, s *expose.Snapshot, e *expose.Exposu
 	}
 	group, err := st.status(s)
 	e.Managed, e.Reachable = true, append(e.Reachable, group.public...)
+	e.UsesAgent = e.UsesAgent || slices.ContainsFunc(group.bindings, s.UsesAgent)
 	return err
 }
 

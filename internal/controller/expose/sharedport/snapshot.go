@@ -28,7 +28,7 @@ func (st *Strategy) GroupSnapshot(group discovery.Key) (s *expose.Snapshot, isGr
 		uid    = types.UID(group.Name)
 	)
 	if m := primary(s.Members); m != nil {
-		server, pod = new(*m.Server), discovery.Pod{Owner: uid, IPs: m.Pod.IPs}
+		server, pod = new(*m.Server), discovery.Pod{Owner: uid, IPs: m.Pod.IPs, HostNetwork: m.Pod.HostNetwork}
 		server.Key, server.Kind, server.UID, server.Phase = group, groupKind, uid, discovery.Allocated
 	} else if len(s.Members) > 0 {
 		pod = discovery.Pod{Owner: uid, IPs: s.Members[0].Pod.IPs}

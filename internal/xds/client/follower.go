@@ -1,0 +1,173 @@
+package client
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"sync/atomic"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/keepalive"
+	"google.golang.org/grpc/status"
+
+	"gameserver.relay/relay/internal/xds/resource"
+)
+
+const (
+	// minBackoff is short, because no new server becomes ready until the edges have found a new leader.
+	minBackoff = 100 * time.Millisecond
+
+	// overLimitBackoff follows the second failure in a row on a limit. It is long, because the
+	// same message will probably be sent again, and is costly to both ends.
+	overLimitBackoff = 10 * time.Second
+
+	// reportInterval is how often the log repeats that the routes are stale.
+	reportInterval = time.Minute
+)
+
+// follower finds the leading controller, and keeps a stream open to it. Edges and agents differ only in that stream.
+type follower struct {
+	options Options
+	subject string // what the stream carries, for the log
+
+	// stream runs until it fails, and ctx ends when it has. It calls synced once it has
+	// applied all that the leader has, with how many routes or Pods that is.
+	stream func(ctx context.Context, conn *grpc.ClientConn, synced func(count int)) error
+
+	staleSince atomic.Pointer[time.Time] // nil while the stream is current
+}
+
+func newFollower(o Options, subject string, stream func(context.Context, *grpc.ClientConn, func(int)) error) *follower {
+	f := &follower{options: o, subject: subject, stream: stream}
+	f.staleSince.Store(new(time.Now()))
+	return f
+}
+
+// Stale returns how long it is since the routes or Pods were known to be
+// current, and whether they are now.
+func (f *follower) Stale() (age time.Duration, connected bool) {
+	if since := f.staleSince.Load(); since != nil {
+		return time.Since(*since), false
+	}
+	return 0, true
+}
+
+// Run follows the control plane until ctx ends. It calls ready once, when the
+// first whole table or list has been applied.
+func (f *follower) Run(ctx context.Context, ready func()) {
+	var reported, syncedAt time.Time
+	wasOverLimit := false
+	synced := func(address string, count int) {
+		f.staleSince.Store(nil)
+		f.options.Log.Info(f.subject+" are current", "controller", address, f.subject, count)
+		ready()
+		ready, reported, syncedAt = func() {}, time.Time{}, time.Now()
+	}
+	for backoff := minBackoff; ; backoff = min(2*backoff, resource.MaxBackoff) {
+		err := f.connect(ctx, synced)
+		if ctx.Err() != nil {
+			return
+		}
+		// A stream that fails as soon as it has caught up doesn't reset the backoff.
+		if f.staleSince.CompareAndSwap(nil, new(time.Now())) && time.Since(syncedAt) > resource.MaxBackoff {
+			backoff, wasOverLimit = minBackoff, false
+		}
+		if wasOverLimit && isOverLimit(err) {
+			backoff = overLimitBackoff
+		}
+		wasOverLimit = isOverLimit(err)
+		if time.Since(reported) > reportInterval {
+			age, _ := f.Stale()
+			f.options.Log.Warn("no control plane, so the last "+f.subject+" stay", "xds", f.options.Address, "stale", age.Round(time.Second), "error", err)
+			reported = time.Now()
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(backoff/2 + rand.N(backoff/2)):
+		}
+	}
+}
+
+// connect resolves the control plane's host, and tries its addresses in random order.
+func (f *follower) connect(ctx context.Context, synced func(address string, count int)) error {
+	host, port, err := net.SplitHostPort(f.options.Address)
+	if err != nil {
+		return err
+	}
+	ips, err := net.DefaultResolver.LookupHost(ctx, host)
+	if err != nil {
+		return err
+	}
+	var addresses []string
+	for _, i := range rand.Perm(len(ips)) {
+		addresses = append(addresses, net.JoinHostPort(ips[i], port))
+	}
+	return f.tryEach(ctx, host, addresses, synced)
+}
+
+// tryEach tries the addresses until one sends a table, and returns the error that ended that stream.
+// Only the leader accepts a stream, so an edge finds it without asking the API server.
+// If none sends a table, a standby's refusal hides no other error, and none hides one on a limit.
+func (f *follower) tryEach(ctx context.Context, host string, addresses []string, synced func(address string, count int)) error {
+	var failure error
+	for _, address := range addresses {
+		err := f.try(ctx, host, address, func(count int) { synced(address, count) })
+		if isOverLimit(err) {
+			f.options.Log.Error("an xDS message is over a limit, so the last "+f.subject+" stay", "error", err)
+		}
+		if _, served := f.Stale(); served {
+			return err
+		}
+		if failure == nil || !isOverLimit(failure) && status.Code(err) != codes.Unavailable {
+			failure = err
+		}
+	}
+	return failure
+}
+
+// try runs one stream to one address.
+func (f *follower) try(ctx context.Context, host, address string, synced func(count int)) error {
+	conn, err := f.dial(host, address)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	return fmt.Errorf("%s: %w", address, f.stream(ctx, conn, synced))
+}
+
+// openNodeStream calls a method of resource.NodeService.
+func openNodeStream(ctx context.Context, conn *grpc.ClientConn, method string) (resource.Stream, error) {
+	return conn.NewStream(ctx, &grpc.StreamDesc{ClientStreams: true, ServerStreams: true}, "/"+resource.NodeService+"/"+method)
+}
+
+func isOverLimit(err error) bool { return status.Code(err) == codes.ResourceExhausted }
+
+// dialTimeout is short, because an address may be that of a controller that is
+// gone, and the next one may be the leader's.
+const dialTimeout = 2 * time.Second
+
+func (f *follower) dial(host, address string) (*grpc.ClientConn, error) {
+	security := insecure.NewCredentials()
+	if f.options.TLS != nil {
+		config, err := f.options.TLS(host)
+		if err != nil {
+			return nil, err
+		}
+		security = credentials.NewTLS(config)
+	}
+	return grpc.NewClient("passthrough:///"+f.options.Address,
+		grpc.WithTransportCredentials(security),
+		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) {
+			return (&net.Dialer{Timeout: dialTimeout}).DialContext(ctx, "tcp", address)
+		}),
+		grpc.WithConnectParams(grpc.ConnectParams{MinConnectTimeout: resource.KeepaliveTimeout}),
+		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: resource.KeepaliveTime, Timeout: resource.KeepaliveTimeout}),
+		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(resource.MaxMessageSize)))
+}

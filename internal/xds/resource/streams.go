@@ -1,0 +1,112 @@
+package resource
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/netip"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/wrapperspb"
+
+	"gameserver.relay/relay/internal/route"
+)
+
+// xDS has no way for a client to report its state, so the xDS port has a second gRPC service.
+// Each of its messages is a whole list, as JSON in a BytesValue. A reader ignores keys that it doesn't know.
+const (
+	NodeService = namespace + ".v1.Node"
+
+	// AgentMethod is a stream both ways. The agent sends a Report at once and after
+	// each change, and the leader sends an Assignment at once and after each change.
+	AgentMethod = "Agent"
+
+	// OutboundMethod takes one Sources from an edge, which holds until the stream ends.
+	OutboundMethod = "Outbound"
+)
+
+const (
+	// maxNodeMessageSize has room for 2,000 Pods on a node, each with the longest names or the longest error.
+	maxNodeMessageSize = 4 << 20
+
+	// MaxProblemLength bounds the text of one Pod's error, in characters.
+	MaxProblemLength = 300
+
+	maxNodeNameLength = 253
+	maxSources        = 4096
+)
+
+// Message is a message of the NodeService.
+type Message interface{ check() error }
+
+// Assignment is the Pods that an agent is to serve.
+type Assignment struct {
+	Pods []route.AgentPod `json:"pods"`
+}
+
+func (a *Assignment) check() error { return route.CheckAgentPods(a.Pods) }
+
+// Report is what an agent has made of its Pods.
+type Report struct {
+	Node string `json:"node"`
+
+	// Problems says, by UID, why a Pod isn't served. The text is empty for one that is.
+	Problems map[string]string `json:"problems"`
+}
+
+func (r *Report) check() error {
+	if r.Node == "" || len(r.Node) > maxNodeNameLength {
+		return fmt.Errorf("node must have 1 to %d bytes", maxNodeNameLength)
+	}
+	return nil
+}
+
+// Sources are the public addresses that an edge can send from.
+type Sources struct {
+	Addresses []netip.Addr `json:"addresses"`
+}
+
+func (s *Sources) check() error {
+	if len(s.Addresses) > maxSources {
+		return fmt.Errorf("addresses has more than the limit of %d items", maxSources)
+	}
+	return nil
+}
+
+// Stream is either end of a gRPC stream.
+type Stream interface {
+	SendMsg(any) error
+	RecvMsg(any) error
+}
+
+// Send sends a message of the NodeService.
+func Send(stream Stream, m Message) error {
+	text, err := json.Marshal(m)
+	if err != nil {
+		return err
+	}
+	return stream.SendMsg(wrapperspb.Bytes(text))
+}
+
+// Receive reads and checks a message of the NodeService. m must be a zero value.
+func Receive(stream Stream, m Message) error {
+	var packed wrapperspb.BytesValue
+	if err := stream.RecvMsg(&packed); err != nil {
+		return err
+	}
+	return decodeMessage(packed.GetValue(), m)
+}
+
+func decodeMessage(text []byte, m Message) error {
+	if len(text) > maxNodeMessageSize {
+		return status.Errorf(codes.ResourceExhausted, "a message has more than the limit of %d bytes", maxNodeMessageSize)
+	}
+	err := json.Unmarshal(text, m)
+	if err == nil {
+		err = m.check()
+	}
+	if err != nil {
+		return status.Errorf(codes.InvalidArgument, "a message is invalid: %.200s", err)
+	}
+	return nil
+}
