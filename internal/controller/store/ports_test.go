@@ -39,3 +39,19 @@ func TestRelayPortVersion1IsReadAndWrittenWhole(t *testing.T) {
 	require.NoError(t, err)
 	assert.JSONEq(t, portV1, string(text))
 }
+
+// v0.2.0 reads the same text with route.ParsePolicy, and drains a route whose text it can't parse.
+func TestAgentAndSamePortAreStoredInTheRoute(t *testing.T) {
+	for text, policy := range map[string]spec.Policy{
+		"":                             {},
+		"agent=true":                   {Agent: true},
+		"same-port=true packet-rate=5": {SamePort: true, Route: "packet-rate=5"},
+		"agent=true same-port=true":    {Agent: true, SamePort: true},
+	} {
+		u, err := encodePort(alloc.Allocation{Binding: spec.Binding{Port: 1, Policy: policy}})
+		require.NoError(t, err)
+		stored, _, _ := unstructured.NestedString(u.Object, "spec", "policy", "route")
+		assert.Equal(t, text, stored)
+		assert.Equal(t, policy, decodePort(u).Policy)
+	}
+}

@@ -1,0 +1,48 @@
+package cluster
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"gameserver.relay/relay/test/rig"
+)
+
+func TestGameLearnsItsPortBeforeItBinds(t *testing.T) {
+	w := newWorld(t)
+	c, edge := w.control(w.fixedPool(10)), w.edge()
+	g := w.create("arena", annotated("same-port", "true"), inState("Scheduled")).schedule()
+	port := int(rig.Addr(g.endpoint()).Port())
+	assert.Equal(t, w.port(0), port)
+
+	// The tests' Pods share the edge's network, where the edge has that port. So this can't be played through.
+	backends := func() (list []string) {
+		for _, r := range edge.Routes() {
+			list = append(list, fmt.Sprint(r.Backends))
+		}
+		return list
+	}
+	want := fmt.Sprintf("[%s:%d]", g.ip, port)
+	assert.Equal(t, []string{want, want}, backends())
+
+	g.setState("Ready")
+	g.annotate("packet-rate", "wrong")
+	w.waitEvent(g, "InvalidOption")
+	c.Stop()
+	w.control(w.fixedPool(10)).WaitMetric(1, "relay_xds_edges", "current")
+	assert.Equal(t, []string{want, want}, backends(), "from the RelayPort")
+
+	g.annotate("packet-rate", nil)
+	g.annotate("same-port", nil)
+	rig.Eventually(t, "the declared port", func() bool { return backends()[0] == "["+g.ip+":7777]" })
+}
+
+func TestOpenKruiseGameShowsTheSamePortInside(t *testing.T) {
+	w := newWorld(t)
+	w.serve(10, "--option", "same-port=true")
+	g := w.apply("kruise.yaml", "spec.gameServerTemplate").pod("0")
+	ports := fmt.Sprintf(`"ports": [{"name": "7777", "protocol": "TCP", "port": %d}, {"name": "7777", "protocol": "UDP", "port": %[1]d}]`, w.port(0))
+	want := fmt.Sprintf(`{"internalAddresses": [{"ip": %q, %s}], "externalAddresses": [{"ip": %q, %[2]s}], "currentNetworkState": "Ready"}`, g.ip, ports, publicIP)
+	assert.JSONEq(t, want, g.waitNetworkStatus("Ready"))
+}
