@@ -34,7 +34,14 @@ linters:
             - "${base-path}/internal/**"
             - "!${base-path}/internal/{admin,app,certs,cli,config,controller,discovery,forward,handover,state,tool,wire,xds}/**"
             - "!${base-path}/internal/route/codec/*"
+            - "!${base-path}/internal/agent/locate/*"
           allow: [$gostd]
+        locate:
+          files: ["!$test", "${base-path}/internal/agent/locate/*"]
+          allow:
+            - $gostd
+            - gameserver.relay/relay/internal/route$
+            - golang.org/x/sys/unix
         codec-and-state:
           files: ["!$test", "${base-path}/internal/{route/codec,state}/*"]
           allow:

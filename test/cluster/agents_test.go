@@ -113,8 +113,8 @@ func (w *world) keyFile() string {
 // edgeWithKey is an edge that can serve routes to sidecars and agents.
 func (w *world) edgeWithKey() *rig.Relay { return w.edge("--sidecar-key-file", w.keyFile()) }
 
-// waitOptions waits until an edge's routes of a name have just these options, given by protocol.
-func (w *world) waitOptions(edge *rig.Relay, name string, want map[string]string) {
+// waitRoutes waits until an edge's routes of a name have just these options, given by protocol.
+func (w *world) waitRoutes(edge *rig.Relay, name string, want map[string]string) {
 	w.t.Helper()
 	got := map[string]string{}
 	defer func() { assert.Equal(w.t, want, got) }()
@@ -122,14 +122,16 @@ func (w *world) waitOptions(edge *rig.Relay, name string, want map[string]string
 		clear(got)
 		for _, r := range edge.Routes() {
 			if r.Name == w.namespace+"/"+name {
-				got[r.Protocol] = r.Policy
+				got[r.Protocol] = r.Options
 			}
 		}
 		return maps.Equal(want, got)
 	})
 }
 
-func onBoth(options string) map[string]string { return map[string]string{"udp": options, "tcp": options} }
+func onBoth(options string) map[string]string {
+	return map[string]string{"udp": options, "tcp": options}
+}
 
 var withAgent = annotated("agent", "true")
 
@@ -142,7 +144,7 @@ func TestServerIsPublishedOnceItsAgentServesIt(t *testing.T) {
 	assert.Equal(t, route.AgentPod{
 		UID: g.podUID(), Namespace: w.namespace, Name: "arena", IPs: []netip.Addr{netip.MustParseAddr(g.ip)}, Containers: []string{containerID("arena")},
 	}, agent.waitPods("arena")["arena"])
-	w.waitOptions(edge, "arena", onBoth("sidecar=9359"))
+	w.waitRoutes(edge, "arena", onBoth("sidecar=9359"))
 	c.WaitMetric(2, "relay_xds_agents")
 	elsewhere.report(g, nil)
 	g.requireUnpublished()
@@ -153,7 +155,9 @@ func TestServerIsPublishedOnceItsAgentServesIt(t *testing.T) {
 	// An init container counts while it runs, and a container that has exited doesn't.
 	exited := []corev1.ContainerStatus{{Name: "game", ContainerID: "containerd://" + containerID("arena"), State: corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{}}}}
 	g.patchPodStatus(kube.Object{"containerStatuses": exited, "initContainerStatuses": running(containerID("init"))})
-	rig.Eventually(t, "the new containers", func() bool { return slices.Equal(agent.waitPods("arena")["arena"].Containers, []string{containerID("init")}) })
+	rig.Eventually(t, "the new containers", func() bool {
+		return slices.Equal(agent.waitPods("arena")["arena"].Containers, []string{containerID("init")})
+	})
 
 	// Neither the agent's restart nor a new leader costs a write, and the new leader's first list is whole.
 	agent.stop()
@@ -175,7 +179,7 @@ func TestServerIsPublishedOnceItsAgentServesIt(t *testing.T) {
 
 	g.annotate("agent", nil)
 	agent.waitPods()
-	w.waitOptions(edge, "arena", onBoth(""))
+	w.waitRoutes(edge, "arena", onBoth(""))
 	g.join()
 }
 
@@ -232,7 +236,7 @@ func TestInstallWithoutAgents(t *testing.T) {
 	assert.Contains(t, w.waitEvent(g, "AgentUnavailable"), "agents are off in this install")
 	g.requireUnpublished()
 	w.waitEvent(earlier, "AgentUnavailable")
-	w.waitOptions(edge, "earlier", onBoth("proxy-protocol=off sidecar=false"))
+	w.waitRoutes(edge, "earlier", onBoth("proxy-protocol=off sidecar=false"))
 	earlier.join()
 	assert.Zero(t, c.Metric("relay_xds_agents"))
 	c.Stop()
@@ -253,7 +257,7 @@ func TestPoolsAgentIsOnlyForServersThatCanHaveIt(t *testing.T) {
 		"":                  w.create("host").schedule(onHost),
 	} {
 		g.runOn("one").endpoint()
-		w.waitOptions(edge, g.GetName(), onBoth(want))
+		w.waitRoutes(edge, g.GetName(), onBoth(want))
 	}
 	for want, g := range map[string]*game{
 		"or a sidecar": w.launch("both", withAgent, annotated("sidecar", "true")),
@@ -282,7 +286,7 @@ func TestAgentOnASharedPort(t *testing.T) {
 	two.waitPods("matchmaker-b")
 	w.waitBackends(edge, 1, 1)
 	b.requireUnpublished()
-	assert.Contains(t, edge.Routes()[0].Policy, "sidecar=9359")
+	assert.Contains(t, edge.Routes()[0].Options, "sidecar=9359")
 	two.report(b, nil)
 	b.endpoint()
 	w.waitBackends(edge, 2, 0)
@@ -311,7 +315,7 @@ func TestAgentOnAPortWithManyServers(t *testing.T) {
 			agent := w.scriptedAgent("one")
 			g := w.launch("arena", withAgent).runOn("one")
 			agent.waitPods("arena")
-			w.waitOptions(edge, "arena", map[string]string{protocol: "sidecar=9359"})
+			w.waitRoutes(edge, "arena", map[string]string{protocol: "sidecar=9359"})
 			assert.EqualValues(t, 7777, edge.Routes()[0].Backends[0].Port())
 			g.requireUnpublished()
 			agent.report(g, nil)
