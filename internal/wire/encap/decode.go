@@ -59,13 +59,17 @@ func (d Decoder) Decode(b []byte, pod netip.Addr, now time.Time) (h Header, size
 		Player: netip.AddrPortFrom(player, binary.BigEndian.Uint16(b[3:])),
 		Sender: binary.BigEndian.Uint32(b[5:]) >> nonceBits,
 		Time:   binary.BigEndian.Uint32(b[9:]),
-		tag:    shortTag(b[:size]),
+		tag:    TagOf(b[:size]),
 	}
-	age := time.Duration(int32(uint32(now.UnixMilli())-h.Time)) * time.Millisecond
-	if age.Abs() > MaxClockSkew || age > now.Sub(d.started)+time.Millisecond {
+	if isStale(h.Time, d.started, now) {
 		return Header{}, 0, ErrStale
 	}
 	return h, size, nil
+}
+
+func isStale(written uint32, notBefore, now time.Time) bool {
+	age := time.Duration(int32(uint32(now.UnixMilli())-written)) * time.Millisecond
+	return age.Abs() > MaxClockSkew || age-time.Millisecond > now.Sub(notBefore)
 }
 
 func (d Decoder) verify(pod netip.Addr, fields, tag, payload []byte) bool {

@@ -51,7 +51,11 @@ func (h *Header) After(o *Header) bool { return before(o.Time, h.Time) }
 // before compares two times of one clock, which wraps.
 func before(a, b uint32) bool { return int32(a-b) < 0 }
 
-func shortTag(header []byte) uint64 { return binary.BigEndian.Uint64(header[len(header)-tagSize:]) }
+// Tag tells the header from all others.
+func (h *Header) Tag() uint64 { return h.tag }
+
+// TagOf returns the Tag of a header that has been written.
+func TagOf(header []byte) uint64 { return binary.BigEndian.Uint64(header[len(header)-tagSize:]) }
 
 // authenticator computes tags for one key and protocol.
 type authenticator struct {

@@ -37,11 +37,11 @@ func (e *Encoder) Encode(player, game netip.AddrPort, payload []byte, now time.T
 		e.millisecond, e.nonce, e.tags = ms, 0, e.tags[:0]
 	}
 	b := e.write(player, game, payload)
-	if len(e.tags) == cap(e.tags) || slices.Contains(e.tags, shortTag(b)) {
+	if len(e.tags) == cap(e.tags) || slices.Contains(e.tags, TagOf(b)) {
 		e.nonce, e.tags = e.nonce+1, e.tags[:0]
 		b = e.write(player, game, payload)
 	}
-	e.tags = append(e.tags, shortTag(b))
+	e.tags = append(e.tags, TagOf(b))
 	return b
 }
 
