@@ -30,7 +30,7 @@ func routeOf(s *forward.RouteStatus) api.Route {
 		Draining: s.Draining,
 		Options:  s.Policy.String(),
 		State:    string(s.State),
-		Path:     pathOf(s.Protocol, s.Offloaded > 0),
+		Path:     pathOf(s.Protocol, s.Offloaded > 0 || s.KernelTCP),
 		Sessions: s.Sessions,
 		Traffic:  trafficOf(&s.Traffic),
 	}
@@ -44,10 +44,19 @@ func routeOf(s *forward.RouteStatus) api.Route {
 	} else {
 		r.Tokens = len(s.Matches)
 	}
-	if s.Err != nil {
-		r.Error = s.Err.Error()
+	if o := s.Outbound; o != nil {
+		r.Outbound = &api.Outbound{Error: textOf(o.Err), Accepted: o.Accepted, Packets: o.Packets}
 	}
+	r.Error, r.PathReason = textOf(s.Err), textOf(s.Spliced)
 	return r
+}
+
+// textOf is empty for nil.
+func textOf(err error) string {
+	if err == nil {
+		return ""
+	}
+	return err.Error()
 }
 
 func sessionsHandler(f *forward.Forwarder) http.HandlerFunc {
@@ -68,7 +77,7 @@ func sessionsHandler(f *forward.Forwarder) http.HandlerFunc {
 		for i, s := range sessions {
 			body.Sessions[i] = api.Session{
 				Protocol: s.Protocol.String(), Port: s.Port, Player: s.Address, Source: s.Source, PseudoIPv4: s.PseudoIPv4, Backend: s.Backend,
-				Path: pathOf(s.Protocol, s.Offloaded), Via: s.Via, Answered: s.Answered, IdleSeconds: s.Idle.Seconds(),
+				Path: pathOf(s.Protocol, s.Offloaded), Direct: s.Direct, Via: s.Via, Answered: s.Answered, IdleSeconds: s.Idle.Seconds(),
 			}
 		}
 		writeJSON(w, body)
@@ -77,10 +86,10 @@ func sessionsHandler(f *forward.Forwarder) http.HandlerFunc {
 
 func pathOf(p route.Protocol, offloaded bool) string {
 	switch {
-	case p == route.TCP:
-		return api.Splice
 	case offloaded:
 		return api.Kernel
+	case p == route.TCP:
+		return api.Splice
 	}
 	return api.Userspace
 }

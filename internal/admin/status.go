@@ -49,17 +49,22 @@ func (s *Server) statusHandler(f *forward.Forwarder) http.HandlerFunc {
 		body := api.Edge{
 			Version: version.String(), Started: s.started, Ready: s.Ready(), Workers: f.Workers(),
 			Offload: offloadOf(f), Sessions: f.Live(), Traffic: trafficOf(&total),
-			Draining: s.Draining != nil && s.Draining(), Peers: peers, TakeOverPauseSeconds: s.TakeOverPause.Seconds(),
+			Draining: s.Draining != nil && s.Draining(), XDS: s.xds(), Peers: peers, TakeOverPauseSeconds: s.TakeOverPause.Seconds(),
 		}
 		if s.HandOverFailures != nil {
 			body.HandOverFailures = s.HandOverFailures()
 		}
-		if s.XDSStale != nil {
-			age, connected := s.XDSStale()
-			body.XDS = &api.XDS{Connected: connected, StaleSeconds: age.Seconds()}
-		}
 		writeJSON(w, body)
 	}
+}
+
+// xds is nil without a control plane.
+func (s *Server) xds() *api.XDS {
+	if s.XDSStale == nil {
+		return nil
+	}
+	age, connected := s.XDSStale()
+	return &api.XDS{Connected: connected, StaleSeconds: age.Seconds()}
 }
 
 func offloadOf(f *forward.Forwarder) api.Offload {

@@ -2,6 +2,7 @@ package app
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"gameserver.relay/relay/internal/admin"
@@ -71,6 +72,8 @@ func (p *Process) drain(d *Drain) {
 	}
 }
 
+var notFromPlayers = []meter.Reason{meter.UnknownSource, meter.BadPeerDatagram, meter.NoPeer, meter.BadMessage, meter.OutboundDenied, meter.OutboundRate}
+
 // arrivals is a number that grows with each sign that a load balancer still sends to the
 // process: a datagram or a connection, whether or not it was admitted, or a health check.
 func (d *Drain) arrivals(ctx context.Context) uint64 {
@@ -78,7 +81,7 @@ func (d *Drain) arrivals(ctx context.Context) uint64 {
 	udp, tcp := &stats.Protocols[route.UDP], &stats.Protocols[route.TCP]
 	n := d.Admin.HealthChecks() + udp.Packets[meter.ToServer] + tcp.Opened
 	for reason := range meter.Reasons {
-		if reason != meter.UnknownSource && reason != meter.BadPeerDatagram && reason != meter.NoPeer {
+		if !slices.Contains(notFromPlayers, reason) {
 			n += udp.Drops[reason] + tcp.Drops[reason]
 		}
 	}

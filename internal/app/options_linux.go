@@ -37,6 +37,7 @@ func (p *Process) ForwardOptions() forward.Options {
 		Keepalive:         p.TCPKeepalive,
 		DSCP:              p.DSCP,
 		ProxiedFrom:       p.ProxiedFrom,
+		ClusterNetworks:   p.ClusterNetworks,
 		Offload:           forward.OffloadMode(p.Offload),
 		OffloadSessions:   p.OffloadSessions,
 		Public:            append(p.PublicPorts(), p.ReservedPorts...),

@@ -54,6 +54,17 @@ func sidecarCommand(env *Env) *cobra.Command {
 	}))
 }
 
+func agentCommand(env *Env) *cobra.Command {
+	return needsLinux(withSettings(env, config.Agent, runAgent, &cobra.Command{
+		Use:   "agent",
+		Short: "Show the games on a node each player's own address",
+		Long: "Do a sidecar's work for many games from outside their network namespaces, and have\n" +
+			"the kernel do it where it can. It needs the capabilities SYS_ADMIN, NET_ADMIN and NET_RAW.",
+		Example: "  relay agent --netns /run/netns/game --sidecar-key-file /etc/relay/sidecar/key\n" +
+			"  relay agent --xds relay-xds.relay.svc:18000 --node node-1 --sidecar-key-file key",
+	}))
+}
+
 func demoCommand(env *Env) *cobra.Command {
 	var (
 		o        = demo.Options{Out: env.Stdout}

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"gameserver.relay/relay/internal/app"
+	"gameserver.relay/relay/internal/app/agent"
 	"gameserver.relay/relay/internal/app/controller"
 	"gameserver.relay/relay/internal/app/edge"
 	"gameserver.relay/relay/internal/app/sidecar"
@@ -21,6 +22,7 @@ var (
 	runEdge       = edge.Run
 	runController = controller.Run
 	runSidecar    = sidecar.Run
+	runAgent      = agent.Run
 )
 
 func prepareState(dir string, uid int) error { return state.Chown(dir, uid, handover.Files...) }

@@ -20,7 +20,7 @@ func validateCommand(env *Env) *cobra.Command {
 		Use:                   "validate [--for COMMAND] FILE... [-- FLAGS]",
 		DisableFlagsInUseLine: true,
 		Short:                 "Check config files as start-up would",
-		Long: "Check config files as serve, controller or sidecar would at start-up, together with\n" +
+		Long: "Check config files as serve, controller, sidecar or agent would at start-up, with\n" +
 			"the flags after -- and the RELAY_ variables. It binds no port, looks up no name, opens\n" +
 			"no other file and asks no cluster. A FILE of - is standard input.",
 		Example: "  relay config validate relay.yaml\n" +
@@ -40,7 +40,7 @@ func validateCommand(env *Env) *cobra.Command {
 	for _, c := range config.Commands {
 		names = append(names, c.String())
 	}
-	cmd.Flags().Func("for", "the `COMMAND` that the files are for: serve, controller or sidecar (default by their keys)", func(name string) error {
+	cmd.Flags().Func("for", "the `COMMAND` that the files are for: serve, controller, sidecar or agent (default by their keys)", func(name string) error {
 		i := slices.Index(names, name)
 		if i < 0 {
 			return errors.New("want one of " + strings.Join(names, ", "))
@@ -127,6 +127,10 @@ func summary(s *config.Settings, routes int) string {
 	}
 	add(len(pools), "pool", " ("+strings.Join(pools, ", ")+")")
 	switch {
+	case s.Command == config.Agent:
+		if add(len(s.Namespaces), "network namespace", ""); s.XDS != "" {
+			parts = append(parts, "Pods from "+s.XDS)
+		}
 	case s.XDS != "":
 		parts = append(parts, "routes from "+s.XDS)
 	case s.Command == config.Sidecar:

@@ -34,6 +34,8 @@ func (s *Settings) checkCombination() error {
 	switch s.Command {
 	case Controller:
 		return cmp.Or(s.checkXDSListen(), s.checkNotAdminPort("xds-listen", s.XDSListen))
+	case Agent:
+		return s.checkAgent()
 	case Sidecar:
 		return s.checkNotAdminPort("port", fmt.Sprint(":", s.SidecarPort))
 	}
@@ -57,6 +59,25 @@ func (s *Settings) checkCombination() error {
 		return errors.New("nothing to serve: give --forward, --config, --kubernetes or --xds")
 	}
 	return s.checkPeers()
+}
+
+func (s *Settings) checkAgent() error {
+	for _, flag := range []string{"node", "xds-tls-dir", "state-dir"} {
+		if s.Origins.Has(flag) && s.XDS == "" {
+			return fmt.Errorf("%s has no effect without --xds", s.Origins.Of(flag))
+		}
+	}
+	switch {
+	case s.XDS != "" && s.Namespaces != nil:
+		return fmt.Errorf("%s can't be combined with %s", s.Origins.Of("netns"), s.Origins.Of("xds"))
+	case s.XDS == "" && s.Namespaces == nil:
+		return errors.New("nothing to serve: give --netns, or --xds and --node")
+	case s.XDS != "" && s.Node == "":
+		return fmt.Errorf("%s needs --node, the name of this node", s.Origins.Of("xds"))
+	case s.SidecarKeyFile == "":
+		return errors.New("the agent needs --sidecar-key-file, with the key that the edges have")
+	}
+	return nil
 }
 
 // checkXDSListen keeps other hosts from reading routes and tokens, unless the operator asks for plain text.

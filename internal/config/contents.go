@@ -81,7 +81,7 @@ func (c *contents) keys(command Command) schema.Object {
 		"$schema": schema.Doc("where an editor finds this schema", schema.Any),
 		"version": schema.Doc("the version of the file's format", schema.Scalar(schema.Enum[any](1, fileVersion), checkVersion)),
 	}
-	if command != Sidecar {
+	if command == Serve || command == Controller {
 		keys["pools"] = schema.Then(pools.Shape(&c.pools), func(n file.Node) error {
 			text, err := json.Marshal(c.pools) // to tell when they have changed
 			c.settings["pools"] = fileSetting{[]string{string(text)}, n.Position() + ": pools"}

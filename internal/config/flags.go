@@ -35,6 +35,9 @@ func (s *Settings) Flags(fs *pflag.FlagSet) {
 	case Sidecar:
 		s.sidecarFlags(fs)
 		admin = "127.0.0.1:9360" // the game may want 8000
+	case Agent:
+		s.agentFlags(fs)
+		admin = "127.0.0.1:9360" // an edge on this host may have 8000
 	}
 	fs.Var(flags.One(&s.Admin, "ADDR", admin, flags.ParseListenAddress), "admin", "where probes, metrics and routes are served")
 	fs.Var(s.adminAllow.Value(), "admin-allow", "let these networks read the admin port's status and routes; repeatable")

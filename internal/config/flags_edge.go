@@ -38,7 +38,8 @@ func (s *Settings) edgeFlags(fs *pflag.FlagSet) {
 	s.options = rule.Options{}
 	s.options.Define(fs)
 	fs.Var(s.proxiedFrom.Value(), "accept-proxy-from", "load balancers whose TCP connections start with a PROXY header; repeatable")
-	fs.Var(flags.String(&s.SidecarKeyFile, "FILE", ""), "sidecar-key-file", "the key for servers that have a sidecar")
+	fs.Var(flags.String(&s.SidecarKeyFile, "FILE", ""), "sidecar-key-file", "the key for servers that have a sidecar or an agent")
+	fs.Var(s.clusterNetworks.Value(), "cluster-networks", "networks that outbound treats as it does private ones; repeatable")
 	flags.Toggle(fs, &s.ServerMetrics, "server-metrics", "", "add metrics for each server, which vanish with it")
 }
 
@@ -48,6 +49,21 @@ func (s *Settings) sidecarFlags(fs *pflag.FlagSet) {
 	// Each session is a routing rule, and the kernel searches those one by one.
 	s.sessionFlags(fs, "2000")
 	s.DSCP = route.KeepDSCP // the edge decides, for both directions
+}
+
+func (s *Settings) agentFlags(fs *pflag.FlagSet) {
+	fs.Var(flags.Many(&s.Namespaces, "PATH", parsePrintable), "netns", "serve the game in this network namespace; repeatable")
+	fs.Var(flags.One(&s.XDS, "HOST:PORT", "", flags.ParseDialAddress), "xds", "serve the Pods that this controller assigns to --node")
+	fs.Var(flags.One(&s.Node, "NAME", "", parsePrintable), "node", "the name of this node")
+	fs.Var(flags.String(&s.XDSTLSDir, "DIR", ""), "xds-tls-dir", "a folder with tls.crt, tls.key and ca.crt, for mutual TLS on xDS")
+	fs.Var(flags.String(&s.StateDir, "DIR", ""), "state-dir", "keep the controller's last list here, and serve it after a restart")
+	fs.Var(flags.String(&s.SidecarKeyFile, "FILE", ""), "sidecar-key-file", "the keys that edges may use, one on each line")
+	fs.Var(flags.Port(&s.SidecarPort, "9359"), "port", "where edges reach it in each namespace, on UDP and TCP")
+	fs.Var(flags.Choice(&s.Translate, "auto", "off"), "translate", "have each Pod's kernel swap the addresses, so that sessions need no second hop")
+	fs.Var(flags.Count(&s.Workers, "2", 1, 1024), "workers", "event loops, of which each Pod has one")
+	fs.Var(flags.Count(&s.MaxServerSessions, "2000", 1, route.MaxLimit), "max-server-sessions", "sessions in userspace, for each Pod and protocol")
+	s.sessionFlags(fs, "500000")
+	s.DSCP = route.KeepDSCP
 }
 
 // sessionFlags are those of any command that forwards.

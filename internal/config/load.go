@@ -52,7 +52,7 @@ func (s *Settings) load(fs *pflag.FlagSet, lookupEnv func(string) (string, bool)
 	for i := range s.forward {
 		s.forward[i].Origin = s.Origins.Of("forward") + " " + s.forward[i].String()
 	}
-	s.ProxiedFrom, s.AdminAllow = s.proxiedFrom.Join(), s.adminAllow.Join()
+	s.ProxiedFrom, s.AdminAllow, s.ClusterNetworks = s.proxiedFrom.Join(), s.adminAllow.Join(), s.clusterNetworks.Join()
 	if err := s.checkCombination(); err != nil {
 		return err
 	}

@@ -26,19 +26,20 @@ const (
 	Serve Command = iota
 	Controller
 	Sidecar
+	Agent
 )
 
 // Commands lists them all.
-var Commands = []Command{Serve, Controller, Sidecar}
+var Commands = []Command{Serve, Controller, Sidecar, Agent}
 
-func (c Command) String() string { return [...]string{"serve", "controller", "sidecar"}[c] }
+func (c Command) String() string { return [...]string{"serve", "controller", "sidecar", "agent"}[c] }
 
 // Settings is the configuration of one command. Call Flags, parse the command line, and then call Load.
 type Settings struct {
 	Command Command
 	Config  string
 
-	// The edge and the sidecar.
+	// The edge, the sidecar and the agent.
 	BusyPoll          time.Duration
 	MaxSessions       int
 	IdleTimeout       time.Duration
@@ -58,6 +59,7 @@ type Settings struct {
 	MaxSourceSessions int
 	SourcePrefix      int
 	ProxiedFrom       route.Networks
+	ClusterNetworks   route.Networks
 	ReservedPorts     []route.PortRange
 	PingPort          uint16
 	ServerMetrics     bool
@@ -71,8 +73,14 @@ type Settings struct {
 	Kubernetes        bool
 	XDS, XDSNode      string
 
-	// The sidecar.
+	// The sidecar and the agent.
 	SidecarPort uint16
+
+	// The agent, which also has Workers, StateDir and XDS.
+	Node              string
+	Namespaces        []string // the paths of network namespaces
+	Translate         string
+	MaxServerSessions int
 
 	// The controller, in a process of its own or in the edge's.
 	Cluster
@@ -106,6 +114,7 @@ type Settings struct {
 	forward                 []rule.Rule
 	options                 rule.Options
 	proxiedFrom, adminAllow flags.Networks
+	clusterNetworks         flags.Networks
 	selector                string
 	poolFlags               pools.Flags
 	quilkin                 quilkin.Flags

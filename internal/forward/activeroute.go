@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"context"
 	"iter"
+	"slices"
 
 	"gameserver.relay/relay/internal/forward/admit"
 	"gameserver.relay/relay/internal/forward/meter"
+	"gameserver.relay/relay/internal/forward/outbound"
 	"gameserver.relay/relay/internal/forward/sock"
 	"gameserver.relay/relay/internal/route"
 )
@@ -23,6 +25,10 @@ type activeRoute struct {
 	sockets   sock.Group // of the shards, unless they are behind a mux
 	listenErr error      // why there are no shards
 	policyErr error      // why it admits nobody
+
+	kernel   *shard           // nil unless the kernel forwards its connections, or has
+	noKernel error            // why it has none, if it has tried to
+	outbound *outbound.Sender // may be nil
 }
 
 // mux has the sockets of a multiplexed port, for the routes on it. It lasts as long as it has any.
@@ -45,7 +51,7 @@ func (a *activeRoute) err() error { return cmp.Or(a.listenErr, a.policyErr) }
 func (a *activeRoute) update(resetCounts bool) {
 	r := a.route
 	updated := a.updateInSteps(r)
-	for _, s := range a.shards {
+	for _, s := range a.allShards() {
 		if resetCounts {
 			s.counters = &meter.RouteCounters{}
 		}
@@ -57,6 +63,14 @@ func (a *activeRoute) update(resetCounts bool) {
 			s.gate.RouteCounters = counters
 		})
 	}
+}
+
+// allShards are all that have the route's sessions.
+func (a *activeRoute) allShards() []*shard {
+	if a.kernel == nil {
+		return a.shards
+	}
+	return append(slices.Clip(a.shards), a.kernel)
 }
 
 // stepwise is a UDP listener.
@@ -89,5 +103,8 @@ func (a *activeRoute) closeShards() {
 			s.worker.loop.Post(s.listener.Close)
 		}
 	}
-	a.shards = nil
+	if a.kernel != nil {
+		a.kernel.worker.loop.Post(a.kernel.listener.Close)
+	}
+	a.shards, a.kernel = nil, nil
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"maps"
 
+	"gameserver.relay/relay/internal/forward/kerneltcp"
 	"gameserver.relay/relay/internal/route"
 )
 
@@ -55,7 +56,7 @@ func (f *Forwarder) apply(c route.Change) {
 			added = append(added, f.add(r))
 		}
 	}
-	barrier(f.workers) // a removed listener may hold a port that a new one needs
+	barrier(f.loops...) // a removed listener may hold a port that a new one needs
 	f.open(added)
 }
 
@@ -99,6 +100,14 @@ func (f *Forwarder) set(a *activeRoute, r route.Route) {
 		a.route.Backends = nil
 	}
 	a.update(newOwner)
+	f.syncFeatures(a)
+}
+
+// syncFeatures gives a route what its policy needs besides its listeners, once it has those.
+func (f *Forwarder) syncFeatures(a *activeRoute) {
+	if f.syncOutbound(a); kerneltcp.Wanted(&a.route) {
+		f.ensureKernelShard(a)
+	}
 }
 
 func (f *Forwarder) remove(key route.Key) {

@@ -32,11 +32,12 @@ func (f *Forwarder) open(routes []*activeRoute) (recovered []route.Key) {
 			f.bind(a)
 		}
 	}
-	barrier(f.workers)
+	barrier(f.loops...)
 
 	var broken []*activeRoute
 	for _, a := range routes {
 		f.checkShards(a)
+		f.syncFeatures(a)
 		key := a.route.Key
 		switch _, hadFailed := f.failed[key]; {
 		case a.listenErr != nil && !hadFailed:
@@ -67,7 +68,7 @@ func (f *Forwarder) bindMuxes(routes []*activeRoute) {
 		if m := a.mux; m != nil && m.shards == nil && !tried[m] {
 			tried[m] = true
 			f.bind(&m.activeRoute)
-			barrier(f.workers)
+			barrier(f.loops...)
 			f.checkShards(&m.activeRoute)
 		}
 	}
@@ -97,7 +98,7 @@ func (f *Forwarder) bind(a *activeRoute) {
 		a.sockets = group
 		f.countSockets(len(workers))
 		f.startShards(a, workers, func(i int, gate *admit.Gate) (listener, error) {
-			return f.options.listen(workers[i], group.Shard(i), gate)
+			return listen(workers[i], group.Shard(i), gate)
 		})
 	}
 }
@@ -112,9 +113,11 @@ func (f *Forwarder) place(r *route.Route) []*worker {
 	if r.Kind.Multiplexed() || f.count[r.Protocol] <= fewPorts*len(f.workers) {
 		return f.workers
 	}
-	return []*worker{slices.MinFunc(f.workers, func(a, b *worker) int {
-		return cmp.Compare(a.listeners[r.Protocol], b.listeners[r.Protocol])
-	})}
+	return []*worker{f.leastLoaded(r.Protocol)}
+}
+
+func (f *Forwarder) leastLoaded(protocol route.Protocol) *worker {
+	return slices.MinFunc(f.workers, func(a, b *worker) int { return cmp.Compare(a.listeners[protocol], b.listeners[protocol]) })
 }
 
 // attach gives a multiplexed route a listener behind each of its mux's sockets.
@@ -131,7 +134,7 @@ func (f *Forwarder) attach(a *activeRoute) {
 }
 
 // startShards has each worker make a route's listener, and resume its sessions before it reads a datagram.
-func (f *Forwarder) startShards(a *activeRoute, workers []*worker, listen func(i int, gate *admit.Gate) (listener, error)) {
+func (f *Forwarder) startShards(a *activeRoute, workers []*worker, start func(i int, gate *admit.Gate) (listener, error)) {
 	admission := make([]*admit.Worker, len(workers))
 	for i, w := range workers {
 		admission[i] = w.admission
@@ -143,7 +146,7 @@ func (f *Forwarder) startShards(a *activeRoute, workers []*worker, listen func(i
 		a.shards = append(a.shards, s)
 		s.worker.listeners[a.route.Protocol]++
 		s.worker.loop.Post(func() {
-			if s.listener, s.err = listen(i, gate); s.err == nil {
+			if s.listener, s.err = start(i, gate); s.err == nil {
 				resume(s.listener, i)
 			}
 		})
@@ -168,6 +171,7 @@ func (f *Forwarder) drainSourcePort(a *activeRoute) {
 }
 
 func (f *Forwarder) closeRoute(a *activeRoute) {
+	f.closeOutbound(a)
 	sockets := len(a.shards)
 	if a.closeShards(); a.mux == nil {
 		f.countSockets(-sockets)

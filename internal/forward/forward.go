@@ -18,7 +18,6 @@ import (
 	"gameserver.relay/relay/internal/forward/offload"
 	"gameserver.relay/relay/internal/forward/snat"
 	"gameserver.relay/relay/internal/forward/tcp"
-	"gameserver.relay/relay/internal/forward/transparent"
 	"gameserver.relay/relay/internal/forward/udp"
 	"gameserver.relay/relay/internal/route"
 	"gameserver.relay/relay/internal/wire/encap"
@@ -43,9 +42,10 @@ type Options struct {
 	Offload         OffloadMode
 	OffloadSessions int
 
-	// An edge authenticates its headers with the first key. A sidecar accepts any, and also needs a Binder.
-	SidecarKeys []encap.Key
-	Binder      *transparent.Binder
+	// SidecarKey authenticates an edge to sidecars and agents. It may be empty.
+	SidecarKey encap.Key
+	// ClusterNetworks count as internal for outbound traffic.
+	ClusterNetworks route.Networks
 
 	// Journal may be nil. Resume is what it was told by an earlier process.
 	Journal route.Journal
@@ -70,6 +70,8 @@ type Forwarder struct {
 	tcpOptions  tcp.Options
 	headers     header.Factory
 	workers     []*worker
+	kernel      *kernelWorker // nil if noOffload isn't
+	loops       []*loop.Loop  // of the workers, and the kernel worker
 	admission   *admit.ProcessState
 	sourcePorts *snat.Ports
 	offload     *offload.Engine // nil if noOffload isn't
@@ -81,9 +83,10 @@ type Forwarder struct {
 	routes     map[route.Key]*activeRoute
 	muxes      map[muxKey]*mux
 	failed     map[route.Key]*activeRoute
-	count      [2]int            // of routes, by protocol
-	servers    map[route.Key]int // how many routes each has
-	sockets    int               // that listen
+	senders    map[*activeRoute]struct{} // that have outbound traffic
+	count      [2]int                    // of routes, by protocol
+	servers    map[route.Key]int         // how many routes each has
+	sockets    int                       // that listen
 	onRecovery func(route.Key)
 	defaults   route.Policy
 	resumer    *resumer

@@ -67,11 +67,19 @@ func (h *HandOver) add(a *activeRoute, setup *snapshot.Setup) {
 // Pause stops the workers until End. Each calls send with what it has, on its own goroutine.
 // Whatever arrives meanwhile waits in the sockets, for whichever process goes on.
 func (h *HandOver) Pause(ctx context.Context, send func(*snapshot.Worker) error) (snapshot.SourcePorts, error) {
+	kernelConns, err := h.pauseKernel(ctx)
+	if err != nil {
+		return snapshot.SourcePorts{}, err
+	}
 	sent := make(chan error, len(h.f.workers))
 	for i, w := range h.f.workers {
 		w.loop.Post(func() {
 			w.tcp.FinishSweeps()
-			sent <- send(h.save(i, w))
+			saved := h.save(i, w)
+			if i == 0 {
+				saved.KernelConns = kernelConns
+			}
+			sent <- send(saved)
 			<-h.ended
 			if w.loop.SetShared(!h.committed); h.committed {
 				w.loop.Hold()
@@ -93,6 +101,27 @@ func (h *HandOver) Pause(ctx context.Context, send func(*snapshot.Worker) error)
 		ports.Quarantine = append(ports.Quarantine, snapshot.Quarantine{Port: port, Left: until - now})
 	}
 	return ports, nil
+}
+
+// pauseKernel stops the kernel worker, which delays only new connections, and returns those that it has.
+func (h *HandOver) pauseKernel(ctx context.Context) ([]snapshot.KernelConn, error) {
+	k := h.f.kernel
+	if k == nil {
+		return nil, nil
+	}
+	saved := make(chan []snapshot.KernelConn, 1)
+	k.loop.Post(func() {
+		saved <- k.conns.Save()
+		if <-h.ended; h.committed {
+			k.loop.Hold()
+		}
+	})
+	select {
+	case conns := <-saved:
+		return conns, nil
+	case <-ctx.Done():
+		return nil, fmt.Errorf("wait for the workers: %w", ctx.Err())
+	}
 }
 
 func (h *HandOver) save(index int, w *worker) *snapshot.Worker {

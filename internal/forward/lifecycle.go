@@ -1,7 +1,6 @@
 package forward
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -31,7 +30,7 @@ func New(o Options) (*Forwarder, error) {
 	raiseMaxProcs(o.Workers)
 	sock.PresizeTable()
 
-	headers := header.Factory{SidecarKey: cmp.Or(o.SidecarKeys...)}
+	headers := header.Factory{SidecarKey: o.SidecarKey}
 	f := &Forwarder{
 		options: o,
 		headers: headers,
@@ -48,6 +47,7 @@ func New(o Options) (*Forwarder, error) {
 		routes:      map[route.Key]*activeRoute{},
 		muxes:       map[muxKey]*mux{},
 		failed:      map[route.Key]*activeRoute{},
+		senders:     map[*activeRoute]struct{}{},
 		servers:     map[route.Key]int{},
 		onRecovery:  func(route.Key) {},
 		resumer:     newResumer(o.Resume, o.Journal, sourcePorts, o.IdleTimeout),
@@ -67,8 +67,17 @@ func New(o Options) (*Forwarder, error) {
 			return nil, fmt.Errorf("start worker: %w", err)
 		}
 	}
+	if f.offload != nil {
+		if err := f.startKernelWorker(); err != nil {
+			f.Close()
+			return nil, fmt.Errorf("start worker: %w", err)
+		}
+	}
 	if o.TakeOver {
-		f.onEachWorker(func(w *worker) { w.loop.Hold() })
+		for _, l := range f.loops {
+			l.Post(l.Hold)
+		}
+		barrier(f.loops...)
 	}
 	f.running.Go(f.retryUntilStopped)
 	return f, nil
@@ -79,16 +88,23 @@ func New(o Options) (*Forwarder, error) {
 func (f *Forwarder) Close() {
 	close(f.stop)
 	f.mu.Lock()
-	if f.handedOver || f.inheritance.pending {
-		for _, w := range f.workers {
-			w.loop.Abandon()
+	shared := f.handedOver || f.inheritance.pending
+	if f.handedOver = shared; !shared {
+		if k := f.kernel; k != nil {
+			k.loop.Post(k.conns.Stop)
 		}
-		f.handedOver = true
-	} else {
 		for key := range f.routes {
 			f.remove(key)
 		}
-		for _, w := range f.workers {
+	}
+	if k := f.kernel; k != nil {
+		k.loop.Post(func() { k.conns.Close(shared) })
+		k.loop.Abandon()
+	}
+	for _, w := range f.workers {
+		if w.loop.Post(w.control.Close); shared {
+			w.loop.Abandon()
+		} else {
 			w.loop.Stop()
 		}
 	}

@@ -5,7 +5,6 @@ import (
 
 	"gameserver.relay/relay/internal/forward/admit"
 	"gameserver.relay/relay/internal/forward/ping"
-	"gameserver.relay/relay/internal/forward/sidecar"
 	"gameserver.relay/relay/internal/forward/sock"
 	"gameserver.relay/relay/internal/forward/tcp"
 	"gameserver.relay/relay/internal/forward/udp"
@@ -21,15 +20,12 @@ func checkKind(r *route.Route) error {
 }
 
 // listen runs on w, and starts the listener that the gate's route needs on a socket.
-func (o *Options) listen(w *worker, socket sock.Shard, gate *admit.Gate) (listener, error) {
+func listen(w *worker, socket sock.Shard, gate *admit.Gate) (listener, error) {
 	kind := gate.Route.Kind
 	if gate.Route.Protocol == route.TCP {
 		l, err := w.tcp.Listen(socket.FD, gate)
-		switch {
-		case kind.Multiplexed():
+		if kind.Multiplexed() {
 			return tcp.NewMux(l, classifiers[kind]), err
-		case kind == route.FromEdges:
-			sidecar.ServeTCP(l, o.SidecarKeys, o.Binder)
 		}
 		return l, err
 	}
@@ -37,8 +33,6 @@ func (o *Options) listen(w *worker, socket sock.Shard, gate *admit.Gate) (listen
 	switch {
 	case kind.Multiplexed():
 		return udp.NewMux(l, classifiers[kind]), err
-	case kind == route.FromEdges:
-		return sidecar.ServeUDP(l, o.SidecarKeys, o.Binder), err
 	case kind == route.Ping:
 		ping.Serve(l)
 	}

@@ -49,8 +49,8 @@ func (f *Forwarder) SessionsOf(ctx context.Context, name string) ([]SessionStatu
 func (f *Forwarder) activeShards(want func(*route.Route) bool) map[*shard]route.Key {
 	shards := map[*shard]route.Key{}
 	for key, a := range f.routes {
-		if want(&a.route) && a.shared.Live() > 0 {
-			for _, s := range a.shards {
+		if want(&a.route) && (a.shared.Live() > 0 || a.route.Kind == route.FromEdges) { // the gate doesn't count what a Pod's kernel translates
+			for _, s := range a.allShards() {
 				shards[s] = key
 			}
 		}

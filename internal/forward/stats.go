@@ -10,9 +10,10 @@ import (
 
 // Stats is all that has been counted since the start.
 type Stats struct {
-	Protocols      [2]meter.Counters
-	Offload        offload.Stats // the kernel's part of those
-	WorkerSessions []uint64
+	Protocols         [2]meter.Counters
+	Offload           offload.Stats // the kernel's part of those
+	WorkerSessions    []uint64
+	KernelConnections uint64
 }
 
 // Stats asks each worker for its counters. It fails if one is stuck.
@@ -27,8 +28,10 @@ func (f *Forwarder) Stats(ctx context.Context) (Stats, error) {
 		s.Protocols[route.TCP].Add(&tcp)
 		s.WorkerSessions = append(s.WorkerSessions, udp.Opened-udp.Ended+tcp.Opened-tcp.Ended)
 	}
-	var err error
-	if f.offload != nil {
+	kernel, err := f.collectKernel(ctx)
+	s.Protocols[route.TCP].Add(&kernel)
+	s.KernelConnections = kernel.Opened - kernel.Ended
+	if f.offload != nil && err == nil {
 		s.Offload, err = f.offload.Stats()
 		s.Protocols[route.UDP].Traffic.Add(&s.Offload.Traffic)
 	}

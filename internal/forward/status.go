@@ -1,10 +1,12 @@
 package forward
 
 import (
+	"context"
 	"iter"
 	"slices"
 
 	"gameserver.relay/relay/internal/forward/meter"
+	"gameserver.relay/relay/internal/forward/outbound"
 	"gameserver.relay/relay/internal/route"
 )
 
@@ -30,6 +32,10 @@ type RouteStatus struct {
 	Sessions      int64
 	Offloaded     int64 // of those
 	meter.Traffic       // since it has had its owner
+
+	KernelTCP bool             // the kernel takes its new connections
+	Spliced   error            // why it doesn't, or didn't take one, though the route asks for that
+	Outbound  *outbound.Status // nil without outbound traffic
 }
 
 func (a *activeRoute) state() State {
@@ -48,9 +54,12 @@ func (a *activeRoute) status() RouteStatus {
 	status := RouteStatus{Route: a.given, State: a.state(), Err: a.err(), Sessions: a.shared.Live()}
 	status.Policy = a.given.Policy.Resolved(a.route.Policy)
 	status.EdgeAllow, status.EdgeDeny = a.route.EdgeAllow, a.route.EdgeDeny
-	for _, s := range a.shards {
+	for _, s := range a.allShards() {
 		s.counters.AddTo(&status.Traffic)
 		status.Offloaded += s.counters.Offloaded.Load()
+	}
+	if a.outbound != nil {
+		status.Outbound = new(a.outbound.Status())
 	}
 	return status
 }
@@ -76,6 +85,9 @@ func (f *Forwarder) Routes(name string) iter.Seq[RouteStatus] {
 	return func(yield func(RouteStatus) bool) {
 		if f.offload != nil {
 			f.offload.Collect()
+			ctx, cancel := context.WithTimeout(context.Background(), collectTimeout)
+			_, _ = f.collectKernel(ctx) // the counts lag if it is slow
+			cancel()
 		}
 		for _, key := range f.keys(name) {
 			if status, ok := f.status(key); ok && !yield(status) {
@@ -89,7 +101,9 @@ func (f *Forwarder) status(key route.Key) (RouteStatus, bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if a := f.routes[key]; a != nil {
-		return a.status(), true
+		status := a.status()
+		status.KernelTCP, status.Spliced = f.kernelStatus(a)
+		return status, true
 	}
 	return RouteStatus{}, false
 }

@@ -94,6 +94,8 @@ func (f *Forwarder) Restore(old *snapshot.Worker) (restored Restored, err error)
 			err = restored.add(w, sessions, &old.Shards[i], ports[i], members[i])
 		}
 	})
+	kept := f.restoreKernel(old.KernelConns)
+	restored.Connections, restored.Ended = restored.Connections+kept, restored.Ended+len(old.KernelConns)-kept
 	return restored, err
 }
 
@@ -135,6 +137,12 @@ func (f *Forwarder) Commit(ports snapshot.SourcePorts) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.inheritance.pending = false
+	if k := f.kernel; k != nil {
+		k.loop.Post(func() {
+			k.loop.Release()
+			k.conns.Activate()
+		})
+	}
 	f.onEachWorker(func(w *worker) {
 		w.loop.Release()
 		w.tcp.Commit()
@@ -142,7 +150,7 @@ func (f *Forwarder) Commit(ports snapshot.SourcePorts) {
 }
 
 // Settle does what a take-over needn't do in its pause. It closes the listeners that no route has
-// claimed, and gives the others this process's options.
+// claimed, gives the others this process's options, and starts the outbound traffic.
 func (f *Forwarder) Settle() {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -159,6 +167,9 @@ func (f *Forwarder) Settle() {
 		}
 	}
 	f.inheritance = inheritance{}
+	for _, a := range f.routes {
+		f.syncOutbound(a)
+	}
 }
 
 func (f *Forwarder) reconfigure(protocol route.Protocol, fd, family int) error {
@@ -173,5 +184,5 @@ func (f *Forwarder) onEachWorker(task func(*worker)) {
 	for _, w := range f.workers {
 		w.loop.Post(func() { task(w) })
 	}
-	barrier(f.workers)
+	barrier(f.loops...)
 }

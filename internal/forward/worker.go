@@ -5,6 +5,8 @@ import (
 	"fmt"
 
 	"gameserver.relay/relay/internal/forward/admit"
+	"gameserver.relay/relay/internal/forward/control"
+	"gameserver.relay/relay/internal/forward/direct"
 	"gameserver.relay/relay/internal/forward/loop"
 	"gameserver.relay/relay/internal/forward/tcp"
 	"gameserver.relay/relay/internal/forward/udp"
@@ -16,15 +18,20 @@ type worker struct {
 	admission *admit.Worker
 	udp       *udp.Worker
 	tcp       *tcp.Worker
+	control   *control.Client
 
 	listeners [2]int // by protocol; guarded by Forwarder.mu
 }
 
-// barrier waits until every worker has run what was posted to it.
-func barrier(workers []*worker) {
-	for _, w := range workers {
-		_ = w.loop.Call(context.Background(), func() {}) // only the context can fail it
+// barrier waits until each loop has run what was posted to it.
+func barrier(loops ...*loop.Loop) {
+	for _, l := range loops {
+		_ = l.Call(context.Background(), func() {}) // only the context can fail it
 	}
+}
+
+func (f *Forwarder) controlOptions() control.Options {
+	return control.Options{Key: f.options.SidecarKey, Ports: f.sourcePorts}
 }
 
 func (f *Forwarder) startWorker(udpOptions udp.Options) error {
@@ -33,7 +40,9 @@ func (f *Forwarder) startWorker(udpOptions udp.Options) error {
 		return err
 	}
 	l.BusyPoll(f.options.BusyPoll)
-	w := &worker{loop: l, admission: f.admission.NewWorker(l.Post), tcp: tcp.NewWorker(l, f.tcpOptions)}
+	w := &worker{loop: l, admission: f.admission.NewWorker(l.Post)}
+	mapper, tcpOptions := &direct.Mapper{ConnectionLifetime: 4 * f.options.Keepalive}, f.tcpOptions
+	udpOptions.Mapper, tcpOptions.Mapper = mapper, mapper
 	if f.offload != nil {
 		udpOptions.FastPath = f.offload.NewWorker()
 	}
@@ -42,10 +51,12 @@ func (f *Forwarder) startWorker(udpOptions udp.Options) error {
 		l.Run() // only to close its descriptors
 		return err
 	}
+	w.tcp, w.control = tcp.NewWorker(l, tcpOptions), control.NewClient(l, &w.udp.Counters, f.controlOptions())
+	mapper.Client = w.control
 	if p := f.options.Peers; p != nil {
 		p.AddWorker(l, w.udp)
 	}
-	f.workers = append(f.workers, w)
+	f.workers, f.loops = append(f.workers, w), append(f.loops, l)
 	f.running.Go(func() {
 		defer w.udp.Close()
 		defer w.tcp.Close()

@@ -29,6 +29,10 @@ var (
 	offloadEnabledDesc  = describe("relay_offload_enabled", "1 if the kernel may forward established UDP sessions.")
 	offloadPacketsDesc  = describe("relay_offload_packets_total", "The part of relay_packets_total that the kernel forwarded.", "direction")
 	offloadSessionsDesc = describe("relay_offload_sessions", "UDP sessions that the kernel is forwarding both ways.")
+	kernelTCPDesc       = describe("relay_offload_connections", "TCP connections that the kernel is forwarding packet by packet.")
+
+	directDesc   = describe("relay_direct_sessions", "UDP sessions that need no header, since an agent has the game's kernel translate them.")
+	outboundDesc = describe("relay_outbound_packets_total", "Datagrams that games have sent to strangers from their public ports.")
 )
 
 // TrackForwarder adds a forwarder's metrics. A scrape fails if a worker doesn't answer within timeout.
@@ -55,6 +59,9 @@ func (out scrape) forwarder(ctx context.Context, f *forward.Forwarder) {
 	}
 	out.flag(offloadEnabledDesc, f.NoOffload() == nil)
 	out.gauge(offloadSessionsDesc, float64(stats.Offload.Sessions))
+	out.gauge(kernelTCPDesc, float64(stats.KernelConnections))
+	out.gauge(directDesc, float64(stats.Protocols[route.UDP].Direct))
+	out.counter(outboundDesc, stats.Protocols[route.UDP].Outbound)
 	for d := range meter.Directions {
 		out.counter(offloadPacketsDesc, stats.Offload.Packets[d], d.String())
 	}

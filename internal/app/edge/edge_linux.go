@@ -85,9 +85,11 @@ func serve(ctx context.Context, p *app.Process, probe *startupProbe) (handedOver
 func (e *edge) start(ctx context.Context, probe *startupProbe) (t turn, err error) {
 	options := e.ForwardOptions()
 	if e.SidecarKeyFile != "" {
-		if options.SidecarKeys, err = encap.ReadKeys(e.SidecarKeyFile); err != nil {
+		keys, err := encap.ReadKeys(e.SidecarKeyFile)
+		if err != nil {
 			return t, e.Origins.Wrap("sidecar-key-file", err)
 		}
+		options.SidecarKey = keys[0]
 	}
 	if t, err = awaitTurn(ctx, e.Process, probe); err == nil {
 		err = e.build(ctx, t, options)

@@ -16,11 +16,12 @@ import (
 //
 // For UDP, call Admit and then Open. Follow with Establish if the backend answers, and
 // in the end with CloseUnanswered or CloseEstablished. For TCP, call Accept
-// and in the end CloseEstablished.
+// and in the end CloseEstablished. A connection that is admitted at its SYN is treated as UDP is.
 type Gate struct {
 	Route      route.Route
 	RouteState *RouteState
 	Process    *ProcessState
+	AtSYN      bool // its connections are admitted before their handshake, and have no sockets
 
 	// The RouteCounters are the route's on this worker, and the Counters are the protocol's.
 	meter.Recorder
@@ -155,6 +156,9 @@ func (g *Gate) checkCaps(player netip.Addr) meter.Reason {
 	return meter.None
 }
 
+// hasSockets reports whether the gate's sessions are connections that have been accepted.
+func (g *Gate) hasSockets() bool { return g.Route.Protocol == route.TCP && !g.AtSYN }
+
 func (g *Gate) maxSessions() int64 {
 	return int64(cmp.Or(g.Route.Policy.MaxSessions, route.Unlimited))
 }
@@ -172,7 +176,7 @@ func (g *Gate) countClosed() {
 
 // countLive leaves out the descriptors of UDP sessions, which share their sockets.
 func (g *Gate) countLive(n int) {
-	if g.Route.Protocol == route.TCP {
+	if g.hasSockets() {
 		g.Process.AddDescriptors(n * descriptorsPerConnection)
 	}
 	g.RouteState.live.Add(int64(n))

@@ -5,8 +5,6 @@ import (
 	"net/netip"
 	"sync/atomic"
 	"time"
-
-	"gameserver.relay/relay/internal/route"
 )
 
 // A source is heavy if it has lately taken more than this fraction of a route's session rate.
@@ -60,14 +58,14 @@ func (g *Gate) withinBurst(player netip.AddrPort, ahead, now time.Duration) bool
 		switch {
 		case g.nextForSource(slot, now).ahead(now) > time.Second: // a heavy source
 			return false
-		case g.Route.Protocol == route.TCP: // its handshake has shown the source to be real
+		case g.hasSockets(): // its handshake has shown the source to be real
 			return ahead <= 2*time.Second
 		case ahead <= time.Second+max(time.Second/heavyFraction, time.Second/time.Duration(g.Route.Policy.SessionRate)):
 			return true
 		}
 	}
 	// Forged sources are all light, but they don't try again.
-	return g.Route.Protocol == route.UDP && g.worker.retries.isRetry(player, now) && ahead <= 2*time.Second
+	return !g.hasSockets() && g.worker.retries.isRetry(player, now) && ahead <= 2*time.Second
 }
 
 // sourceRate returns the limiter of the player's source on this route, or nil if sources aren't limited.

@@ -4,7 +4,6 @@ import (
 	"net/netip"
 
 	"gameserver.relay/relay/internal/forward/meter"
-	"gameserver.relay/relay/internal/route"
 )
 
 const (
@@ -40,7 +39,7 @@ func (g *Gate) checkShares(player netip.Addr) meter.Reason {
 	if limit := g.maxSessions(); limit <= int64(process.MaxSourceSessions) && onRoute >= lanSessions && !withinShare(onRoute, limit-established) {
 		return meter.SourceLimit
 	}
-	if g.Route.Protocol == route.TCP {
+	if g.hasSockets() {
 		free := process.freeDescriptors()
 		if process.ManyServers.Load() && !withinShare(descriptorsPerConnection*established, free) ||
 			source.connections >= lanSessions && !withinShare(descriptorsPerConnection*int64(source.connections), free) {

@@ -70,7 +70,7 @@ func (f *Factory) encapsulated(r *route.Route, player, backend netip.AddrPort) H
 	if f.encoder == nil {
 		f.encoder = encap.NewEncoder(f.SidecarKey.For(r.Tenant), route.UDP)
 	}
-	return &encapsulated{f.encoder, player, backend}
+	return &encapsulated{encoder: f.encoder, player: player, backend: backend}
 }
 
 // SentOnce reports whether only a session's first datagram has a header. The backend
@@ -105,10 +105,21 @@ func (*once) Persistent() bool { return false }
 type encapsulated struct {
 	encoder         *encap.Encoder
 	player, backend netip.AddrPort
+	lastTag         uint64
 }
 
 func (h *encapsulated) Next(payload []byte) []byte {
-	return h.encoder.Encode(h.player, h.backend, payload, time.Now())
+	b := h.encoder.Encode(h.player, h.backend, payload, time.Now())
+	h.lastTag = encap.TagOf(b)
+	return b
+}
+
+// LastTag returns the tag of the last header that h has made for a sidecar, or 0.
+func LastTag(h Header) uint64 {
+	if h, ok := h.(*encapsulated); ok {
+		return h.lastTag
+	}
+	return 0
 }
 
 func (*encapsulated) Persistent() bool { return true }

@@ -43,6 +43,9 @@ const (
 	UnknownName
 	BadPeerDatagram
 	NoPeer
+	BadMessage
+	OutboundDenied
+	OutboundRate
 	Reasons
 )
 
@@ -72,6 +75,9 @@ var reasonNames = [Reasons]string{
 	UnknownName:     "unknown_name",
 	BadPeerDatagram: "bad_peer_datagram",
 	NoPeer:          "no_peer",
+	BadMessage:      "bad_message",
+	OutboundDenied:  "outbound_denied",
+	OutboundRate:    "outbound_rate",
 }
 
 func (r Reason) String() string { return reasonNames[r] }
@@ -88,6 +94,8 @@ type Counters struct {
 
 	Ejections uint64  // of backends
 	Transit   Transit // UDP
+	Outbound  uint64  // datagrams that games have sent to strangers
+	Direct    int64   // UDP sessions that need no header now
 }
 
 // Add adds o's counts to c.
@@ -100,4 +108,6 @@ func (c *Counters) Add(o *Counters) {
 	c.Opened += o.Opened
 	c.Ended += o.Ended
 	c.Ejections += o.Ejections
+	c.Outbound += o.Outbound
+	c.Direct += o.Direct
 }

@@ -14,5 +14,6 @@ type Session struct {
 	Via        netip.AddrPort // the peer that its datagrams come through, if it has moved
 	Answered   bool
 	Offloaded  bool
+	Direct     bool          // it has no header, since the kernel of the game's Pod translates its addresses
 	Idle       time.Duration // since the player last sent; only for UDP
 }

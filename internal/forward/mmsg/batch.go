@@ -151,11 +151,11 @@ func (b *Batch) SendQueued() {
 }
 
 // SendNow sends a payload from outside the batch, ahead of any that are queued.
-func (b *Batch) SendNow(s *Socket, payload []byte, options IPOptions, to *Endpoint, routeCounters *meter.RouteCounters) {
+func (b *Batch) SendNow(s *Socket, payload []byte, options IPOptions, to *Endpoint, source *IP, routeCounters *meter.RouteCounters) {
 	d := &b.single
 	d.IPOptions, d.routeCounters = options, routeCounters
 	d.SetPayload(payload)
-	d.prepareSend(s.Family, to, &IP{})
+	d.prepareSend(s.Family, to, source)
 	if !s.canSend(d) {
 		s.setFragmentation(d.Fragmentation)
 	}

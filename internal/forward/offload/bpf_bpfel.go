@@ -37,12 +37,13 @@ type bpfFlowEntry struct {
 }
 
 type bpfTuple struct {
-	_       structs.HostLayout
-	Src     [4]uint32
-	Dst     [4]uint32
-	Sport   uint16
-	Dport   uint16
-	Version uint32
+	_        structs.HostLayout
+	Src      [4]uint32
+	Dst      [4]uint32
+	Sport    uint16
+	Dport    uint16
+	Version  uint16
+	Protocol uint16
 }
 
 // Names of all BPF objects in the ELF.

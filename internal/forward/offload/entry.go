@@ -1,15 +1,15 @@
 package offload
 
 import (
-	"encoding/binary"
 	"net/netip"
 	"sync/atomic"
 	"time"
 
 	"gameserver.relay/relay/internal/forward/meter"
+	"gameserver.relay/relay/internal/forward/tc"
 )
 
-// These are declared and described in bpf/table.h and bpf/parse.h. The program and
+// These are declared and described in bpf/table.h and ../tc/parse.h. The program and
 // the workers use an installed entry concurrently, so its fields are accessed atomically.
 type (
 	entry = bpfFlowEntry
@@ -59,16 +59,7 @@ func tupleOf(src, dst netip.AddrPort) tuple {
 	if src.Addr().Is4() {
 		t.Version = 4
 	}
-	t.Src, t.Sport = networkOrder(src)
-	t.Dst, t.Dport = networkOrder(dst)
+	t.Src, t.Sport = tc.NetworkOrder(src)
+	t.Dst, t.Dport = tc.NetworkOrder(dst)
 	return t
-}
-
-// networkOrder returns integers whose bytes in memory are those on the wire.
-func networkOrder(a netip.AddrPort) (addr [4]uint32, port uint16) {
-	bytes := a.Addr().AsSlice()
-	for i := range len(bytes) / 4 {
-		addr[i] = binary.NativeEndian.Uint32(bytes[4*i:])
-	}
-	return addr, binary.NativeEndian.Uint16(binary.BigEndian.AppendUint16(nil, a.Port()))
 }

@@ -1,8 +1,6 @@
 package offload
 
 import (
-	"cmp"
-	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -10,6 +8,8 @@ import (
 
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
+
+	"gameserver.relay/relay/internal/forward/tc"
 )
 
 // nextHop is how datagrams leave for a peer. Its datagrams must arrive on the same interface.
@@ -29,9 +29,8 @@ type router struct {
 }
 
 func newRouter(p *program, log *slog.Logger) (*router, error) {
-	// A redirect would skip the encryption. An error here means a kernel with no IPsec.
-	if policies, _ := netlink.XfrmPolicyList(netlink.FAMILY_ALL); len(policies) > 0 {
-		return nil, errors.New("this network namespace has IPsec policies, which it would bypass")
+	if err := tc.CheckIPsec(); err != nil {
+		return nil, err
 	}
 	h, err := netlink.NewHandle(unix.NETLINK_ROUTE)
 	if err != nil {
@@ -42,45 +41,21 @@ func newRouter(p *program, log *slog.Logger) (*router, error) {
 
 // nextHop finds the route to peer, from source if that is valid, or says why the program can't use it.
 func (r *router) nextHop(peer, source netip.Addr) (nextHop, error) {
-	routes, err := r.netlink.RouteGetWithOptions(peer.AsSlice(), &netlink.RouteGetOptions{SrcAddr: source.AsSlice()})
-	if err != nil || len(routes) == 0 {
-		return nextHop{}, errors.New("there is no route to a peer")
-	}
-	best := &routes[0]
-	switch {
-	case best.Type != unix.RTN_UNICAST:
-		return nextHop{}, errors.New("a peer is not another host")
-	case best.Encap != nil:
-		return nextHop{}, errors.New("the route to a peer has an encapsulation")
-	}
-	device, err := r.link(best.LinkIndex)
+	best, err := tc.Lookup(r.netlink, peer, source)
 	if err != nil {
 		return nextHop{}, err
 	}
-	link := device.Attrs()
-	if link.EncapType != "ether" || flowBased(device) {
-		return nextHop{}, fmt.Errorf("interface %s is not plain Ethernet", link.Name)
+	device, err := r.link(best.Link)
+	if err == nil {
+		err = tc.CheckLink(device)
 	}
-	if err := r.attach(link); err != nil {
+	if err == nil {
+		err = r.attach(device.Attrs())
+	}
+	if err != nil {
 		return nextHop{}, err
 	}
-	if !source.IsValid() {
-		source, _ = netip.AddrFromSlice(best.Src)
-	}
-	return nextHop{ifindex: uint32(link.Index), mtu: uint32(min(link.MTU, cmp.Or(best.MTU, link.MTU))), source: source.Unmap()}, nil
-}
-
-// flowBased tunnels attach metadata to each packet, which the redirect of many kernels leaks.
-func flowBased(link netlink.Link) bool {
-	switch tunnel := link.(type) {
-	case *netlink.Vxlan:
-		return tunnel.FlowBased
-	case *netlink.Geneve:
-		return tunnel.FlowBased
-	case *netlink.Gretap:
-		return tunnel.FlowBased
-	}
-	return false
+	return nextHop{ifindex: uint32(best.Link), mtu: uint32(best.PathMTU(device)), source: best.Source}, nil
 }
 
 func (r *router) link(ifindex int) (netlink.Link, error) {

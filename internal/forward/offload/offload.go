@@ -19,6 +19,7 @@ import (
 	"github.com/vishvananda/netlink/nl"
 
 	"gameserver.relay/relay/internal/forward/taskqueue"
+	"gameserver.relay/relay/internal/forward/tc"
 	"gameserver.relay/relay/internal/route"
 )
 
@@ -58,7 +59,7 @@ func Open(sessions int, dscp route.DSCP, log *slog.Logger) (_ *Engine, err error
 		stale:   map[*flow]struct{}{},
 		logged:  map[string]bool{},
 	}
-	if e.boot, err = bootTime(); err != nil {
+	if e.boot, err = tc.BootTime(); err != nil {
 		return nil, err
 	}
 	if e.program, err = load(sessions, dscp); err != nil {

@@ -1,15 +1,13 @@
 package offload
 
 import (
-	"errors"
-	"fmt"
 	"io"
 	"math/rand/v2"
 
 	"github.com/cilium/ebpf"
 	"github.com/cilium/ebpf/link"
-	"golang.org/x/sys/unix"
 
+	"gameserver.relay/relay/internal/forward/tc"
 	"gameserver.relay/relay/internal/route"
 )
 
@@ -38,26 +36,14 @@ func load(sessions int, dscp route.DSCP) (*program, error) {
 		}
 	}
 	if err := spec.LoadAndAssign(&p.bpfObjects, nil); err != nil {
-		return nil, explain("load the program", err)
+		return nil, tc.Explain("load the program", err)
 	}
 	probe, err := p.attach(loopbackIndex)
 	if err != nil {
 		_ = p.Close()
-		return nil, explain("attach the program", err)
+		return nil, tc.Explain("attach the program", err)
 	}
 	return p, probe.Close()
-}
-
-// explain says what the host lacks, where the library's error only guesses.
-func explain(step string, err error) error {
-	var rejected *ebpf.VerifierError
-	switch {
-	case errors.Is(err, ebpf.ErrNotSupported):
-		return fmt.Errorf("%s: it needs Linux 6.6 or later, with TCX: %w", step, err)
-	case errors.Is(err, unix.EPERM) && (!errors.As(err, &rejected) || len(rejected.Log) == 0):
-		return fmt.Errorf("%s: it needs the capabilities BPF and NET_ADMIN, outside any user namespace: %w", step, unix.EPERM)
-	}
-	return fmt.Errorf("%s: %w", step, err)
 }
 
 // attach puts the program last in an interface's ingress chain. Nothing is pinned,

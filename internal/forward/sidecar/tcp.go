@@ -1,9 +1,11 @@
 package sidecar
 
 import (
+	"iter"
 	"net/netip"
 	"time"
 
+	"gameserver.relay/relay/internal/forward/meter"
 	"gameserver.relay/relay/internal/forward/tcp"
 	"gameserver.relay/relay/internal/forward/transparent"
 	"gameserver.relay/relay/internal/route"
@@ -20,9 +22,28 @@ type interceptor struct {
 	rotateAt         time.Time
 }
 
-// ServeTCP turns a new listener into a sidecar's, which accepts any of the keys.
-func ServeTCP(l *tcp.Listener, keys []encap.Key, binder *transparent.Binder) {
-	l.Intercept(&interceptor{decoder: encap.NewDecoder(keys, route.TCP), binder: binder})
+// TCP is a listener that faces edges.
+type TCP struct {
+	*tcp.Listener
+	pod *Pod
+}
+
+// ServeTCP turns a new listener into the Pod's. It must be on the UDP listener's worker.
+func (p *Pod) ServeTCP(l *tcp.Listener) *TCP {
+	l.Intercept(&interceptor{decoder: p.tcpDecoder, binder: p.binder})
+	return &TCP{l, p}
+}
+
+// Sessions describes the connections for an operator.
+func (t *TCP) Sessions() iter.Seq[meter.Session] {
+	return func(yield func(meter.Session) bool) {
+		for s := range t.Listener.Sessions() {
+			if !yield(s) {
+				return
+			}
+		}
+		t.pod.translated(route.TCP)(yield)
+	}
 }
 
 func (i *interceptor) ReadHeader(b []byte, local netip.Addr) (player, game netip.AddrPort, size int, err error) {

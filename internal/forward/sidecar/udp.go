@@ -1,17 +1,14 @@
-// Package sidecar is the data path of a sidecar, which runs beside a game server. It takes
-// the encap header off what edges send, and passes the rest to the game from the player's
-// own address. It does so by intercepting an ordinary UDP or TCP listener.
-//
-// Only one worker may have a sidecar's port, since a player can arrive through any edge.
 package sidecar
 
 import (
 	"bytes"
+	"errors"
 	"iter"
 	"net/netip"
 
 	"gameserver.relay/relay/internal/forward/meter"
 	"gameserver.relay/relay/internal/forward/mmsg"
+	"gameserver.relay/relay/internal/forward/outbound"
 	"gameserver.relay/relay/internal/forward/transparent"
 	"gameserver.relay/relay/internal/forward/udp"
 	"gameserver.relay/relay/internal/route"
@@ -29,10 +26,11 @@ const (
 // UDP is a listener that faces edges. A session's replies go to the edge that last sent for it.
 type UDP struct {
 	*udp.Listener
-	decoder  encap.Decoder
+	pod      *Pod
 	replays  encap.ReplayFilter
-	binder   *transparent.Binder
-	sessions map[sessionKey]*session
+	capture  *outbound.Capture
+	sessions map[sessionKey]*session // that have sockets of their own, unlike those that the kernel translates
+	bound    map[transparent.Flow]int
 	buffered int // bytes, of all sessions
 }
 
@@ -54,20 +52,80 @@ type datagram struct {
 	options mmsg.IPOptions
 }
 
-// ServeUDP turns a new listener into a sidecar's, which accepts any of the keys.
-func ServeUDP(l *udp.Listener, keys []encap.Key, binder *transparent.Binder) *UDP {
-	u := &UDP{Listener: l, decoder: encap.NewDecoder(keys, route.UDP), binder: binder, sessions: map[sessionKey]*session{}}
+// ServeUDP turns a new listener into the Pod's.
+func (p *Pod) ServeUDP(l *udp.Listener) *UDP {
+	u := &UDP{Listener: l, pod: p, sessions: map[sessionKey]*session{}, bound: map[transparent.Flow]int{}}
+	u.capture = outbound.NewCapture(outbound.Pod{
+		Loop: l.Loop(), Namespace: p.options.Namespace, Binder: p.binder, Counts: l.Gate.Recorder, Log: p.options.Log,
+		Send: u.send, IsSession: func(f transparent.Flow) bool { return u.bound[f] > 0 },
+	})
+	if p.translator != nil {
+		p.translator.Start(l.Loop())
+	}
 	l.Intercept(u)
 	return u
 }
 
-// Receive forwards a datagram from an edge.
-func (u *UDP) Receive(d *mmsg.Datagram) {
-	s, refusal := u.decapsulate(d)
-	if s == nil {
-		u.Gate.Dropped(refusal, 1)
-		return
+// Close frees the port and ends the sessions, but for those that the kernel translates.
+func (u *UDP) Close() {
+	if t := u.pod.translator; t != nil {
+		t.Stop()
 	}
+	u.capture.Close()
+	u.Listener.Close()
+}
+
+// Receive takes a datagram from an edge.
+func (u *UDP) Receive(d *mmsg.Datagram) {
+	receive, reason := u.receiveEncapsulated, meter.BadHeader
+	if encap.IsMessage(d.Payload()) {
+		receive, reason = u.receiveMessage, meter.BadMessage
+	}
+	switch err, t := receive(d), u.pod.translator; {
+	case err == nil:
+	case errors.Is(err, encap.ErrStale):
+		u.Gate.Dropped(meter.StaleHeader, 1)
+	case t == nil || !t.DeliverDirect(d.Flow(), d, u.Gate.Recorder):
+		u.Gate.Dropped(reason, 1)
+	}
+}
+
+// receiveEncapsulated takes the header off a datagram, and forwards it. If that header isn't valid, it changes nothing.
+func (u *UDP) receiveEncapsulated(d *mmsg.Datagram) error {
+	edge, now := d.Flow(), u.ReadTime()
+	h, size, err := u.pod.udpDecoder.Decode(d.Payload(), edge.Local.Addr(), now)
+	if err != nil {
+		return err
+	}
+	if !u.replays.Accept(&h, now) {
+		return encap.ErrStale
+	}
+	d.SetPayload(d.Payload()[size:])
+
+	key := sessionKey{h.Player, h.Game.Port()}
+	s, t := u.sessions[key], u.pod.translator
+	if t != nil {
+		if s == nil && t.Deliver(&h, edge.Remote.AddrPort(), d, u.Gate.Recorder) {
+			u.CloseFlow(edge)
+			return nil
+		}
+		t.Forget(edge)
+	}
+	if s == nil {
+		var refusal meter.Reason
+		if s, refusal = u.open(key, edge, h); s == nil {
+			u.Gate.Dropped(refusal, 1)
+			return nil
+		}
+	} else if h.Sender != s.newest.Sender || h.After(&s.newest) { // a late datagram doesn't say where the edge is
+		s.newest = h
+		s.Migrate(edge)
+	}
+	u.forward(s, d)
+	return nil
+}
+
+func (u *UDP) forward(s *session, d *mmsg.Datagram) {
 	if !s.AcceptFromPlayer(d) {
 		return
 	}
@@ -83,29 +141,6 @@ func (u *UDP) Receive(d *mmsg.Datagram) {
 	}
 }
 
-// decapsulate takes the header off a datagram, and finds or opens the session that it names.
-func (u *UDP) decapsulate(d *mmsg.Datagram) (*session, meter.Reason) {
-	edge, now := d.Flow(), u.ReadTime()
-	h, size, err := u.decoder.Decode(d.Payload(), edge.Local.Addr(), now)
-	if err != nil {
-		return nil, meter.HeaderReason(err)
-	}
-	if !u.replays.Accept(&h, now) {
-		return nil, meter.StaleHeader
-	}
-	d.SetPayload(d.Payload()[size:])
-	key := sessionKey{h.Player, h.Game.Port()}
-	s := u.sessions[key]
-	if s == nil {
-		return u.open(key, edge, h)
-	}
-	if h.Sender != s.newest.Sender || h.After(&s.newest) { // a late datagram doesn't say where the edge is
-		s.newest = h
-		s.Migrate(edge)
-	}
-	return s, meter.None
-}
-
 // open starts a session, and asks for a socket that has the player's address.
 func (u *UDP) open(key sessionKey, edge mmsg.Flow, h encap.Header) (*session, meter.Reason) {
 	opened, refusal := u.Open(h.Player, edge, func() { u.forget(key) })
@@ -114,7 +149,7 @@ func (u *UDP) open(key sessionKey, edge mmsg.Flow, h encap.Header) (*session, me
 	}
 	s := &session{Session: opened, newest: h}
 	u.sessions[key] = s
-	u.binder.Bind(transparent.Flow{Protocol: route.UDP, Player: h.Player, Game: h.Game}, func(socket transparent.Socket, err error) {
+	u.pod.binder.Bind(transparent.Flow{Protocol: route.UDP, Player: h.Player, Game: h.Game}, func(socket transparent.Socket, err error) {
 		u.Post(func() {
 			if err == nil {
 				err = u.connect(s, socket)
@@ -128,17 +163,21 @@ func (u *UDP) open(key sessionKey, edge mmsg.Flow, h encap.Header) (*session, me
 // forget is for a session that has ended.
 func (u *UDP) forget(key sessionKey) {
 	if bound := u.sessions[key].bound; bound != nil {
-		u.binder.Release(*bound)
+		u.pod.binder.Release(*bound)
+		if u.bound[*bound]--; u.bound[*bound] == 0 {
+			delete(u.bound, *bound)
+		}
 	}
 	delete(u.sessions, key)
 }
 
 func (u *UDP) connect(s *session, socket transparent.Socket) error {
 	if err := s.Connect(socket.FD, socket.Game); err != nil {
-		u.binder.Release(socket.Flow)
+		u.pod.binder.Release(socket.Flow)
 		return err
 	}
 	s.bound = &socket.Flow
+	u.bound[socket.Flow]++
 	return nil
 }
 
@@ -169,5 +208,6 @@ func (u *UDP) Sessions() iter.Seq[meter.Session] {
 				return
 			}
 		}
+		u.pod.translated(route.UDP)(yield)
 	}
 }

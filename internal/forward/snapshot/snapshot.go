@@ -53,6 +53,8 @@ type Worker struct {
 	Index     int
 	Upstreams []Upstream
 	Shards    []Shard
+
+	KernelConns []KernelConn // all of the process's, with the first worker
 }
 
 // Shard is what one route has on one socket of its listener. A multiplexed port also has a Shard of its own.

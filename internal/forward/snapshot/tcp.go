@@ -29,6 +29,7 @@ type Conn struct {
 	Client   Client
 	Backend  netip.AddrPort
 	Server   FD
+	Direct   bool // it has had no header
 	Attempts []Attempt
 	Tried    []netip.AddrPort
 
@@ -43,6 +44,9 @@ type Conn struct {
 type Attempt struct {
 	FD      FD
 	Backend netip.AddrPort
+
+	Unconnected bool // it waits for an agent's answer first
+	Direct      bool // it needs no header
 }
 
 // Stream is one direction of a connection, and what is known of the socket that it reads.
@@ -71,6 +75,24 @@ type HTTP struct {
 
 // MaxAge is when a connection is closed so that its client is balanced afresh.
 type MaxAge struct{ Due, Latest time.Duration }
+
+// KernelConn is a connection that the kernel forwards packet by packet.
+type KernelConn struct {
+	Key   route.Key
+	Owner string
+
+	Player, Public, Source, Backend netip.AddrPort
+	AgentPort                       uint16 // 0 unless it goes through an agent
+	Established                     bool
+	FromPlayer, FromServer          KernelStream
+}
+
+// KernelStream is what has been seen of one direction of a KernelConn.
+type KernelStream struct {
+	Silence        time.Duration
+	Flags          uint8
+	ISN, Ack, Next uint32
+}
 
 // Descriptors lists the connection's sockets and pipes.
 func (c *Conn) Descriptors() (fds []int) {

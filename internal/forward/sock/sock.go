@@ -111,3 +111,6 @@ func SourceFor(peer netip.AddrPort) netip.Addr {
 	_ = unix.Connect(fd, Sockaddr(peer)) // a failure leaves the wildcard
 	return Local(fd).Addr()
 }
+
+// IsLocal reports whether an address is one of this host's.
+func IsLocal(addr netip.Addr) bool { return SourceFor(netip.AddrPortFrom(addr, 1)) == addr }

@@ -31,6 +31,7 @@ type conn struct {
 
 	address   netip.AddrPort // the player's
 	backend   netip.AddrPort // that it has reached, or is trying
+	direct    bool           // the server has got no header, since its Pod's kernel translates the addresses
 	dialer    *dialer        // nil once connected
 	maxAge    *maxAge        // may be nil
 	http      *httpConn      // nil unless it is plain HTTP to a Mux

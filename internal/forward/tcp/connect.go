@@ -21,22 +21,27 @@ func (w *Worker) connect(backend netip.AddrPort, dscp route.DSCP) (fd int, err e
 
 // connectFrom leaves the port to the kernel if it is 0.
 func (w *Worker) connectFrom(port uint16, backend netip.AddrPort, dscp route.DSCP) (int, error) {
-	family := sock.Family(backend.Addr())
-	fd, err := sock.Open(family, unix.SOCK_STREAM, w.socketOptions...)
+	fd, err := w.open(port, backend)
 	if err != nil {
 		return -1, err
 	}
-	if port != 0 {
-		err = unix.Bind(fd, sock.Sockaddr(netip.AddrPortFrom(sock.Wildcard(family), port)))
-	}
-	if err == nil {
-		err = connectSocket(fd, backend, dscp)
-	}
-	if err != nil {
+	if err := connectSocket(fd, backend, dscp); err != nil {
 		sock.Close(fd)
 		return -1, err
 	}
 	return fd, nil
+}
+
+// open returns a socket for a backend, which is bound to a port unless that is 0.
+func (w *Worker) open(port uint16, backend netip.AddrPort) (int, error) {
+	family := sock.Family(backend.Addr())
+	fd, err := sock.Open(family, unix.SOCK_STREAM, w.socketOptions...)
+	if err == nil && port != 0 {
+		if err = unix.Bind(fd, sock.Sockaddr(netip.AddrPortFrom(sock.Wildcard(family), port))); err != nil {
+			sock.Close(fd)
+		}
+	}
+	return fd, err
 }
 
 func connectSocket(fd int, backend netip.AddrPort, dscp route.DSCP) error {

@@ -15,7 +15,7 @@ func (l *Listener) Sessions() iter.Seq[meter.Session] {
 			if c.generation.ends != l.generation.ends { // it is the last owner's, and about to end
 				continue
 			}
-			p := meter.Session{Address: c.address, Source: sock.Local(c.server.fd), Backend: c.backend, Answered: c.dialer == nil}
+			p := meter.Session{Address: c.address, Source: sock.Local(c.server.fd), Backend: c.backend, Answered: c.dialer == nil, Direct: c.direct}
 			if d := c.dialer; d != nil && len(d.attempts) > 0 {
 				p.Source, p.Backend = sock.Local(d.attempts[0].fd), d.attempts[0].backend
 			}

@@ -41,6 +41,9 @@ type attempt struct {
 	fd      int // -1 if none could be opened
 	backend netip.AddrPort
 	timeout loop.Timer
+
+	cancelMapping func() // nil unless it waits for a Mapper, and so isn't connecting yet
+	direct        bool   // the connection needs no header
 }
 
 // dial starts an attempt on the next backend. With none left, and none under way, it refuses the player.
@@ -52,12 +55,10 @@ func (c *conn) dial() {
 			break
 		}
 		d.tried = append(d.tried, backend)
-		fd, err := w.connect(gate.Route.Policy.DialAddr(backend), d.dscp)
-		if !c.addAttempt(fd, backend, err) {
-			continue
+		if c.addDirectAttempt(backend) || c.addPlainAttempt(backend) {
+			c.scheduleNextAttempt()
+			return
 		}
-		c.scheduleNextAttempt()
-		return
 	}
 	if len(d.attempts) == 0 {
 		c.fail(d.lastErr)
@@ -70,6 +71,11 @@ func (c *conn) scheduleNextAttempt() {
 		delay = hashAttemptDelay
 	}
 	l.Schedule(&c.timer, l.Now()+delay, (*attemptTimer)(c))
+}
+
+func (c *conn) addPlainAttempt(backend netip.AddrPort) bool {
+	fd, err := c.listener.worker.connect(c.listener.gate.Route.Policy.DialAddr(backend), c.dialer.dscp)
+	return c.addAttempt(fd, backend, err)
 }
 
 // addAttempt takes the outcome of starting to connect, and reports whether an attempt is under way.
@@ -160,6 +166,9 @@ func (a *attempt) remove() {
 	d := a.conn.dialer
 	d.attempts = slices.DeleteFunc(d.attempts, func(other *attempt) bool { return other == a })
 	a.conn.listener.worker.loop.Cancel(&a.timeout)
+	if a.cancelMapping != nil {
+		a.cancelMapping()
+	}
 }
 
 func (d *dialer) cancel() {
@@ -176,12 +185,12 @@ func (c *conn) connected(winner *attempt) {
 	}
 	winner.remove()
 	d.cancel()
-	c.backend = winner.backend
+	c.backend, c.direct = winner.backend, winner.direct
 	l.gate.RouteState.Balancer.ReportSuccess(c.backend)
 
 	// An empty send queue takes a header whole, unless the kernel is out of memory.
 	public := func() netip.AddrPort { return cmp.Or(d.destination, sock.Local(d.fd)) }
-	if header := l.worker.options.Headers.ForConnection(&l.gate.Route, d.player, c.backend, public); header != nil {
+	if header := l.worker.options.Headers.ForConnection(&l.gate.Route, d.player, c.backend, public); header != nil && !c.direct {
 		if n, errno := send(c.server.fd, header); n < len(header) {
 			c.server.fail(cmp.Or(errno, unix.ENOBUFS))
 		}

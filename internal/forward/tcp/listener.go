@@ -158,6 +158,14 @@ func (l *Listener) Close() {
 		l.mux.table.Remove(l, l.gate.Route.Matches)
 		return
 	}
-	l.worker.loop.Cancel(&l.pause)
-	l.worker.loop.Close(l.fd)
+	l.StopAccepting()
+}
+
+// StopAccepting frees the port, and leaves the connections that have been accepted alone.
+func (l *Listener) StopAccepting() {
+	if l.fd >= 0 {
+		l.worker.loop.Cancel(&l.pause)
+		l.worker.loop.Close(l.fd)
+		l.fd = -1
+	}
 }

@@ -2,6 +2,7 @@ package tcp
 
 import (
 	"cmp"
+	"net/netip"
 	"slices"
 
 	"golang.org/x/sys/unix"
@@ -108,7 +109,7 @@ func (l *Listener) restoreConn(old *snapshot.Conn) error {
 		return c.restoreAttempts(old)
 	}
 	now := w.loop.Now()
-	c.dialer, c.server.fd, c.backend = nil, int(old.Server), old.Backend
+	c.dialer, c.server.fd, c.backend, c.direct = nil, int(old.Server), old.Backend, old.Direct
 	l.gate.RouteState.Balancer.AddSession(c.backend)
 	if age := old.MaxAge; age != nil {
 		c.maxAge = &maxAge{now + age.Due, now + age.Latest}
@@ -121,14 +122,23 @@ func (l *Listener) restoreConn(old *snapshot.Conn) error {
 }
 
 func (c *conn) restoreAttempts(old *snapshot.Conn) error {
+	w := c.listener.worker
 	c.dialer.tried = old.Tried
+	c.scheduleNextAttempt()
 	for _, a := range old.Attempts {
+		if a.Unconnected { // the answer that it waits for goes to the old process, so it starts again
+			w.unwanted = append(w.unwanted, int(a.FD))
+			c.dialer.tried = slices.DeleteFunc(c.dialer.tried, func(backend netip.AddrPort) bool { return backend == a.Backend })
+			w.loop.Schedule(&c.timer, w.loop.Now(), (*attemptTimer)(c))
+			continue
+		}
 		c.listener.gate.RouteState.Balancer.AddSession(a.Backend)
-		if err := c.newAttempt(int(a.FD), a.Backend).watch(); err != nil {
+		restored := c.newAttempt(int(a.FD), a.Backend)
+		restored.direct = a.Direct
+		if err := restored.watch(); err != nil {
 			return err
 		}
 	}
-	c.scheduleNextAttempt()
 	return nil
 }
 

@@ -31,7 +31,7 @@ func (c *client) save() snapshot.Client {
 func (c *conn) save(now time.Duration) snapshot.Conn {
 	saved := snapshot.Conn{
 		Client:  snapshot.Client{FD: snapshot.FD(c.player.fd), Player: c.address},
-		Backend: c.backend, Server: snapshot.FD(c.server.fd),
+		Backend: c.backend, Direct: c.direct, Server: snapshot.FD(c.server.fd),
 		ToServer: c.streams[meter.ToServer].save(), ToPlayer: c.streams[meter.ToPlayer].save(),
 	}
 	if h := c.http; h != nil {
@@ -40,7 +40,7 @@ func (c *conn) save(now time.Duration) snapshot.Conn {
 	if d := c.dialer; d != nil {
 		saved.Client, saved.Tried = d.client.save(), d.tried
 		for _, a := range d.attempts {
-			saved.Attempts = append(saved.Attempts, snapshot.Attempt{FD: snapshot.FD(a.fd), Backend: a.backend})
+			saved.Attempts = append(saved.Attempts, snapshot.Attempt{FD: snapshot.FD(a.fd), Backend: a.backend, Unconnected: a.cancelMapping != nil, Direct: a.direct})
 		}
 	}
 	if age := c.maxAge; age != nil {

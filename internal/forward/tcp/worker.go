@@ -37,6 +37,8 @@ type Options struct {
 	ProxiedFrom route.Networks
 	Headers     header.Factory
 	DSCP        route.DSCP
+
+	Mapper Mapper // may be nil; each worker has its own
 }
 
 // socketOptions are for both sockets of a connection. An accepted socket inherits its listener's.

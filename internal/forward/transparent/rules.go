@@ -23,30 +23,32 @@ const (
 
 const loopbackIndex = 1
 
+var families = []int{unix.AF_INET, unix.AF_INET6}
+
 // rules send the game's packets for some flows to a table in which every address is local.
 type rules struct {
 	refs   map[Flow]int       // a connection's rule may still linger when its player comes back
 	tables map[netip.Addr]int // by the game's address
 }
 
-// newRules removes the rules of an earlier process, and checks that a rule can be added.
+// newRules checks that a rule can be added.
 func newRules() (*rules, error) {
 	r := &rules{refs: map[Flow]int{}, tables: map[netip.Addr]int{}}
-	r.flush()
-	probe := Flow{Player: netip.MustParseAddrPort("240.0.0.0:1"), Game: netip.MustParseAddrPort("127.0.0.1:1")}
-	if err := r.add(probe); err != nil {
+	probe := rule{priority: priority, table: firstTable, Flow: Flow{Player: netip.MustParseAddrPort("240.0.0.0:1"), Game: netip.MustParseAddrPort("127.0.0.1:1")}}
+	if err := probe.change(unix.RTM_NEWRULE, unix.NLM_F_CREATE); err != nil {
 		return nil, err
 	}
-	r.remove(probe)
-	return r, nil
+	return r, probe.change(unix.RTM_DELRULE, 0)
 }
+
+func (r *rules) ruleFor(f Flow) rule { return rule{priority, r.tables[f.Game.Addr()], f} }
 
 func (r *rules) add(f Flow) error {
 	if r.refs[f] == 0 {
 		if err := r.ensureTable(f.Game.Addr()); err != nil {
 			return fmt.Errorf("add a local route: %w", err)
 		}
-		if err := r.change(unix.RTM_NEWRULE, unix.NLM_F_CREATE, f); err != nil {
+		if err := r.ruleFor(f).change(unix.RTM_NEWRULE, unix.NLM_F_CREATE); err != nil {
 			return fmt.Errorf("add a routing rule: %w", err)
 		}
 	}
@@ -57,30 +59,45 @@ func (r *rules) add(f Flow) error {
 func (r *rules) remove(f Flow) {
 	if r.refs[f]--; r.refs[f] == 0 {
 		delete(r.refs, f)
-		_ = r.change(unix.RTM_DELRULE, 0, f) // fails only if someone else has removed it
+		_ = r.ruleFor(f).change(unix.RTM_DELRULE, 0) // fails only if someone else has removed it
 	}
+}
+
+// removeAll leaves the rules of other processes, and the tables, which those use too.
+func (r *rules) removeAll() {
+	for f := range r.refs {
+		r.refs[f] = 1
+		r.remove(f)
+	}
+}
+
+// rule picks a table for what the game sends from one port, to one player or else to anyone.
+type rule struct {
+	priority, table int
+	Flow
 }
 
 // change builds the netlink request itself. netlink.Rule sends the protocol in four bytes,
 // and the kernel would log a complaint for every player.
-func (r *rules) change(operation, flags int, f Flow) error {
+func (r rule) change(operation, flags int) error {
 	portRange := func(port uint16) []byte { return append(nl.Uint16Attr(port), nl.Uint16Attr(port)...) }
 	protocol := byte(unix.IPPROTO_UDP)
-	if f.Protocol == route.TCP {
+	if r.Protocol == route.TCP {
 		protocol = unix.IPPROTO_TCP
 	}
-	player := f.Player.Addr()
-	request := nl.NewNetlinkRequest(operation, flags|unix.NLM_F_ACK)
-	request.AddData(&nl.RtMsg{RtMsg: unix.RtMsg{Family: uint8(sock.Family(player)), Dst_len: uint8(player.BitLen()), Type: unix.FR_ACT_TO_TBL}})
-	for attribute, value := range map[int][]byte{
-		unix.FRA_PRIORITY:    nl.Uint32Attr(priority),
-		unix.FRA_TABLE:       nl.Uint32Attr(uint32(r.tables[f.Game.Addr()])),
+	attributes := map[int][]byte{
+		unix.FRA_PRIORITY:    nl.Uint32Attr(uint32(r.priority)),
+		unix.FRA_TABLE:       nl.Uint32Attr(uint32(r.table)),
 		unix.FRA_IIFNAME:     nl.ZeroTerminated("lo"), // which is how a rule says "sent from here"
 		unix.FRA_IP_PROTO:    {protocol},
-		unix.FRA_SPORT_RANGE: portRange(f.Game.Port()),
-		unix.FRA_DST:         player.AsSlice(),
-		unix.FRA_DPORT_RANGE: portRange(f.Player.Port()),
-	} {
+		unix.FRA_SPORT_RANGE: portRange(r.Game.Port()),
+	}
+	if r.Player.IsValid() {
+		attributes[unix.FRA_DST], attributes[unix.FRA_DPORT_RANGE] = r.Player.Addr().AsSlice(), portRange(r.Player.Port())
+	}
+	request := nl.NewNetlinkRequest(operation, flags|unix.NLM_F_ACK)
+	request.AddData(&nl.RtMsg{RtMsg: unix.RtMsg{Family: uint8(sock.Family(r.Game.Addr())), Dst_len: uint8(r.Player.Addr().BitLen()), Type: unix.FR_ACT_TO_TBL}})
+	for attribute, value := range attributes {
 		request.AddData(nl.NewRtAttr(attribute, value))
 	}
 	_, err := request.Execute(unix.NETLINK_ROUTE, 0)
@@ -97,22 +114,36 @@ func (r *rules) ensureTable(game netip.Addr) error {
 		return errors.New("the pod is reached on too many addresses")
 	}
 	table := firstTable + len(r.tables)
-	family := sock.Family(game)
-	err := netlink.RouteReplace(&netlink.Route{
-		Table: table, Type: unix.RTN_LOCAL, Scope: unix.RT_SCOPE_HOST, LinkIndex: loopbackIndex,
-		Dst: &net.IPNet{IP: sock.Wildcard(family).AsSlice(), Mask: net.CIDRMask(0, game.BitLen())}, Src: game.AsSlice(),
-	})
+	err := netlink.RouteReplace(localRoute(table, netip.PrefixFrom(sock.Wildcard(sock.Family(game)), 0), game))
 	if err == nil {
 		r.tables[game] = table
 	}
 	return err
 }
 
-func (r *rules) flush() {
-	for _, family := range []int{unix.AF_INET, unix.AF_INET6} {
+func localRoute(table int, to netip.Prefix, source netip.Addr) *netlink.Route {
+	return &netlink.Route{
+		Table: table, Type: unix.RTN_LOCAL, Scope: unix.RT_SCOPE_HOST, LinkIndex: loopbackIndex,
+		Dst: &net.IPNet{IP: to.Addr().AsSlice(), Mask: net.CIDRMask(to.Bits(), to.Addr().BitLen())}, Src: source.AsSlice(),
+	}
+}
+
+// flushRules removes the rules for flows, and their tables, whichever process made them.
+func flushRules() {
+	for _, family := range families {
 		rule := netlink.NewRule()
 		rule.Priority, rule.Family = priority, family
 		for netlink.RuleDel(rule) == nil { //nolint:revive // each call removes one
+		}
+		removeRoutes(family, func(r *netlink.Route) bool { return r.Table >= firstTable && r.Table < firstTable+maxTables })
+	}
+}
+
+func removeRoutes(family int, unwanted func(*netlink.Route) bool) {
+	routes, _ := netlink.RouteListFiltered(family, &netlink.Route{Type: unix.RTN_LOCAL}, netlink.RT_FILTER_TABLE|netlink.RT_FILTER_TYPE) // of every table
+	for _, r := range routes {
+		if unwanted(&r) {
+			_ = netlink.RouteDel(&r) // fails only if someone else has removed it
 		}
 	}
 }

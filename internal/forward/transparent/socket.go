@@ -13,8 +13,8 @@ import (
 	"gameserver.relay/relay/internal/forward/sock"
 )
 
-// withCommonFamily gives a flow two addresses of one family, which the game listens on.
-func withCommonFamily(f Flow) Flow {
+// WithCommonFamily gives a flow two addresses of one family, which the game listens on.
+func WithCommonFamily(f Flow, listensOnIPv6 func(Flow) bool) Flow {
 	player, loopback := f.Player.Addr(), netip.IPv6Loopback()
 	if player.Is6() && !listensOnIPv6(f) {
 		player = PseudoIPv4(player)
@@ -39,10 +39,10 @@ func PseudoIPv4(player netip.Addr) netip.Addr {
 	return netip.AddrFrom4([4]byte{240 | sum[0]&7, sum[1], sum[2], sum[3]})
 }
 
-// listensOnIPv6 looks for an IPv6 socket on the game's port that has no peer.
+// ListensOnIPv6 looks for an IPv6 socket on the game's port that has no peer, in the calling thread's namespace.
 // Binding the port to find out could make the game's own bind fail.
-func listensOnIPv6(f Flow) bool {
-	sockets, _ := os.ReadFile("/proc/self/net/" + f.Protocol.String() + "6")
+func ListensOnIPv6(f Flow) bool {
+	sockets, _ := os.ReadFile("/proc/thread-self/net/" + f.Protocol.String() + "6")
 	return bytes.Contains(sockets, fmt.Appendf(nil, ":%04X %032d:0000 ", f.Game.Port(), 0))
 }
 

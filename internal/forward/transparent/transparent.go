@@ -1,5 +1,5 @@
 // Package transparent does the sidecar's transparent proxying: it opens sockets that
-// reach a game in the same network namespace from a player's own address.
+// reach a game in its own network namespace from a player's own address.
 //
 // IP_TRANSPARENT lets a socket bind an address that isn't the host's. A policy
 // routing rule for that one flow brings the game's replies back to it, and leaves
@@ -17,6 +17,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"gameserver.relay/relay/internal/forward/netns"
 	"gameserver.relay/relay/internal/forward/sock"
 	"gameserver.relay/relay/internal/forward/taskqueue"
 	"gameserver.relay/relay/internal/route"
@@ -46,10 +47,11 @@ type Socket struct {
 	FD int
 }
 
-// Binder opens sockets, and keeps their routing rules. Its methods never block.
+// Binder opens sockets, and keeps their routing rules. Only Close blocks.
 type Binder struct {
-	log     *slog.Logger
-	pending atomic.Int32
+	namespace *netns.Namespace
+	log       *slog.Logger
+	pending   atomic.Int32
 
 	tasks  *taskqueue.Queue
 	closed chan struct{}
@@ -57,7 +59,9 @@ type Binder struct {
 	// Owned by run.
 	rules      *rules
 	lingering  []lingeringRule // oldest first
+	captures   map[captureKey]bool
 	lastLogged string
+	stopped    bool
 }
 
 type lingeringRule struct {
@@ -65,15 +69,22 @@ type lingeringRule struct {
 	until time.Time
 }
 
-// Open removes the rules that an earlier process left, and checks that new ones can be made.
-func Open(log *slog.Logger) (*Binder, error) {
-	rules, err := newRules()
+// Open checks that rules can be made. It removes those that an earlier process has left,
+// unless a predecessor still has connections that need them.
+func Open(namespace *netns.Namespace, hasPredecessor bool, log *slog.Logger) (*Binder, error) {
+	b := &Binder{namespace: namespace, log: log, tasks: taskqueue.New(), closed: make(chan struct{}), captures: map[captureKey]bool{}}
+	err := namespace.Do(func() (err error) {
+		if !hasPredecessor {
+			flushRules()
+		}
+		b.rules, err = newRules()
+		return err
+	})
 	if errors.Is(err, unix.EPERM) {
-		return nil, fmt.Errorf("the sidecar needs the capability NET_ADMIN, which Kubernetes gives only to root: %w", err)
+		return nil, fmt.Errorf("it needs the capability NET_ADMIN, which Kubernetes gives only to root: %w", err)
 	} else if err != nil {
 		return nil, err
 	}
-	b := &Binder{log: log, rules: rules, tasks: taskqueue.New(), closed: make(chan struct{})}
 	go b.run()
 	return b, nil
 }
@@ -86,9 +97,9 @@ func (b *Binder) Bind(f Flow, done func(Socket, error)) {
 		return
 	}
 	b.pending.Add(1)
-	b.tasks.Post(func() {
+	b.post(func() {
 		defer b.pending.Add(-1)
-		f = withCommonFamily(f)
+		f = WithCommonFamily(f, ListensOnIPv6)
 		s, err := bind(f, f.Protocol == route.UDP && b.rules.refs[f] > 0)
 		if err == nil {
 			if err = b.rules.add(s.Flow); err != nil {
@@ -105,7 +116,7 @@ func (b *Binder) Bind(f Flow, done func(Socket, error)) {
 
 // Release removes the routing rule for the Flow of a closed Socket.
 func (b *Binder) Release(f Flow) {
-	b.tasks.Post(func() {
+	b.post(func() {
 		if f.Protocol == route.TCP {
 			b.lingering = append(b.lingering, lingeringRule{f, time.Now().Add(linger)})
 		} else {
@@ -114,28 +125,52 @@ func (b *Binder) Release(f Flow) {
 	})
 }
 
-// Close removes every rule. No other method may be called after it.
-func (b *Binder) Close() {
-	close(b.tasks.Ready)
+// Close removes its own rules, and if there is no successor to use the rest, those too.
+// The other methods do nothing after it.
+func (b *Binder) Close(hasSuccessor bool) {
+	b.tasks.Post(func() {
+		b.stopped, b.lingering = true, nil
+		if b.rules.removeAll(); !hasSuccessor {
+			flushRules()
+			clear(b.captures)
+			b.pruneCaptures()
+		}
+	})
 	<-b.closed
 }
 
 func (b *Binder) run() {
 	defer close(b.closed)
-	defer b.rules.flush()
-	for open := true; open; {
+	for !b.stopped {
 		var due <-chan time.Time
 		if len(b.lingering) > 0 {
 			due = time.After(time.Until(b.lingering[0].until))
 		}
 		select {
-		case _, open = <-b.tasks.Ready:
+		case <-b.tasks.Ready:
 		case <-due:
 		}
-		b.tasks.Run()
-		for len(b.lingering) > maxLingering || len(b.lingering) > 0 && !time.Now().Before(b.lingering[0].until) {
-			b.rules.remove(b.lingering[0].Flow)
-			b.lingering = b.lingering[1:]
+		if err := b.namespace.Do(b.work); err != nil { // the kernel is out of memory
+			b.log.Error("can't enter the Pod's network namespace", "error", err)
+			time.AfterFunc(time.Second, b.tasks.Wake)
 		}
 	}
+}
+
+func (b *Binder) work() error {
+	b.tasks.Run()
+	for len(b.lingering) > maxLingering || len(b.lingering) > 0 && !time.Now().Before(b.lingering[0].until) {
+		b.rules.remove(b.lingering[0].Flow)
+		b.lingering = b.lingering[1:]
+	}
+	return nil
+}
+
+// post has run do a task in the namespace, unless the Binder has been closed by then.
+func (b *Binder) post(task func()) {
+	b.tasks.Post(func() {
+		if !b.stopped {
+			task()
+		}
+	})
 }

@@ -50,7 +50,7 @@ func (s *Session) SendToBackend(d *mmsg.Datagram) {
 
 // SendCopyToBackend is SendToBackend for a datagram that was copied out of an earlier batch.
 func (s *Session) SendCopyToBackend(payload []byte, options mmsg.IPOptions) {
-	s.listener.worker.batch.SendNow(&s.leg.upstream.Socket, payload, options, &s.leg.to, s.listener.Gate.RouteCounters)
+	s.listener.worker.batch.SendNow(&s.leg.upstream.Socket, payload, options, &s.leg.to, &mmsg.IP{}, s.listener.Gate.RouteCounters)
 }
 
 // Receive forwards a datagram from a backend.

@@ -19,6 +19,7 @@ func (s *Session) Describe() meter.Session {
 		Backend:   s.leg.backend(),
 		Answered:  s.state == Established,
 		Offloaded: s.inFastPath() && s.ext.fastPath.Active(),
+		Direct:    s.ext != nil && s.ext.direct,
 		Idle:      max(s.listener.Now()-s.lastSeen(meter.ToServer), 0),
 	}
 	if via := s.returnPath(); via != nil {

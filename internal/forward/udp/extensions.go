@@ -19,10 +19,12 @@ type extensions struct {
 	packetRate   admit.GCRA
 	match        string        // that its last datagram carried, on a multiplexed route
 	header       header.Header // nil for none
+	mapping      Mapping       // nil unless the header is for a sidecar, which has answered
 	fastPath     fastpath.Flow // nil unless the fast path tracks the session
 	failover     *failover     // nil unless its backend is silent
 	interception *interception // nil unless a Receiver has opened the session
 	via          ReturnPath    // nil unless the session has moved
+	direct       bool          // the header is left out
 	admitted     bool          // by this process, and not an earlier one
 }
 
@@ -47,10 +49,10 @@ func (s *Session) trimExtensions() {
 	if e.header != nil && !e.header.Persistent() {
 		e.header = nil
 	}
-	if e.header != nil || s.listener.Gate.Route.Policy.PacketRate.Limited() || s.listener.mux != nil || s.intercepted() || e.via != nil {
+	if s.openMapping(); e.header != nil && !e.direct || s.listener.Gate.Route.Policy.PacketRate.Limited() || s.listener.mux != nil || s.intercepted() || e.via != nil {
 		return // the worker has to see every datagram
 	}
-	if s.enterFastPath(); e.fastPath == nil {
+	if s.enterFastPath(); e.fastPath == nil && e.mapping == nil {
 		s.ext = nil
 	}
 }
@@ -59,6 +61,7 @@ func (s *Session) trimExtensions() {
 func (s *Session) stopExtensions() {
 	s.leaveFastPath()
 	s.closeProbe()
+	s.closeMapping()
 	if s.returnPath() != nil {
 		s.listener.worker.moved--
 	}
@@ -77,7 +80,7 @@ func (s *Session) processFromPlayer(d *mmsg.Datagram) bool {
 	if e.failover != nil {
 		s.keepForProbe(d)
 	}
-	if e.header != nil {
+	if e.header != nil && !e.direct {
 		d.Prepend(e.header.Next(d.Payload()))
 	}
 	if e.fastPath != nil {

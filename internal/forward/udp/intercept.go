@@ -6,6 +6,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"gameserver.relay/relay/internal/forward/loop"
 	"gameserver.relay/relay/internal/forward/meter"
 	"gameserver.relay/relay/internal/forward/mmsg"
 	"gameserver.relay/relay/internal/forward/sock"
@@ -37,6 +38,21 @@ func (l *Listener) Reply(d *mmsg.Datagram) {
 	l.worker.batch.Queue(&l.socket.Socket, d, &flow.Remote, &flow.Local, l.Gate.RouteCounters)
 }
 
+// SendCopy sends a payload from outside the batch, along a flow of the listener's socket.
+func (l *Listener) SendCopy(payload []byte, flow *mmsg.Flow) {
+	l.worker.batch.SendNow(&l.socket.Socket, payload, mmsg.IPOptions{}, &flow.Remote, &flow.Local, l.Gate.RouteCounters)
+}
+
+// SendUncounted is SendCopy for a message of the relay's own. Only a failure is counted.
+func (l *Listener) SendUncounted(payload []byte, flow *mmsg.Flow) {
+	l.socket.Uncounted = true
+	l.SendCopy(payload, flow)
+	l.socket.Uncounted = false
+}
+
+// Loop is the listener's loop.
+func (l *Listener) Loop() *loop.Loop { return l.worker.loop }
+
 // Post runs a task on the listener's loop. It is the only method for other goroutines.
 func (l *Listener) Post(task func()) { l.worker.loop.Post(task) }
 
@@ -54,12 +70,12 @@ func (l *Listener) Open(player netip.AddrPort, proxy mmsg.Flow, onClose func()) 
 	if refusal := l.Gate.Admit(player, l.Now()); refusal != meter.None {
 		return nil, refusal
 	}
-	l.closeFlow(proxy)
+	l.CloseFlow(proxy)
 	return l.open(proxy, leg{}, &extensions{interception: &interception{player, onClose}}), meter.None
 }
 
-// closeFlow ends the session on a flow that a proxy has given to another player.
-func (l *Listener) closeFlow(flow mmsg.Flow) {
+// CloseFlow ends the session on a flow that a proxy has given to another player.
+func (l *Listener) CloseFlow(flow mmsg.Flow) {
 	if s := l.sessions[flow]; s != nil {
 		s.Close()
 	}
@@ -75,7 +91,7 @@ func (s *Session) Migrate(flow mmsg.Flow) {
 		return
 	}
 	l := s.listener
-	l.closeFlow(flow)
+	l.CloseFlow(flow)
 	delete(l.sessions, s.flow)
 	s.flow, l.sessions[flow] = flow, s
 }

@@ -45,7 +45,7 @@ func (l *Listener) consultPeers(s *Session, d *mmsg.Datagram) (_ *Session, taken
 		flow := d.Flow()
 		switch found, taken := l.worker.peers.Locate(l, d, s == nil); {
 		case taken:
-			l.closeFlow(flow) // it was opened before the owner was known
+			l.CloseFlow(flow) // it was opened before the owner was known
 			return nil, true
 		case found != nil:
 			s = found

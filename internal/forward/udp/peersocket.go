@@ -26,7 +26,7 @@ func (s *PeerSocket) Queue(d *mmsg.Datagram, to *mmsg.Endpoint) {
 // Send sends a payload at once, after the datagrams that are queued.
 func (s *PeerSocket) Send(payload []byte, to *mmsg.Endpoint) {
 	s.worker.batch.SendQueued()
-	s.worker.batch.SendNow(&s.Socket, payload, mmsg.IPOptions{}, to, nil)
+	s.worker.batch.SendNow(&s.Socket, payload, mmsg.IPOptions{}, to, &mmsg.IP{}, nil)
 }
 
 // Close closes the socket.

@@ -54,7 +54,7 @@ func (s *Session) sendOnProbe() {
 	if h := f.probe.header; h != nil {
 		payload = slices.Concat(h.Next(payload), payload)
 	}
-	l.worker.batch.SendNow(&f.probe.upstream.Socket, payload, f.lastOptions, &f.probe.to, l.Gate.RouteCounters)
+	l.worker.batch.SendNow(&f.probe.upstream.Socket, payload, f.lastOptions, &f.probe.to, &mmsg.IP{}, l.Gate.RouteCounters)
 }
 
 // probeAnswered moves the session to the backend that has answered first.
@@ -70,6 +70,7 @@ func (s *Session) probeAnswered() {
 // moveToProbe makes the probe the session's leg.
 func (s *Session) moveToProbe() {
 	p := s.probe()
+	s.closeMapping()
 	s.ext.failover.probe, s.ext.header = nil, p.header
 	s.replaceLeg(p.leg)
 }

@@ -23,7 +23,7 @@ import (
 	"gameserver.relay/relay/internal/route"
 )
 
-// Options are a worker's settings. All but FastPath are the same for every worker.
+// Options are a worker's settings. All but FastPath and Mapper are the same for every worker.
 type Options struct {
 	Ports             *snat.Ports
 	IdleTimeout       time.Duration
@@ -32,6 +32,7 @@ type Options struct {
 	DSCP              route.DSCP
 
 	FastPath fastpath.Worker // may be nil
+	Mapper   Mapper          // may be nil
 	Journal  route.Journal   // may be nil
 }
 

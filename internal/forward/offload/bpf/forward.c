@@ -2,15 +2,11 @@
 // the Go package fills its flow table, and its comment explains how order is kept.
 
 #include <linux/if_packet.h>
-#include <linux/pkt_cls.h>
 
+#include "../../tc/parse.h"
 #include "mtu_probe.h"
-#include "parse.h"
 #include "rewrite.h"
 #include "table.h"
-
-// Go on to the interface's next program, and then up the stack.
-#define NEXT TC_ACT_UNSPEC
 
 #define TO_PLAYER 1
 
@@ -103,6 +99,17 @@ static __always_inline int forward(struct __sk_buff *skb, struct packet *p, stru
 	count(entry, p);
 	skb->mark = 0;
 	return bpf_redirect_neigh(entry->out_ifindex, NULL, 0, 0);
+}
+
+// parse_too_big returns the MTU that an ICMP error reports, and makes p the datagram
+// that it is about. For any other packet it returns 0.
+static __always_inline __u32 parse_too_big(struct __sk_buff *skb, struct packet *p)
+{
+	if (!parse_icmp(skb, p) || (p->tuple.version == 4 ? p->icmp.type != 3 || p->icmp.code != 4 : p->icmp.type != 2))
+		return 0;
+	__u32 mtu = bpf_ntohs(p->icmp.mtu);
+
+	return parse_ip(skb, p->transport + sizeof(p->icmp), p) && parse_udp(skb, p) ? mtu : 0;
 }
 
 // A redirect ignores the path's MTU. So when an ICMP error reports one, larger

@@ -1,7 +1,7 @@
 // Recognizing path MTU probes. This must match every datagram that the UDP workers take for one.
 #pragma once
 
-#include "parse.h"
+#include "../../tc/parse.h"
 
 #define ALWAYS_FITS 460
 #define RAKNET_MAGIC_START 0x00ffff00

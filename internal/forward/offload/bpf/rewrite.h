@@ -4,10 +4,9 @@
 // hop limit ends at the relay on either path, and the ECN bits pass.
 #pragma once
 
-#include "parse.h"
+#include "../../tc/parse.h"
 
 #define HOP_LIMIT 64
-#define ADDRESSES_SIZE __builtin_offsetof(struct tuple, sport)
 
 // From --dscp.
 const volatile __u8 keep_tos, set_tos;

@@ -1,7 +1,7 @@
 // The flow table, and looking a datagram up in it. table.go fills it.
 #pragma once
 
-#include "parse.h"
+#include "../../tc/parse.h"
 
 #define MAX_PROBES 64
 #define TUPLE_WORDS (sizeof(struct tuple) / sizeof(__u64))
@@ -43,15 +43,6 @@ struct {
 
 const volatile __u64 seed;
 const volatile __u32 home_slots;
-
-// array_lookup's key fills a whole stack slot, which older verifiers need. Its
-// first half is the index.
-static __always_inline void *array_lookup(void *array, __u32 index)
-{
-	__u64 key = index;
-
-	return bpf_map_lookup_elem(array, &key);
-}
 
 // home_slot is where the linear probing for a tuple starts.
 static __always_inline __u32 home_slot(const struct tuple *t)

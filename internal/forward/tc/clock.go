@@ -1,4 +1,4 @@
-package offload
+package tc
 
 import (
 	"fmt"
@@ -8,9 +8,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// bootTime returns the moment that the program's clock counts from. That is the
+// BootTime returns the moment that a program's clock counts from. That is the
 // host's monotonic clock, from which a time namespace may have shifted ours.
-func bootTime() (time.Time, error) {
+func BootTime() (time.Time, error) {
 	var monotonic, offset unix.Timespec
 	if offsets, err := os.ReadFile("/proc/self/timens_offsets"); err == nil { // absent on a kernel without them
 		if _, err := fmt.Sscanf(string(offsets), "monotonic %d %d", &offset.Sec, &offset.Nsec); err != nil {

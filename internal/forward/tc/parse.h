@@ -1,4 +1,4 @@
-// Reading a packet's headers.
+// Reading a packet's headers, for all our tc programs.
 //
 // Without CAP_PERFMON, older verifiers refuse arithmetic on packet pointers, and
 // any write to part of a stack slot that holds a known value. So bytes are copied
@@ -12,6 +12,7 @@
 #include <linux/in.h>
 #include <linux/ip.h>
 #include <linux/ipv6.h>
+#include <linux/pkt_cls.h>
 #include <linux/udp.h>
 
 #include <bpf/bpf_endian.h>
@@ -23,18 +24,28 @@
 #define IPV6_OFFSET 0xfff8
 #define MAX_EXTENSIONS 3
 
-// The addresses and ports of a datagram. An IPv4 address is the first word of four.
+// Go on to the interface's next program, and then the usual way.
+#define NEXT TC_ACT_UNSPEC
+
+enum fragment { WHOLE, FIRST_FRAGMENT, LATER_FRAGMENT };
+
+// The addresses and ports of a packet. An IPv4 address is the first word of four.
 struct tuple {
 	__be32 src[4], dst[4];
 	__be16 sport, dport;
-	__u32 version;
+	__u16 version;
+	__u16 protocol; // 0 in a table that has only UDP
 } __attribute__((aligned(8)));
+
+#define ADDRESSES_SIZE __builtin_offsetof(struct tuple, sport)
 
 struct packet {
 	struct tuple tuple;
 	struct udphdr udp;
 	__u32 transport; // where the transport header starts
 	__u32 length;    // from there to the end, as the IP header has it
+	__u32 fragment_id;
+	__u8 fragment; // a later one has no transport header
 	__u8 protocol;
 	bool rewritable;        // not a fragment, not damaged, and with no options
 	bool dont_fragment;     // whether the rewritten header sets DF
@@ -46,7 +57,8 @@ struct packet {
 		struct ipv6hdr ipv6;
 		struct {
 			__u8 next, length;
-			__be16 offset; // in a fragment header
+			__be16 offset; // this and the ID are in a fragment header
+			__be32 id;
 		} extension;
 		struct {
 			__u8 type, code;
@@ -56,6 +68,15 @@ struct packet {
 };
 
 #define LOAD(skb, at, header) (bpf_skb_load_bytes(skb, at, &(header), sizeof(header)) == 0)
+
+// array_lookup's key fills a whole stack slot, which older verifiers need. Its
+// first half is the index.
+static __always_inline void *array_lookup(void *array, __u32 index)
+{
+	__u64 key = index;
+
+	return bpf_map_lookup_elem(array, &key);
+}
 
 // csum is the ones' complement sum of size bytes, a multiple of four.
 static __always_inline __u16 csum(const void *data, unsigned size)
@@ -75,7 +96,7 @@ static __always_inline bool parse_ipv4(struct __sk_buff *skb, __u32 at, struct p
 {
 	const struct iphdr *ip = &p->ipv4;
 
-	if (!LOAD(skb, at, p->ipv4) || ip->version != 4 || ip->frag_off & bpf_htons(IP_OFFSET))
+	if (!LOAD(skb, at, p->ipv4) || ip->version != 4)
 		return false;
 	__builtin_memset(&p->tuple, 0, sizeof(p->tuple));
 	p->tuple.version = 4;
@@ -84,7 +105,9 @@ static __always_inline bool parse_ipv4(struct __sk_buff *skb, __u32 at, struct p
 	p->transport = at + ip->ihl * 4;
 	p->length = bpf_ntohs(ip->tot_len) - ip->ihl * 4;
 	p->protocol = ip->protocol;
-	p->rewritable = ip->ihl == 5 && !(ip->frag_off & bpf_htons(IP_MORE_FRAGMENTS)) && csum(ip, sizeof(*ip)) == 0xffff;
+	p->fragment_id = ip->id;
+	p->fragment = ip->frag_off & bpf_htons(IP_OFFSET) ? LATER_FRAGMENT : ip->frag_off & bpf_htons(IP_MORE_FRAGMENTS) ? FIRST_FRAGMENT : WHOLE;
+	p->rewritable = ip->ihl == 5 && p->fragment == WHOLE && csum(ip, sizeof(*ip)) == 0xffff;
 	return true;
 }
 
@@ -100,6 +123,7 @@ static __always_inline bool parse_ipv6(struct __sk_buff *skb, __u32 at, struct p
 	p->transport = at + sizeof(*ip);
 	p->length = bpf_ntohs(ip->payload_len);
 	p->protocol = ip->nexthdr;
+	p->fragment = WHOLE;
 	p->rewritable = ip->nexthdr == IPPROTO_UDP;
 
 #pragma unroll
@@ -108,15 +132,19 @@ static __always_inline bool parse_ipv6(struct __sk_buff *skb, __u32 at, struct p
 
 		if (!fragment && p->protocol != IPPROTO_HOPOPTS && p->protocol != IPPROTO_DSTOPTS)
 			break;
-		if (!LOAD(skb, p->transport, p->extension) || (fragment && p->extension.offset & bpf_htons(IPV6_OFFSET)))
+		if (!LOAD(skb, p->transport, p->extension))
 			return false;
 		p->protocol = p->extension.next;
 		p->transport += 8 + p->extension.length * 8;
+		if (fragment) {
+			p->fragment_id = p->extension.id;
+			p->fragment = p->extension.offset & bpf_htons(IPV6_OFFSET) ? LATER_FRAGMENT : FIRST_FRAGMENT;
+			break;
+		}
 	}
 	return true;
 }
 
-// parse_ip fails if the packet has no transport header, as with a later fragment.
 static __always_inline bool parse_ip(struct __sk_buff *skb, __u32 at, struct packet *p)
 {
 	if (skb->protocol == bpf_htons(ETH_P_IP))
@@ -126,7 +154,7 @@ static __always_inline bool parse_ip(struct __sk_buff *skb, __u32 at, struct pac
 
 static __always_inline bool parse_udp(struct __sk_buff *skb, struct packet *p)
 {
-	if (p->protocol != IPPROTO_UDP || !LOAD(skb, p->transport, p->udp))
+	if (p->protocol != IPPROTO_UDP || p->fragment == LATER_FRAGMENT || !LOAD(skb, p->transport, p->udp))
 		return false;
 	p->tuple.sport = p->udp.source;
 	p->tuple.dport = p->udp.dest;
@@ -136,17 +164,8 @@ static __always_inline bool parse_udp(struct __sk_buff *skb, struct packet *p)
 	return true;
 }
 
-// parse_too_big returns the MTU that an ICMP error reports, and makes p the datagram
-// that it is about. For any other packet it returns 0.
-static __always_inline __u32 parse_too_big(struct __sk_buff *skb, struct packet *p)
+// parse_icmp reads an ICMP header, of the packet's own family.
+static __always_inline bool parse_icmp(struct __sk_buff *skb, struct packet *p)
 {
-	bool v4 = p->tuple.version == 4;
-
-	if (p->protocol != (v4 ? IPPROTO_ICMP : IPPROTO_ICMPV6) || !LOAD(skb, p->transport, p->icmp))
-		return 0;
-	if (v4 ? p->icmp.type != 3 || p->icmp.code != 4 : p->icmp.type != 2)
-		return 0;
-	__u32 mtu = bpf_ntohs(p->icmp.mtu);
-
-	return parse_ip(skb, p->transport + sizeof(p->icmp), p) && parse_udp(skb, p) ? mtu : 0;
+	return p->protocol == (p->tuple.version == 4 ? IPPROTO_ICMP : IPPROTO_ICMPV6) && p->fragment == WHOLE && LOAD(skb, p->transport, p->icmp);
 }

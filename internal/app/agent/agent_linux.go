@@ -1,0 +1,84 @@
+// Package agent wires up `relay agent`: a data path that faces edges in many network
+// namespaces, and the list of those, from its flags or from a controller.
+package agent
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"syscall"
+
+	"gameserver.relay/relay/internal/agent"
+	"gameserver.relay/relay/internal/app"
+	"gameserver.relay/relay/internal/forward"
+	"gameserver.relay/relay/internal/route"
+	"gameserver.relay/relay/internal/wire/encap"
+)
+
+// Run serves until ctx has ended, and the Pods have drained or have been taken over.
+func Run(ctx context.Context, p *app.Process) error {
+	keys, err := encap.ReadKeys(p.SidecarKeyFile)
+	if err != nil {
+		return p.Origins.Wrap("sidecar-key-file", err)
+	}
+	status, err := p.ListenAdmin()
+	if err != nil {
+		return err
+	}
+	f, err := forward.New(p.ForwardOptions())
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	a := agent.New(agent.Options{
+		Forwarder: f, Port: p.SidecarPort, Keys: keys, Translate: p.Translate != "off",
+		MaxSessions: route.Limit(p.MaxServerSessions), DrainTimeout: p.DrainTimeout, Log: p.Log,
+	})
+	// In a cluster a successor comes before the drain is over, if one is to come at all.
+	defer a.Close(p.XDS == "")
+	status.TrackDataPath(f)
+	status.TrackAgent(a)
+	status.TrackDrain(func() bool { return ctx.Err() != nil })
+
+	running, stop := context.WithCancel(context.WithoutCancel(ctx))
+	defer stop()
+	follow := func() {}
+	if p.XDS != "" {
+		follow, err = followCluster(running, p, a, status)
+	} else if err = serveNamespaces(p, a); err == nil {
+		status.SetReady()
+	}
+	if err != nil {
+		return err
+	}
+	go follow()
+	p.Log.Info("agent started", "port", p.SidecarPort, "admin", status.Address())
+	f.WarnOfLimits()
+	defer p.Log.Info("agent stopping")
+
+	context.AfterFunc(ctx, func() {
+		defer stop()
+		p.Log.Info("draining: a new agent can take over, and a second signal stops at once")
+		timeout, cancel := context.WithTimeout(running, p.DrainTimeout)
+		defer cancel()
+		a.Drain(timeout, p.DrainDelay)
+	})
+	return status.Serve(running)
+}
+
+// serveNamespaces fails if it can't serve one of --netns.
+func serveNamespaces(p *app.Process, a *agent.Agent) error {
+	var pods []agent.Pod
+	for _, path := range p.Namespaces {
+		pods = append(pods, agent.Pod{ID: path, Name: path, Open: func() (*os.File, error) {
+			return os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0) // a mistaken path may be a FIFO's
+		}})
+	}
+	a.Set(pods)
+	for _, s := range a.Pods() {
+		if s.Err != nil {
+			return fmt.Errorf("%s %q: %w", p.Origins.Of("netns"), s.Name, s.Err)
+		}
+	}
+	return nil
+}
