@@ -7,6 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"gameserver.relay/relay/internal/wire/encap"
 	"gameserver.relay/relay/test/rig"
 )
 
@@ -24,12 +25,23 @@ func withTap(t *testing.T, test func(t *testing.T, bed *testbed, sidecar *rig.Re
 func capture(t *testing.T, player, tap *rig.UDP, payload string) string {
 	t.Helper()
 	player.Send(edgeAddr, payload)
-	encapsulated, _ := tap.Next(payload)
-	return encapsulated
+	return nextEncapsulated(t, tap)
+}
+
+// nextEncapsulated skips the edge's messages.
+func nextEncapsulated(t *testing.T, tap *rig.UDP) string {
+	t.Helper()
+	for {
+		datagram, _, ok := tap.Receive(rig.Patience)
+		require.True(t, ok, "the edge sent nothing")
+		if !encap.IsMessage([]byte(datagram)) {
+			return datagram
+		}
+	}
 }
 
 func TestSidecarTakesEachDatagramOnceInAnyOrder(t *testing.T) {
-	withTap(t, func(_ *testing.T, bed *testbed, sidecar *rig.Relay, tap *rig.UDP) {
+	withTap(t, func(t *testing.T, bed *testbed, sidecar *rig.Relay, tap *rig.UDP) {
 		server, player := bed.server(game), bed.player()
 		// The edge encapsulates these in one round, so equal ones share a millisecond.
 		const count = 20
@@ -40,7 +52,7 @@ func TestSidecarTakesEachDatagramOnceInAnyOrder(t *testing.T) {
 		})
 		encapsulated := make([]string, count)
 		for i := range encapsulated {
-			encapsulated[i], _, _ = tap.Receive(rig.Patience)
+			encapsulated[i] = nextEncapsulated(t, tap)
 		}
 		for i, datagram := range slices.Backward(encapsulated) {
 			tap.Send(sidecarPort, datagram)

@@ -38,10 +38,10 @@ func (bed *testbed) startSidecar(args ...string) (sidecar *rig.Relay) {
 	return sidecar
 }
 
-func (bed *testbed) startEdge(key, sidecar string) {
+func (bed *testbed) startEdge(key, sidecar string, args ...string) {
 	route := "{protocol: tcpudp, listen: %s, to: '%s', sidecar: " + sidecar + "}"
 	bed.serveFile([]string{fmt.Sprintf(route, "20000-20001", game+"-7001"), fmt.Sprintf(route, "20006", "[fd00:1::2]:7000")},
-		"--sidecar-key-file", rig.TempFile(bed.t, key))
+		append(args, "--sidecar-key-file", rig.TempFile(bed.t, key))...)
 }
 
 func (bed *testbed) dial(from string, to netip.AddrPort) (player *rig.TCP) {
@@ -62,57 +62,61 @@ func (bed *testbed) rules() (n int) {
 func unmapped(a netip.AddrPort) netip.AddrPort { return netip.AddrPortFrom(a.Addr().Unmap(), a.Port()) }
 
 func TestSidecarShowsThePlayerInEveryPairing(t *testing.T) {
-	withSidecar(t, func(t *testing.T, bed *testbed, _ *rig.Relay) {
-		udp, tcp := bed.server("[::]:7000"), bed.tcpServer("[::]:7000")
-		for _, port := range []uint16{20000, 20006} {
-			for from, to := range map[string]string{"198.18.0.2:0": "198.18.0.1", "[fd00::2]:0": "fd00::1"} {
-				dialled, player := netip.AddrPortFrom(netip.MustParseAddr(to), port), bed.udp(bed.players, from)
-				for _, size := range []int{0, 1, 1400, 65507 - 41} {
-					assert.Equal(t, player.Addr(), unmapped(player.RoundTrip(dialled, udp, randomBytes(size))))
-				}
-				udp.Send(player.Addr(), randomBytes(65507))
-				player.Expect(randomBytes(65507))
+	withSidecar(t, func(t *testing.T, bed *testbed, _ *rig.Relay) { showsThePlayerInEveryPairing(t, bed) })
+}
 
-				playerConn, serverConn := bed.dial(from, dialled), tcp.Next()
-				assert.Equal(t, playerConn.LocalAddr().String(), serverConn.RemoteAddr().String())
-				serverConn.Send("the server speaks first")
-				playerConn.Expect("the server speaks first")
-				bulk := randomBytes(1 << 20)
-				go func() { _, _ = playerConn.Write([]byte(bulk)); _ = playerConn.CloseWrite() }()
-				assert.Equal(t, bulk, rig.Must(serverConn.Rest())(t))
-				serverConn.Send("after a half-close")
-				require.NoError(t, serverConn.Close())
-				assert.Equal(t, "after a half-close", rig.Must(playerConn.Rest())(t))
+func showsThePlayerInEveryPairing(t *testing.T, bed *testbed) {
+	udp, tcp := bed.server("[::]:7000"), bed.tcpServer("[::]:7000")
+	for _, port := range []uint16{20000, 20006} {
+		for from, to := range map[string]string{"198.18.0.2:0": "198.18.0.1", "[fd00::2]:0": "fd00::1"} {
+			dialled, player := netip.AddrPortFrom(netip.MustParseAddr(to), port), bed.udp(bed.players, from)
+			for _, size := range []int{0, 1, 1400, 65507 - 41} {
+				assert.Equal(t, player.Addr(), unmapped(player.RoundTrip(dialled, udp, randomBytes(size))))
 			}
+			udp.Send(player.Addr(), randomBytes(65507))
+			player.Expect(randomBytes(65507))
+
+			playerConn, serverConn := bed.dial(from, dialled), tcp.Next()
+			assert.Equal(t, playerConn.LocalAddr().String(), serverConn.RemoteAddr().String())
+			serverConn.Send("the server speaks first")
+			playerConn.Expect("the server speaks first")
+			bulk := randomBytes(1 << 20)
+			go func() { _, _ = playerConn.Write([]byte(bulk)); _ = playerConn.CloseWrite() }()
+			assert.Equal(t, bulk, rig.Must(serverConn.Rest())(t))
+			serverConn.Send("after a half-close")
+			require.NoError(t, serverConn.Close())
+			assert.Equal(t, "after a half-close", rig.Must(playerConn.Rest())(t))
 		}
-		assert.True(t, rig.Refused(t, edge(20001).String()), "nothing listens there")
-	})
+	}
+	assert.True(t, rig.Refused(t, edge(20001).String()), "nothing listens there")
 }
 
 func TestSidecarWithAnIPv4Game(t *testing.T) {
-	withSidecar(t, func(t *testing.T, bed *testbed, _ *rig.Relay) {
-		var wildcard *rig.UDP
-		bed.on(bed.pods, func() { wildcard = rig.AdoptUDP(t, rig.Must(net.ListenUDP("udp4", &net.UDPAddr{Port: 7000}))(t)) })
-		bound, player := bed.server(pod(7001)), bed.player()
-		assert.Equal(t, player.Addr(), player.RoundTrip(edgeAddr, wildcard, "game"))
-		assert.Equal(t, player.Addr(), player.RoundTrip(edge(20001), bound, "and query, from one socket"))
-		assert.Equal(t, player.Addr(), player.RoundTrip(edgeAddr, wildcard, "game"))
+	withSidecar(t, func(t *testing.T, bed *testbed, _ *rig.Relay) { worksWithAnIPv4Game(t, bed) })
+}
 
-		seen := bed.udp(bed.players, "198.18.0.2:7000").RoundTrip(edgeAddr, wildcard, "from the game's own port")
-		assert.Equal(t, player.Addr().Addr(), seen.Addr())
+func worksWithAnIPv4Game(t *testing.T, bed *testbed) {
+	var wildcard *rig.UDP
+	bed.on(bed.pods, func() { wildcard = rig.AdoptUDP(t, rig.Must(net.ListenUDP("udp4", &net.UDPAddr{Port: 7000}))(t)) })
+	bound, player := bed.server(pod(7001)), bed.player()
+	assert.Equal(t, player.Addr(), player.RoundTrip(edgeAddr, wildcard, "game"))
+	assert.Equal(t, player.Addr(), player.RoundTrip(edge(20001), bound, "and query, from one socket"))
+	assert.Equal(t, player.Addr(), player.RoundTrip(edgeAddr, wildcard, "game"))
 
-		for _, port := range []string{"20000", "20006"} {
-			standIn := bed.player6().RoundTrip(rig.Addr("[fd00::1]:"+port), wildcard, "from IPv6")
-			assert.True(t, netip.MustParsePrefix("240.0.0.0/5").Contains(standIn.Addr()), standIn)
-		}
+	seen := bed.udp(bed.players, "198.18.0.2:7000").RoundTrip(edgeAddr, wildcard, "from the game's own port")
+	assert.Equal(t, player.Addr().Addr(), seen.Addr())
 
-		// Two players in one home have one stand-in, and a client may always send from the same port.
-		require.NoError(t, bed.players.IP("address add fd00::3/64 dev players nodad"))
-		one, two, dialled := bed.udp(bed.players, "[fd00::2]:5000"), bed.udp(bed.players, "[fd00::3]:5000"), rig.Addr("[fd00::1]:20000")
-		first := one.RoundTrip(dialled, wildcard, "one")
-		assert.NotEqual(t, first, two.RoundTrip(dialled, wildcard, "two"))
-		assert.Equal(t, first, one.RoundTrip(dialled, wildcard, "one"))
-	})
+	for _, port := range []string{"20000", "20006"} {
+		standIn := bed.player6().RoundTrip(rig.Addr("[fd00::1]:"+port), wildcard, "from IPv6")
+		assert.True(t, netip.MustParsePrefix("240.0.0.0/5").Contains(standIn.Addr()), standIn)
+	}
+
+	// Two players in one home have one stand-in, and a client may always send from the same port.
+	require.NoError(t, bed.players.IP("address add fd00::3/64 dev players nodad"))
+	one, two, dialled := bed.udp(bed.players, "[fd00::2]:5000"), bed.udp(bed.players, "[fd00::3]:5000"), rig.Addr("[fd00::1]:20000")
+	first := one.RoundTrip(dialled, wildcard, "one")
+	assert.NotEqual(t, first, two.RoundTrip(dialled, wildcard, "two"))
+	assert.Equal(t, first, one.RoundTrip(dialled, wildcard, "one"))
 }
 
 func TestSidecarLeavesTheGameItsPort(t *testing.T) {

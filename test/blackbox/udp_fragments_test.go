@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"fmt"
 	"net/netip"
-	"os"
 	"strings"
 	"testing"
 
@@ -20,33 +19,38 @@ import (
 type routedTestbed struct {
 	*testbed
 	playersRouter, podsRouter *netns.Host
-	sidecar                   bool
+	sidecar, agent            bool
 }
 
-// onEveryPath runs a test in userspace, with the offload, and through a sidecar.
+// onEveryPath runs a test in userspace, with the offload, through a sidecar, and through an agent without the offload and with it.
 func onEveryPath(t *testing.T, test func(*testing.T, *routedTestbed)) {
 	t.Helper()
 	t.Parallel()
-	for _, path := range []string{"userspace", "offload", "sidecar"} {
+	for _, path := range []string{"userspace", "offload", "sidecar", "agent", "agent-offload"} {
 		t.Run(path, func(t *testing.T) { inRoutedTestbed(t, path, test) })
 	}
 }
 
 func inRoutedTestbed(t *testing.T, path string, test func(*testing.T, *routedTestbed)) {
 	t.Helper()
-	if path == "offload" && os.Geteuid() != 0 {
-		rig.Lack(t, "root, to load BPF")
+	offload, agent := strings.HasSuffix(path, "offload"), strings.HasPrefix(path, "agent")
+	if offload || agent {
+		needRoot(t)
 	}
 	if !rig.Isolate(t) {
 		return
 	}
-	bed := &routedTestbed{testbed: &testbed{t: t, offload: path == "offload"}, sidecar: path == "sidecar"}
+	bed := &routedTestbed{testbed: &testbed{t: t, offload: offload}, sidecar: path == "sidecar" || agent, agent: agent}
 	bed.playersRouter, bed.players = bed.behindRouter("players", 0)
 	bed.podsRouter, bed.pods = bed.behindRouter("pods", 1)
-	if bed.sidecar {
+	switch {
+	case agent:
+		bed.startAgent()
+		bed.startEdge(rig.Key, "true")
+	case bed.sidecar:
 		bed.startSidecar()
 		bed.startEdge(rig.Key, "true")
-	} else {
+	default:
 		bed.serve("--forward", gameRoute+","+gameRoute6)
 	}
 	test(t, bed)
@@ -105,6 +109,9 @@ func (bed *routedTestbed) legs(first string) (all []leg) {
 			continue // it would arrive on loopback, where these servers don't listen
 		}
 		source := p.player.RoundTrip(p.edgeAddr, p.server, first)
+		if bed.agent {
+			bed.relay.WaitMetric(len(all)/2+1, "relay_direct_sessions")
+		}
 		rejoin := func() { bed.join(p.player, p.edgeAddr, p.server) }
 		all = append(all, leg{p.player, p.server, p.edgeAddr, rejoin}, leg{p.server, p.player, source, rejoin})
 	}
