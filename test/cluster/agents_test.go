@@ -104,11 +104,7 @@ func (g *game) patchPodStatus(status kube.Object) {
 	rig.Must(g.w.CoreV1().Pods(g.GetNamespace()).Patch(g.w.t.Context(), g.GetName(), types.MergePatchType, patch, metav1.PatchOptions{}, "status"))(g.w.t)
 }
 
-func (w *world) keyFile() string {
-	path := w.t.TempDir() + "/key"
-	rig.WriteFile(w.t, path, rig.Key)
-	return path
-}
+func (w *world) keyFile() string { return rig.TempFile(w.t, rig.Key) }
 
 // edgeWithKey is an edge that can serve routes to sidecars and agents.
 func (w *world) edgeWithKey() *rig.Relay { return w.edge("--sidecar-key-file", w.keyFile()) }

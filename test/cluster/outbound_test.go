@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"gameserver.relay/relay/internal/route"
 	"gameserver.relay/relay/internal/xds/client"
@@ -87,6 +88,36 @@ func TestOutboundFollowsTheLoadBalancersAddress(t *testing.T) {
 		rig.Eventually(t, fmt.Sprint("the route to have ", addresses), func() bool {
 			r := edge.route(route.UDP, w.port(0))
 			return r.Name != "" && fmt.Sprint(r.Public) == fmt.Sprint(addresses) && r.Policy.Outbound.On() == (addresses != nil)
+		})
+	}
+}
+
+func TestOutboundUnavailableGivesTheCause(t *testing.T) {
+	for name, start := range map[string]func(w *world, config string){
+		"controller and edge": func(w *world, config string) {
+			w.control(config)
+			w.edgeWithKey()
+		},
+		"one process": func(w *world, config string) {
+			rig.Serve(w.t, append(w.clusterFlags(), "--kubernetes", "--config", rig.TempFile(w.t, config), "--sidecar-key-file", w.keyFile())...)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			start(w, fmt.Sprintf(`{option: outbound=192.0.2.0/24, pools: {
+				owned: {ports: %s, public-addresses: [%s, %s]}, foreign: {ports: %s, public-addresses: %[2]s}, named: {ports: %[5]s, public-addresses: play.example.test}}}`,
+				w.ports(0, 5), foreignIP, publicIP, w.ports(5, 5), w.ports(10, 5)))
+			owned, plain := w.launch("owned", withSidecar, inPool("owned")), w.launch("plain", inPool("foreign"))
+			owned.endpoint()
+			plain.endpoint()
+			foreign, named := w.launch("foreign", withSidecar, inPool("foreign")), w.launch("named", withSidecar, inPool("named"))
+			foreign.endpoint()
+			named.endpoint()
+			assert.Regexp(t, "no connected edge can send from "+foreignIP+".*host network", w.waitEvent(foreign, "OutboundUnavailable"))
+			assert.Contains(t, w.waitEvent(named, "OutboundUnavailable"), "published only by name, at play.example.test")
+			assert.True(t, foreign.ready() && named.ready())
+			events := rig.Must(w.CoreV1().Events(w.namespace).List(t.Context(), metav1.ListOptions{FieldSelector: "reason=OutboundUnavailable"}))(t)
+			assert.Len(t, events.Items, 2, "the other two servers' grace ended earlier")
 		})
 	}
 }

@@ -16,7 +16,7 @@ func TestGameLearnsItsPortBeforeItBinds(t *testing.T) {
 	port := int(rig.Addr(g.endpoint()).Port())
 	assert.Equal(t, w.port(0), port)
 
-	// The tests' Pods share the edge's network, where the edge has that port. So this can't be played through.
+	// This Pod shares the edge's network, where the edge has that port. TestRealAgentFollowsTheController has one that can bind it.
 	backends := func() (list []string) {
 		for _, r := range edge.Routes() {
 			list = append(list, fmt.Sprint(r.Backends))

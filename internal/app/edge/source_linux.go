@@ -32,10 +32,17 @@ func newDynamicSource(p *app.Process, f *forward.Forwarder, sink route.Sink, sta
 		c := controller.New(options, sink)
 		f.OnRecovery(c.Recheck)
 		status.TrackPools(func() (metrics.Pools, bool) { return c, true })
-		return dynamicSource{c.Run, always}, nil
+		run := func(ctx context.Context, synced func()) {
+			go client.WatchSources(ctx, f.OutboundSources, c.SetOutboundSources)
+			c.Run(ctx, synced)
+		}
+		return dynamicSource{run, always}, nil
 	case p.XDS != "":
 		host, _ := os.Hostname()
-		options := client.Options{Address: p.XDS, Node: cmp.Or(p.XDSNode, host), Kinds: forward.Kinds(), OnPeers: peers.fromController(), Log: p.Log}
+		options := client.Options{
+			Address: p.XDS, Node: cmp.Or(p.XDSNode, host), Kinds: forward.Kinds(), Log: p.Log,
+			OnPeers: peers.fromController(), OutboundSources: f.OutboundSources,
+		}
 		if p.XDSTLSDir != "" {
 			identity, err := p.XDSCertificates()
 			if err != nil {
