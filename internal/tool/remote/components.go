@@ -21,11 +21,15 @@ const (
 // so there is nothing to close.
 type Components struct {
 	Install     Install        // zero if no cluster was asked
-	Edges       []*api.Client  // an --admin address is listed here even if it is a controller's
+	Edges       []*api.Client  // an --admin address is listed here even if it is a controller's or an agent's
 	EdgePods    map[string]Pod // by the name of the edge's client
 	Controllers []*api.Client
+	Agents      []Agent
+	AgentsErr   error
 	Services    []Service
 	ServicesErr error
+
+	cluster *Cluster
 }
 
 // Service is one of a pool's LoadBalancer Services.
@@ -62,7 +66,7 @@ func (f *Flags) Components(ctx context.Context) (p Components, err error) {
 }
 
 func (c *Cluster) components(ctx context.Context, install Install) (p Components, err error) {
-	p.Install = install
+	p.Install, p.cluster = install, c
 	if p.Controllers, err = c.controllers(ctx, install); err != nil {
 		return p, fmt.Errorf("the install %s: %w", install, err)
 	}
@@ -74,6 +78,7 @@ func (c *Cluster) components(ctx context.Context, install Install) (p Components
 	for _, e := range edges {
 		p.Edges, p.EdgePods[e.Name] = append(p.Edges, e.Client), e.Pod
 	}
+	p.Agents, p.AgentsErr = c.Agents(ctx, install, "")
 	p.Services, p.ServicesErr = c.services(ctx, install)
 	return p, nil
 }

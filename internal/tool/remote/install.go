@@ -106,7 +106,11 @@ func (c *Cluster) edgePods(ctx context.Context, i Install) ([]corev1.Pod, error)
 // pods returns the matching Pods, sorted by name. It leaves out those that have ended, such as evicted
 // Pods, which stay until they are garbage collected.
 func (c *Cluster) pods(ctx context.Context, namespace, selector string) ([]corev1.Pod, error) {
-	list, err := c.Core.Pods(namespace).List(ctx, metav1.ListOptions{LabelSelector: selector})
+	return c.livePods(ctx, namespace, metav1.ListOptions{LabelSelector: selector})
+}
+
+func (c *Cluster) livePods(ctx context.Context, namespace string, options metav1.ListOptions) ([]corev1.Pod, error) {
+	list, err := c.Core.Pods(namespace).List(ctx, options)
 	if err != nil {
 		return nil, err
 	}

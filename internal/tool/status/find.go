@@ -28,6 +28,17 @@ func (s sample) find(typed string) (string, error) {
 				matches[r.Name] = true
 			}
 		}
+		if edge.agent == nil {
+			continue
+		}
+		for _, pod := range edge.agent.Pods {
+			if pod.Name == typed {
+				return typed, nil
+			}
+			if edge.agent.XDS != nil && strings.HasSuffix(pod.Name, "/"+typed) {
+				matches[pod.Name] = true
+			}
+		}
 	}
 	switch names := slices.Sorted(maps.Keys(matches)); len(names) {
 	case 0:

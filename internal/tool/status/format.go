@@ -99,3 +99,10 @@ func sum[N uint64 | float64](counts map[string]N) (total N) {
 	}
 	return total
 }
+
+func yesOrNo(b bool) string {
+	if b {
+		return "yes"
+	}
+	return "no"
+}

@@ -18,7 +18,7 @@ func (s sample) peers() peers.Install {
 		if r.err == nil {
 			e.Status = &r.edge
 		}
-		if !r.controller {
+		if r.isEdge() {
 			edges = append(edges, e)
 		}
 	}

@@ -50,7 +50,7 @@ func (p Problems) lines() string {
 }
 
 func (r *Report) diagnoseEdges() {
-	read, ready := false, false
+	read, anyReady := false, false
 	for _, e := range r.Edges {
 		if e.Edge == nil {
 			r.warn("left out of all figures: %s", e.Error)
@@ -61,14 +61,14 @@ func (r *Report) diagnoseEdges() {
 			r.warn("a new process has failed to take over from %s, which goes on: see the logs of both", e.Name)
 		}
 		if e.Ready && !e.Draining {
-			ready = true
+			anyReady = true
 			if e.XDS != nil && !e.XDS.Connected {
 				r.fail("%s isn't connected to a controller, so its routes don't change", e.Name)
 			}
 		}
 	}
 	switch {
-	case ready:
+	case anyReady:
 	case read:
 		r.fail("no edge that could be read is ready for new players")
 	case len(r.Edges) > 0:
@@ -131,6 +131,26 @@ func (r *Report) diagnoseRoutes() {
 		r.warn("%s admits nobody: look for an empty allow list on the route, its pool or the edge",
 			formatPort(r.Routes[i].Protocol, r.Routes[i].Address, r.Routes[i].Port))
 	}
+	r.warnOfRoutes("is spliced, though it has tcp-path: kernel", func(r Route) string { return r.PathReason })
+	r.warnOfRoutes("has no edge that can send its outbound traffic", func(r Route) string {
+		if r.Outbound == nil {
+			return ""
+		}
+		return r.Outbound.Error
+	})
+}
+
+// warnOfRoutes gives one warning for the routes that have a reason, since a whole pool tends to have the same.
+func (r *Report) warnOfRoutes(problem string, reason func(Route) string) {
+	affected := slices.DeleteFunc(slices.Clone(r.Routes), func(r Route) bool { return reason(r) == "" })
+	if len(affected) == 0 {
+		return
+	}
+	first, others := affected[0], ""
+	if len(affected) > 1 {
+		others = fmt.Sprintf(" (one of %d such routes)", len(affected))
+	}
+	r.warn("%s%s %s: %s", formatPort(first.Protocol, first.Address, first.Port), others, problem, reason(first))
 }
 
 // diagnose fills in the problems of a report that is otherwise complete.

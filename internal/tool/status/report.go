@@ -18,6 +18,7 @@ type Report struct {
 	Edges       []Edge       `json:"edges"`
 	Peers       []peers.Peer `json:"peers,omitempty"`
 	Controllers []Controller `json:"controllers,omitempty"`
+	Agents      []Agent      `json:"agents,omitempty"`
 	Pools       []Pool       `json:"pools,omitempty"`
 	Routes      []Route      `json:"routes"`
 	Sessions    []Session    `json:"sessions,omitzero"`
@@ -73,6 +74,9 @@ func (s sample) since(earlier sample, components remote.Components, server strin
 			report.Controllers = append(report.Controllers, controllerOf(&now))
 			continue
 		}
+		if now.agent != nil {
+			continue
+		}
 		if now.err != nil {
 			report.Edges = append(report.Edges, Edge{Name: now.name, Error: now.err.Error()})
 			continue
@@ -92,6 +96,9 @@ func (s sample) since(earlier sample, components remote.Components, server strin
 			if r.Error != "" && len(s) > 1 {
 				r.Error = "on " + now.name + ": " + r.Error
 			}
+			if r.PathReason != "" && len(s) > 1 {
+				r.PathReason = "on " + now.name + ": " + r.PathReason
+			}
 			report.Routes[i].add(r, interval.ofRoute(&r))
 		}
 		for _, session := range now.sessions {
@@ -106,6 +113,7 @@ func (s sample) since(earlier sample, components remote.Components, server strin
 // add adds another edge's copy of the route. If the edges' states differ, the worse one is shown.
 func (sum *Route) add(r api.Route, rates Rates) {
 	total, sessions, path := addTraffic(sum.Traffic, r.Traffic), sum.Sessions+r.Sessions, sum.Path
+	pathReason, outbound := cmp.Or(sum.PathReason, r.PathReason), addOutbound(sum.Outbound, r.Outbound)
 	if sum.Edges == 0 || sum.State == "open" && r.State != "open" || sum.Error == "" && r.Error != "" || sum.State == r.State && r.AdmitsNobody {
 		sum.Route = r
 	}
@@ -113,8 +121,22 @@ func (sum *Route) add(r api.Route, rates Rates) {
 		path = r.Path
 	}
 	sum.Traffic, sum.Sessions, sum.Path = total, sessions, path
+	sum.PathReason, sum.Outbound = pathReason, outbound
 	sum.PerSecond.add(rates)
 	sum.Edges++
+}
+
+// addOutbound keeps an error only if both edges have one. A floating address is on one node at a time, and
+// the game needs only one edge that can send.
+func addOutbound(a, b *api.Outbound) *api.Outbound {
+	if a == nil || b == nil {
+		return cmp.Or(a, b)
+	}
+	sum := api.Outbound{Accepted: a.Accepted || b.Accepted, Packets: a.Packets + b.Packets}
+	if b.Error != "" {
+		sum.Error = a.Error
+	}
+	return &sum
 }
 
 func addTraffic(a, b api.Traffic) api.Traffic {

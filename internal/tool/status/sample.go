@@ -1,4 +1,4 @@
-// Package status is `relay status`: it reads an install's edges and controllers, adds up their figures
+// Package status is `relay status`: it reads an install's edges, controllers and agents, adds up their figures
 // and prints them. It builds on every platform.
 package status
 
@@ -32,6 +32,8 @@ type reading struct {
 	pod        remote.Pod // of an edge
 	err        error      // if set, the fields below are empty
 
+	agent *api.Agent // set if --admin named an agent, which has none of the fields below
+
 	gauges    gauges // of a controller, or of an edge that runs without one
 	gaugesErr error
 
@@ -43,6 +45,8 @@ type reading struct {
 	sessionsErr error
 }
 
+func (r reading) isEdge() bool { return !r.controller && r.agent == nil }
+
 // readSample asks each edge for all its routes, or for one server's routes and sessions, and each
 // controller for its state. It fails only if there is nothing to show: no answer, and no Service.
 func readSample(ctx context.Context, components remote.Components, server string) (sample, error) {
@@ -53,7 +57,7 @@ func readSample(ctx context.Context, components remote.Components, server string
 	for i, client := range clients {
 		group.Go(func() error {
 			r := reading{name: client.Name, controller: i >= len(components.Edges), pod: components.EdgePods[client.Name]}
-			if err := r.read(ctx, client, server); err != nil {
+			if err := r.read(ctx, client, server, components.Install == remote.Install{}); err != nil {
 				r = reading{name: r.name, controller: r.controller, pod: r.pod, err: err}
 			}
 			s[i] = r
@@ -72,12 +76,18 @@ func readSample(ctx context.Context, components remote.Components, server string
 	return nil, errors.Join(failures...)
 }
 
-func (r *reading) read(ctx context.Context, client *api.Client, server string) (err error) {
+// read reads one process. If it is direct, it is an --admin address, and may be of any kind.
+func (r *reading) read(ctx context.Context, client *api.Client, server string, direct bool) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
 	if r.controller {
 		r.gauges, err = readGauges(ctx, client)
 		return err
+	}
+	if direct { // an agent has an edge's pages too, so it must be told apart first
+		if r.agent, _ = readAgent(ctx, client); r.agent != nil {
+			return nil
+		}
 	}
 	switch err = r.readEdge(ctx, client, server); {
 	case errors.Is(err, api.ErrNoSuchPath): // --admin may name a controller

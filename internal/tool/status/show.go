@@ -34,11 +34,17 @@ func Show(ctx context.Context, find func(context.Context) (remote.Components, er
 		case <-ctx.Done():
 		}
 		now, failure := read(server)
+		var agents agentSample
+		if failure == nil {
+			agents = readAgents(ctx, components, now, server)
+		}
 		switch {
 		case ctx.Err() != nil:
 			return out.interrupted(ctx)
 		case failure == nil:
 			report := now.since(earlier, components, server)
+			report.Agents = agents.agents(server)
+			report.diagnoseAgents(components.AgentsErr, agents.podsErr)
 			if err, earlier = out.show(report), now; !out.Watch {
 				return cmp.Or(err, report.Err())
 			}

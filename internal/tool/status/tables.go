@@ -16,7 +16,7 @@ import (
 
 // tables formats the report as text. A table with no rows is left out.
 func (r Report) tables() string {
-	sections := []string{r.heading(), r.edges(), r.peers(), r.controllers(), r.pools(), r.lines(), r.drops(), r.routes(), r.sessions()}
+	sections := []string{r.heading(), r.edges(), r.peers(), r.controllers(), r.agents(), r.pools(), r.lines(), r.drops(), r.routes(), r.agentPods(), r.sessions()}
 	return strings.Join(slices.DeleteFunc(sections, func(s string) bool { return s == "" }), "\n")
 }
 
@@ -52,13 +52,13 @@ func (r Report) edges() string {
 func stateOf(e *api.Edge) string {
 	switch {
 	case e.Draining:
-		return "draining"
+		return draining
 	case !e.Ready:
-		return "starting"
+		return starting
 	case e.XDS != nil && !e.XDS.Connected:
 		return "stale for " + duration.HumanDuration(time.Duration(e.XDS.StaleSeconds)*time.Second)
 	}
-	return "ready"
+	return ready
 }
 
 // drops lists one server's drops, or else the edges' totals, which include drops that have no route.
@@ -113,25 +113,25 @@ func (r Report) routes() string {
 }
 
 func (r Report) sessions() string {
-	if r.Server == "" {
+	if r.Server == "" || len(r.Edges) == 0 && len(r.Agents) > 0 {
 		return ""
 	}
 	t := table{{"PLAYER", "SEEN BY THE GAME AS", "PORT", "BACKEND", "ANSWERED", "IDLE", "PATH", "EDGE"}}
 	for _, s := range r.Sessions {
-		source, answered, idle := formatAddr(s.Source), "no", ""
+		source, idle := formatAddr(s.Source), ""
 		if s.PseudoIPv4.IsValid() {
 			source += " or " + netip.AddrPortFrom(s.PseudoIPv4, s.Source.Port()).String()
-		}
-		if s.Answered {
-			answered = "yes"
 		}
 		if s.Protocol == "udp" {
 			idle = fmt.Sprintf("%.1fs", s.IdleSeconds)
 		}
-		t.add(formatAddr(s.Player), source, formatPort(s.Protocol, netip.Addr{}, s.Port), formatAddr(s.Backend), answered, idle, s.Path, s.Edge)
+		t.add(formatAddr(s.Player), source, formatPort(s.Protocol, netip.Addr{}, s.Port), formatAddr(s.Backend), yesOrNo(s.Answered), idle, s.Path, s.Edge)
 	}
 	if slices.ContainsFunc(r.Sessions, func(s Session) bool { return s.Via.IsValid() }) {
 		t.addColumns([]string{"VIA"}, func(i int) []string { return []string{cmp.Or(r.Sessions[i].ViaEdge, formatAddr(r.Sessions[i].Via))} })
+	}
+	if slices.ContainsFunc(r.Sessions, func(s Session) bool { return s.Direct }) {
+		t.addColumns([]string{"DIRECT"}, func(i int) []string { return []string{yesOrNo(r.Sessions[i].Direct)} })
 	}
 	listed := t.String()
 	for _, e := range r.Edges {
