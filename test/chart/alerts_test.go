@@ -34,6 +34,7 @@ func (m manifest) ruleFile(t *testing.T) string {
 
 // history has the samples of each series, one a minute, in promtool's notation.
 // A series is written "POD METRIC LABEL=VALUE...". With no samples it is absent.
+// The Pod called agent is in the agents' job.
 type history map[string]string
 
 var healthy = history{
@@ -63,14 +64,23 @@ var healthy = history{
 	"standby up":                            "1x30",
 	"standby relay_leader":                  "0x30",
 	"standby relay_xds_edges state=current": "0x30",
+
+	"agent up":                             "1x30",
+	"agent relay_xds_connected":            "1x30",
+	"agent relay_xds_stale_seconds":        "0x30",
+	"agent relay_agent_pods state=serving": "20x30",
+	"agent relay_agent_pods state=failed":  "0x30",
 }
 
-// labels reads "LABEL=VALUE...".
+// labels reads "LABEL=VALUE...", and puts an agent in its own job.
 func labels(text string) map[string]string {
 	set := map[string]string{}
 	for _, pair := range strings.Fields(text) {
 		name, value, _ := strings.Cut(pair, "=")
 		set[name] = value
+	}
+	if set["pod"] == "agent" {
+		set["job"] += "-agent"
 	}
 	return set
 }
@@ -127,7 +137,7 @@ func play(t *testing.T, ruleFile, ours, theirs, job string, scenarios []scenario
 func TestAlertsFireOnlyWhenTheyShould(t *testing.T) {
 	t.Parallel()
 	t.Run("chart", func(t *testing.T) {
-		play(t, render(t, withAlerts).ruleFile(t), "namespace=edge job=edge/relay", "namespace=edge job=edge/other", "edge/relay", scenarios)
+		play(t, render(t, withAlerts, withAgent).ruleFile(t), "namespace=edge job=edge/relay", "namespace=edge job=edge/other", "edge/relay", scenarios)
 	})
 	t.Run("plain file", func(t *testing.T) {
 		play(t, rig.ReadFile(t, promql.AlertsFile), "job=relay", "job=other", "relay", scenarios)
@@ -177,6 +187,11 @@ prometheusRule:
 
 func TestSelectorReplacesThePodMonitors(t *testing.T) {
 	t.Parallel()
-	ruleFile := render(t, `prometheusRule: {enabled: true, selector: 'job="hosts", namespace="a"'}`).ruleFile(t)
-	play(t, ruleFile, "job=hosts namespace=a", "job=hosts namespace=b", "hosts", scenarios[:3])
+	const selector = `prometheusRule: {enabled: true, selector: 'job="hosts", namespace="a"'}`
+	play(t, render(t, selector).ruleFile(t), "job=hosts namespace=a", "job=hosts namespace=b", "hosts", scenarios[:3])
+
+	_, err := template(t, selector, withAgent)
+	assert.ErrorContains(t, err, "a prometheusRule.agentSelector")
+	ruleFile := render(t, selector, withAgent, `prometheusRule: {agentSelector: 'job="hosts-agent", namespace="a"'}`).ruleFile(t)
+	play(t, ruleFile, "job=hosts namespace=a", "job=hosts namespace=b", "hosts", scenarios[len(scenarios)-3:])
 }

@@ -114,4 +114,14 @@ var scenarios = []scenario{
 
 	{"a scrape fails", history{"standby up": "0x30"}, "RelayNotScraped", "pod=standby", "Prometheus has no metrics from standby"},
 	{"nothing is scraped", without("edge", "leader", "standby"), "RelayNotScraped", "", "Prometheus has no metrics from JOB"},
+
+	{name: "an agent has an edge's symptoms", changes: history{
+		"agent relay_routes state=failed": "2x30", "agent relay_drops_total protocol=tcp reason=connect_refused": "0+600x30",
+	}},
+	{name: "a Pod fails as it ends", changes: history{"agent relay_agent_pods state=failed": "0x10 1x1 0x17"}},
+	{"an agent can't enter two Pods", history{"agent relay_agent_pods state=failed": "2x30"},
+		"RelayAgentPodsFailed", "pod=agent state=failed", "agent can't serve 2 of its node's Pods"},
+	{"an agent is cut off", history{"agent relay_xds_stale_seconds": "0+60x30", "agent relay_xds_connected": "0x30"},
+		"RelayAgentStale", "pod=agent", "agent has had no controller for 30m 0s"},
+	{"an agent is down", history{"agent up": "0x30"}, "RelayAgentNotScraped", "pod=agent", "Prometheus has no metrics from agent"},
 }

@@ -331,6 +331,8 @@ prometheusRule:
   alertLabels: {}
   # The PromQL matchers that select this install's series. The default matches the PodMonitor's job.
   selector: ""
+  # The same for the agents. They have many of an edge's metrics, so `selector` must not match them.
+  agentSelector: ""
   # You can change or disable single alerts by name. For example:
   #   RelayPoolNearlyFull: {threshold: 0.8, for: 15m, labels: {severity: critical}}
   #   RelayLimitingTraffic: {enabled: false}

@@ -2,6 +2,8 @@
 #
 # The chart makes its PrometheusRule from this file. It replaces the job's selector, and takes
 # a closing "> NUMBER" to be the alert's threshold.
+#
+# Agents have many of an edge's metrics, so they must be scraped in a job of their own, relay-agent.
 groups:
   - name: relay
     rules:
@@ -164,3 +166,34 @@ groups:
           description: >-
             The other alerts are blind to it. Check that it runs, that Prometheus selects the PodMonitor, and
             that networkPolicy.metricsFrom lets Prometheus in.
+
+      # The chart leaves out the alerts below unless it has agents.
+      - alert: RelayAgentPodsFailed
+        expr: relay_agent_pods{job="relay-agent", state="failed"} > 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ or $labels.pod $labels.instance }} can't serve {{ $value }} of its node's Pods"
+          description: >-
+            Players can't reach those servers. `relay status` and the servers' AgentUnavailable Events have each
+            Pod's error.
+
+      - alert: RelayAgentStale
+        expr: relay_xds_stale_seconds{job="relay-agent"} > 60
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ or $labels.pod $labels.instance }} has had no controller for {{ $value | humanizeDuration }}"
+          description: >-
+            It serves the Pods that it has, but no new server with the agent becomes ready on its node. Its log
+            says why it can't connect. Check the controllers, the certificates and any NetworkPolicy.
+
+      - alert: RelayAgentNotScraped
+        expr: up{job="relay-agent"} == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Prometheus has no metrics from {{ or $labels.pod $labels.instance }}"
+          description: >-
+            If that agent isn't running, no new player can reach its node's servers that have the agent. Otherwise
+            check that networkPolicy.metricsFrom lets Prometheus in.

@@ -7,8 +7,13 @@ alerts.
 {{- if not (or .Values.podMonitor.enabled $values.selector) }}
   {{- fail "prometheusRule.enabled needs podMonitor.enabled, or a prometheusRule.selector for your own scrape job" }}
 {{- end }}
+{{- $agents := include "relay.agent.enabled" . }}
+{{- if and $agents (not .Values.podMonitor.enabled) (not $values.agentSelector) }}
+  {{- fail "agent.enabled needs podMonitor.enabled, or a prometheusRule.agentSelector for the agents' own scrape job" }}
+{{- end }}
 {{- /* The Prometheus Operator names a PodMonitor's job NAMESPACE/NAME. */}}
 {{- $selector := $values.selector | default (printf "namespace=%q, job=\"%s/%s\"" .Release.Namespace .Release.Namespace (include "relay.name" .)) }}
+{{- $agentSelector := $values.agentSelector | default (printf "namespace=%q, job=\"%s/%s-agent\"" .Release.Namespace .Release.Namespace (include "relay.name" .)) }}
 {{- $threshold := " > [0-9.]+$" }}
 {{- $group := first (.Files.Get "files/alerts.yaml" | fromYaml).groups }}
 {{- $names := list }}
@@ -22,10 +27,11 @@ alerts.
     {{- end }}
     {{- $_ := regexReplaceAllLiteral $threshold .expr (printf " > %v" $own.threshold) | set $rule "expr" }}
   {{- end }}
-  {{- $_ := replace `job="relay"` $selector .expr | set $rule "expr" }}
+  {{- $forAgents := contains `job="relay-agent"` .expr }}
+  {{- $_ := $forAgents | ternary (replace `job="relay-agent"` $agentSelector .expr) (replace `job="relay"` $selector .expr) | set $rule "expr" }}
   {{- $_ = $own.for | default .for | set $rule "for" }}
   {{- $_ = mergeOverwrite .labels ($values.alertLabels | default dict) ($own.labels | default dict) }}
-  {{- if dig "enabled" true $own }}
+  {{- if and (dig "enabled" true $own) (or $agents (not $forAgents)) }}
     {{- $rules = append $rules $rule }}
   {{- end }}
 {{- end }}
