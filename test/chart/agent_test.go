@@ -23,6 +23,7 @@ func TestNoTraceOfTheAgentUnlessEnabled(t *testing.T) {
 	t.Parallel()
 	text := rig.Must(template(t, withAlerts, `{networkPolicy: {enabled: true, metricsFrom: [{podSelector: {}}]}, agent: {workers: 4}}`))(t)
 	assert.NotContains(t, strings.ToLower(text), "agent")
+	assert.NotContains(t, text, "sidecar-key")
 }
 
 func TestAgentHasOnlyWhatItNeeds(t *testing.T) {
@@ -104,6 +105,9 @@ func TestEdgesAndAgentsShareOneKey(t *testing.T) {
 			creates = creates || rule.Resources[0] == "secrets" && rule.Verbs[0] == "create"
 		}
 		assert.Equal(t, want.created, creates)
+		assert.Contains(t, as[rbacv1.Role](t, m.find(t, "Role", "relay-cleanup")).Rules, rbacv1.PolicyRule{
+			APIGroups: []string{""}, Resources: []string{"secrets"}, Verbs: []string{"get", "delete"}, ResourceNames: []string{"relay-sidecar-key"},
+		})
 	}
 }
 
@@ -170,6 +174,9 @@ func TestValuesThatTheGamesSideCannotWorkWith(t *testing.T) {
 		`pools: {default: {` + outbound + `}}`:                                                       "pools.default.options.outbound needs agent.enabled, or edge.sidecarKeySecret",
 		`pools: {default: {protocols: tcp, ` + outbound + `}}`:                                       "pools.default.options.outbound is for UDP",
 		`pools: {one: {ports: 7777, tokenSize: 8, ` + outbound + `}}`:                                "can't be used with pools.one.tokenSize",
+
+		`{agent: {enabled: true}, pools: {default: {options: {agent: true, sidecar: 9000}}}}`: "exclude each other",
+		`pools: {one: {ports: 7777, tokenSize: 8, options: {same-port: true}}}`:               "pools.one.options.same-port can't be used",
 
 		`pools: {default: {options: {outbound: master.example.com}}}`: "outbound",
 		`pools: {default: {options: {tcp-path: bpf}}}`:                "tcp-path",

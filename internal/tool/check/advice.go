@@ -41,6 +41,10 @@ func (c *checker) dropFix(p probeResult, reason string) string {
 }
 
 func (c *checker) notListeningFix(p probeResult) string {
+	if c.hasSamePort(p) {
+		return "have the game listen on " + c.describeTarget(p) + ", at 0.0.0.0 or the Pod's own address; " +
+			"it must wait for the annotation " + discovery.Prefix + "endpoint, and bind the port in that"
+	}
 	return "have the game listen on " + c.describeTarget(p) + ", at 0.0.0.0 or the Pod's own address and not only on localhost; " +
 		"if that is the wrong port, declare the right one or name it in " + portsAnnotation
 }
@@ -65,6 +69,9 @@ func (c *checker) describeTarget(p probeResult) string {
 		return "the exposed port"
 	}
 	target := fmt.Sprintf("%d/%s", number, p.Network())
+	if c.hasSamePort(p) {
+		return target + " (the public port's own number, by same-port)"
+	}
 	var (
 		declared []string
 		others   bool
@@ -78,6 +85,12 @@ func (c *checker) describeTarget(p probeResult) string {
 		return target
 	}
 	return fmt.Sprintf("%s (the %s declares %.300s)", target, c.server.Kind.Name, strings.Join(declared, ", "))
+}
+
+// hasSamePort reports whether a probe leads to the public port's number, whatever port the server declares.
+func (c *checker) hasSamePort(p probeResult) bool {
+	on, _ := c.boolOption("same-port")
+	return on && c.dedicated == nil && c.targetPort(p) == p.Port
 }
 
 // targetPort returns the Pod's port that a probe leads to, or 0 if that is unknown.

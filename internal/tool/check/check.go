@@ -57,11 +57,17 @@ type checker struct {
 	addresses    []string // the public addresses of its Service or pool, if known
 	sourceRanges []string // the networks that the load balancer admits
 
-	direct    []*api.Client // from --admin
+	directAgents []agent // from --admin
+
+	direct    []*api.Client // the other --admin addresses
 	edges     []edge
 	edgesErr  error
 	edgesRead bool
 }
+
+// agentStage is left out for a server without the agent. It comes before the edges, because
+// they send a shared port's players only to the Pods that an agent serves.
+const agentStage = "agent serves it"
 
 var stages = []struct {
 	name string
@@ -71,6 +77,7 @@ var stages = []struct {
 	{"Pod address", (*checker).podAddress},
 	{"port allocated", (*checker).portAllocated},
 	{"load balancer address", (*checker).balancerAddress},
+	{agentStage, (*checker).agentServesIt},
 	{"edges have the route", (*checker).edgesHaveRoute},
 	{"traffic passes", (*checker).trafficPasses},
 	{"edges act as one", (*checker).edgesActAsOne},
@@ -87,6 +94,9 @@ func Run(ctx context.Context, o Options, found func(Finding)) (Report, error) {
 		report.Install = c.install.String()
 	}
 	for i, stage := range stages {
+		if stage.name == agentStage && !c.hasAgent(ctx) {
+			continue
+		}
 		f := stage.run(c, ctx)
 		if i == 0 && report.Install != "" {
 			f.Detail += " (install " + report.Install + ")"
@@ -106,14 +116,15 @@ func Run(ctx context.Context, o Options, found func(Finding)) (Report, error) {
 
 // readCluster reads what the stages need. Missing rights are fatal only for the server itself.
 func (c *checker) readCluster(ctx context.Context) (err error) {
-	ctx, cancel := context.WithTimeout(ctx, readTimeout)
-	defer cancel()
 	if c.cluster, err = c.Remote.Cluster(); err != nil {
 		return err
 	}
 	if c.direct, err = remote.Direct(c.Remote.Admin); err != nil {
 		return err
 	}
+	c.separateAgents(ctx)
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
+	defer cancel()
 	if c.dynamic, err = dynamic.NewForConfig(c.cluster.Config); err != nil {
 		return err
 	}

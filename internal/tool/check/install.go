@@ -36,7 +36,7 @@ type install struct {
 
 // findInstall returns the server's install. It fails only if there are several that it could be.
 func (c *checker) findInstall(ctx context.Context) (install, error) {
-	direct := len(c.Remote.Admin) > 0
+	direct := len(c.direct) > 0
 	var (
 		found      []remote.Install
 		searchErr  error

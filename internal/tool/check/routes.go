@@ -15,7 +15,7 @@ import (
 	"gameserver.relay/relay/internal/tool/remote"
 )
 
-const fixPortUnavailable = "stop whatever else has that port on the edges' hosts, or move the pool's ports; for a sidecar, set edge.sidecarKeySecret"
+const fixPortUnavailable = "stop whatever else has that port on the edges' hosts, or move the pool's ports; for a sidecar, set edge.sidecarKeySecret, and for the agent, agent.enabled"
 
 func (c *checker) edgesHaveRoute(ctx context.Context) Finding {
 	switch {
@@ -63,7 +63,7 @@ func (c *checker) edgesHaveRoute(ctx context.Context) Finding {
 			f = f.warn("a new process has failed to take over from %s, so an upgrade may be stuck", e.client.Name)
 		}
 	}
-	return f
+	return c.warnOfOutbound(warnOfTCPPath(f, edges), edges)
 }
 
 // summarizeEdges returns the stage's finding when no edge has a wrong route.

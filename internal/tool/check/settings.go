@@ -2,6 +2,7 @@ package check
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -20,6 +21,7 @@ type settings struct {
 	Agones           bool                    `json:"agones"`
 	Kruise           bool                    `json:"kruise"`
 	Pods             bool                    `json:"pods"`
+	Agents           bool                    `json:"agents"`
 	AllowHostNetwork bool                    `json:"allow-host-network"`
 	Selector         string                  `json:"selector"`
 	WatchNamespaces  []string                `json:"watch-namespace"`
@@ -27,10 +29,11 @@ type settings struct {
 }
 
 type poolSettings struct {
-	Addresses    []string `json:"public-addresses"`
-	TokenSize    int      `json:"token-size"`
-	TokenAt      string   `json:"token-at"`
-	NameTemplate string   `json:"name-template"`
+	Addresses    []string       `json:"public-addresses"`
+	TokenSize    int            `json:"token-size"`
+	TokenAt      string         `json:"token-at"`
+	NameTemplate string         `json:"name-template"`
+	Options      map[string]any `json:"options"`
 }
 
 // poolOf returns the pool that a server asks for, or that the selector puts it in.
@@ -49,6 +52,21 @@ func (s *settings) pool(name string) (p poolSettings, known bool) {
 		p, known = s.Pools[name]
 	}
 	return p, known
+}
+
+// boolOption returns the server's own value for an option, or else its pool's, if that is known.
+func (c *checker) boolOption(name string) (on, known bool) {
+	pool, known := c.install.settings.pool(c.pool)
+	if own := strings.ToLower(strings.TrimSpace(c.server.Options[name])); own == "true" || own == "false" {
+		return own == "true", true
+	}
+	return fmt.Sprint(pool.Options[name]) == "true", known
+}
+
+// mayHaveOption is false if neither the server nor its pool is known to set an option.
+func (c *checker) mayHaveOption(name string) bool {
+	pool, known := c.install.settings.pool(c.pool)
+	return !known || pool.Options[name] != nil || c.server.Options[name] != ""
 }
 
 func (s *settings) watches(namespace string) bool {

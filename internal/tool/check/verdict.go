@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	fixUnreachable = "let the edges reach the Pod: look at the NetworkPolicies of its namespace, and at the nodes' firewalls"
+	fixUnreachable = "let the edges reach the Pod: look at the NetworkPolicies of its namespace, and at the nodes' firewalls; with a sidecar or the agent, the edges use port 9359"
 	fixClosedEarly = "join with a real client: a game may hang up on junk, but so does a sidecar with no game behind it"
 )
 

@@ -13,7 +13,11 @@
 - {apiGroups: [gameserver.relay], resources: [relayports], verbs: [list]}
 - {apiGroups: [gameserver.relay], resources: [relayroutes], verbs: [list, deletecollection]}
 - {apiGroups: [""], resources: [services], verbs: [list, delete]}
-- {apiGroups: [""], resources: [secrets], verbs: [delete], resourceNames: [{{ $name }}-controller-tls, {{ $name }}-edge-tls, {{ $name }}-token-key, {{ $name }}-peer-key, {{ $name }}-sidecar-key]}
+- {apiGroups: [""], resources: [secrets], verbs: [delete], resourceNames: [{{ $name }}-controller-tls, {{ $name }}-edge-tls, {{ $name }}-token-key, {{ $name }}-peer-key]}
+{{- if include "relay.agent.enabled" . }}
+{{- /* The Job reads this Secret's labels, so that it keeps one that the operator made. */}}
+- {apiGroups: [""], resources: [secrets], verbs: [get, delete], resourceNames: [{{ $name }}-sidecar-key]}
+{{- end }}
 - {apiGroups: [""], resources: [configmaps], verbs: [get], resourceNames: [{{ $name }}-controller]}
 - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, delete], resourceNames: [{{ quote $name }}]}
 {{- end }}

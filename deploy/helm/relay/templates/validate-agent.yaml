@@ -1,12 +1,18 @@
 {{- /*
-This template renders nothing. It refuses values with which the agent, outbound traffic or TCP in the kernel
-can't work.
+This template renders nothing. It refuses values with which the agent, same-port, outbound traffic or TCP
+in the kernel can't work.
 */}}
 {{- range include "relay.pools" . | fromJsonArray }}
   {{- $path := printf "pools.%s" .name }}
   {{- $options := .options | default dict }}
   {{- if and (eq (toString $options.agent) "true") (not (include "relay.agent.enabled" $)) }}
-    {{- fail (printf "%s.options.agent needs agent.enabled, or none of the pool's servers would become ready" $path) }}
+    {{- fail (printf "%s.options.agent needs agent.enabled, or none of the pool's servers would get a port" $path) }}
+  {{- end }}
+  {{- if and (eq (toString $options.agent) "true") (ne (toString ($options.sidecar | default false)) "false") }}
+    {{- fail (printf "%s.options.agent and %s.options.sidecar exclude each other" $path $path) }}
+  {{- end }}
+  {{- if and (eq (toString (get $options "same-port")) "true") (or .tokenSize .nameTemplate) }}
+    {{- fail (printf "%s.options.same-port can't be used with tokenSize or nameTemplate, since it is for servers that have ports of their own" $path) }}
   {{- end }}
 
   {{- if eq (toString (get $options "tcp-path")) "kernel" }}
