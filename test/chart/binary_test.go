@@ -40,7 +40,7 @@ func TestBinaryAcceptsWhatIsRendered(t *testing.T) {
 				return strings.HasPrefix(arg, "--xds-tls-dir=") || strings.HasPrefix(arg, "--xds-issue-for=")
 			})
 			for i, arg := range args {
-				args[i] = strings.NewReplacer("/etc/relay/config", dir, "/etc/relay/sidecar", dir, "/var/lib/relay", dir, "$(PEER_IP)", "127.0.0.1").Replace(arg)
+				args[i] = strings.NewReplacer("/etc/relay/config", dir, "/etc/relay/sidecar", dir, "/var/lib/relay", dir, "$(PEER_IP)", "127.0.0.1", "$(NODE_NAME)", "one").Replace(arg)
 			}
 			if component == "controller" && !slices.Contains(args, "--xds-plaintext") {
 				args = append(args, "--xds-listen=127.0.0.1:18000")
@@ -49,5 +49,8 @@ func TestBinaryAcceptsWhatIsRendered(t *testing.T) {
 		}
 		rig.Start(t, append(local("controller"), "--kubeconfig", filepath.Join(dir, "kubeconfig"))...)
 		rig.Start(t, append(local("edge"), "--drain-delay=0s")...)
+		if strings.Contains(m.config(t), "agents: true") {
+			rig.Start(t, append(local("agent"), "--drain-delay=0s", "--state-dir="+t.TempDir())...)
+		}
 	})
 }

@@ -19,7 +19,7 @@ func everything(t *testing.T) string {
 
 // eachExample runs a test with the defaults, with everything set, and with each provider's values.
 func eachExample(t *testing.T, test func(t *testing.T, values string)) {
-	examples := map[string]string{"defaults": "", "everything": everything(t), "plain text": `xds: {tls: {mode: disabled}}`}
+	examples := map[string]string{"defaults": "", "everything": everything(t), "agent": withAgent, "plain text": `xds: {tls: {mode: disabled}}`}
 	files := rig.Must(filepath.Glob(rig.Path("deploy/examples/providers/*.yaml")))(t)
 	require.NotEmpty(t, files)
 	for _, file := range files {

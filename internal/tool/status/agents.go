@@ -159,7 +159,8 @@ func (r *Report) diagnoseAgents(errs ...error) {
 			unreadable = append(unreadable, "an agent can't be read: "+a.Error)
 		}
 	}
-	r.Errors = slices.Concat(r.Errors, firstOf(failures, "%d more Pods have failed"), firstOf(disconnected, "%d more agents aren't connected"))
+	r.Errors = append(r.Errors, firstOf(failures, "%d more Pods have failed")...)
+	r.Errors = append(r.Errors, firstOf(disconnected, "%d more agents aren't connected")...)
 	r.Warnings = append(r.Warnings, firstOf(unreadable, "%d more agents can't be read")...)
 	for _, err := range errs {
 		if err != nil {

@@ -38,6 +38,10 @@ pools:
       maxPorts: 50
       maxServices: 2
   lobby: {ports: 25565, protocols: tcp, publicAddresses: [play.example.com]}
+  listed:
+    ports: 27015-27099
+    options: {agent: true, same-port: "true", tcp-path: kernel, outbound: [192.0.2.0/24, "2001:db8::1"], outbound-rate: 20}
+  unlisted: {ports: 27100-27199, options: {agent: "false", same-port: false, outbound: off, outbound-rate: "off"}}
   high: {ports: 32000-33000, dedicated: {}}
   tokens: {ports: 7777, tokenSize: 16, tokenAt: prefix, stripToken: true, service: {ping: false}}
   names: {ports: 443, nameTemplate: "{name}.{namespace}.play.example.com/game{id}", service: {ping: true}}
@@ -65,11 +69,25 @@ edge:
   readinessGates: [example.com/registered]
   acceptProxyFrom: [10.0.0.0/8, "fd00::"]
   sidecarKeySecret: relay-sidecar
+  clusterNetworks: [198.18.0.0/15, "2001:db8:1::/48"]
   serverMetrics: true
   offload: auto
   busyPoll: 200us
   autoscaling: {enabled: true}
   tolerations: [{key: edge, operator: Exists}]
+  affinity: {nodeAffinity: {}}
+  priorityClassName: high
+  podLabels: {team: games}
+  podAnnotations: {example.com/note: a}
+  extraEnv: [{name: GOGC, value: "200"}]
+agent:
+  enabled: true
+  workers: 2
+  maxServerSessions: 5000
+  translate: off
+  drainTimeout: 1h
+  drainDelay: 30s
+  tolerations: [{key: games, operator: Exists}]
   affinity: {nodeAffinity: {}}
   priorityClassName: high
   podLabels: {team: games}
@@ -85,6 +103,7 @@ prometheusRule:
   labels: {release: prometheus}
   alertLabels: {team: games}
   selector: job=~"games/.+", cluster="eu"
+  agentSelector: job="agents"
   alerts:
     RelayPoolNearlyFull: {threshold: 0.8, for: 1h30m, labels: {severity: critical}}
     RelayLimitingTraffic: {enabled: false}
