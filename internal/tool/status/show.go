@@ -22,7 +22,7 @@ func Show(ctx context.Context, find func(context.Context) (remote.Components, er
 	}
 	earlier, err := read(server)
 	if err == nil && server != "" {
-		if _, err = earlier.find(server); err != nil { // it isn't a full name
+		if found, _ := earlier.find(server); found != server { // it isn't a full name
 			if earlier, err = read(""); err == nil {
 				server, err = earlier.find(server)
 			}
