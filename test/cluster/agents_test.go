@@ -207,9 +207,9 @@ func TestAgentUnavailableGivesTheCause(t *testing.T) {
 	published.endpoint()
 	gone.stop()
 	failing, alone := w.launch("failing", withAgent).runOn("one"), w.launch("alone", withAgent).runOn("two")
-	agent.report(failing, errors.New("port 9359 is in use\n"))
+	agent.report(failing, errors.New("port 9359\nis in use"))
 
-	assert.Equal(t, `the agent on node "one" can't serve the Pod: "port 9359 is in use\n"`, w.waitEvent(failing, "AgentUnavailable"))
+	assert.Equal(t, `the agent on node "one" can't serve the Pod: "port 9359\nis in use"`, w.waitEvent(failing, "AgentUnavailable"))
 	assert.Contains(t, w.waitEvent(alone, "AgentUnavailable"), `no agent is connected from node "two"`)
 	assert.Contains(t, w.waitEvent(published, "AgentUnavailable"), `"three"`)
 	assert.True(t, published.ready())
