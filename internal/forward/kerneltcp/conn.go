@@ -44,6 +44,8 @@ type conn struct {
 	opened, endedAt time.Duration
 	player, server  nat.State // of what each has sent, as last read
 	timer           loop.Timer
+	nextSYN         *nat.Event // of another connection from the same port, while this one is established
+	nextSYNAt       time.Duration
 }
 
 // add counts an admitted connection.
@@ -91,12 +93,21 @@ func (c *conn) mss() uint16 {
 func (c *conn) receive(e *nat.Event) {
 	switch {
 	case c.state == asking || e.Tuple() != c.fromPlayer:
-	case e.Opens() && e.Seq != c.player.ISN && c.state != established:
-		c.abortQuietly()
-		c.listener.worker.newFlow(e)
-	default: // for such a SYN, the server sends an ACK, which a player who has really started again answers with a reset
+	case !e.Opens() || e.Seq == c.player.ISN:
 		c.sendOn(e)
+	case c.state == established:
+		// The SYN may be forged, so it waits until the server says that this connection is over. If the server
+		// still has it, it answers the probe with an ACK, and a player who has really started again resets it.
+		c.nextSYN, c.nextSYNAt = e, c.listener.worker.loop.Now()
+		c.probeServer()
+	default:
+		c.replaceBy(e)
 	}
+}
+
+func (c *conn) replaceBy(syn *nat.Event) {
+	c.abortQuietly()
+	c.listener.worker.newFlow(syn)
 }
 
 // read updates what has been seen, and counts the bytes since the last time.
@@ -181,7 +192,10 @@ func (c *conn) backendFailed(reason meter.Reason, now time.Duration) {
 func (c *conn) checkEstablished(now time.Duration) (time.Duration, bool) {
 	if c.server.Flags&packet.RST != 0 || c.player.Flags&c.server.Flags&packet.FIN != 0 {
 		c.release()
-		c.endedAt = now
+		if c.endedAt = now; c.nextSYN != nil && now < c.nextSYNAt+time.Second { // by then the player has sent it again
+			c.replaceBy(c.nextSYN)
+			return 0, false
+		}
 		return now, true
 	}
 	if c.player.Flags&packet.RST != 0 {
