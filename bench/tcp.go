@@ -93,7 +93,7 @@ func (b *bench) besideBulk() []trial {
 
 // tcpTrial calls measure with so many connections open.
 func tcpTrial(name, title string, plan contestant.Plan, connections int, measure func(turn, *load.Streams) (report.Run, error)) []trial {
-	plan.Servers, plan.TCP = tcpServers, true
+	plan.Servers, plan.TCP, plan.KernelTCP = tcpServers, true, !plan.UDP
 	return []trial{{
 		Trial: &report.Trial{Name: name, Title: title},
 		plan:  plan,
@@ -106,9 +106,13 @@ func tcpTrial(name, title string, plan contestant.Plan, connections int, measure
 			if _, err := s.Hold(connections, tcpServers); err != nil {
 				return report.Run{}, err
 			}
-			return measure(t, s)
+			run, err := measure(t, s)
+			if m, _ := t.Metrics(); err == nil && t.inKernel && plan.KernelTCP && m != nil && m["relay_offload_connections"] == 0 {
+				return run, errors.New("its connections were spliced")
+			}
+			return run, err
 		},
-		// The relay offloads only UDP.
+		// On a plain route the relay offloads only UDP.
 		skip: func(c contestant.Contestant, _ int) bool { return c.Name == "relay-offload" && !plan.UDP },
 	}}
 }

@@ -43,6 +43,7 @@ var workloads = []struct {
 	{report.TakeOver, (*bench).takeOver},
 	{report.Flood, (*bench).floods},
 	{report.Sidecar, (*bench).sidecar},
+	{report.AgentMemory, (*bench).agentMemory},
 	{report.MovedSessions, (*bench).moved},
 	{report.PeerMemory, (*bench).peerMemory},
 	{report.Scale, (*bench).scale},

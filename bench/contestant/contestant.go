@@ -16,7 +16,7 @@ import (
 )
 
 // Everyone lists the names that Pick knows.
-const Everyone = "direct,dnat,relay,relay-busy-poll,relay-offload,relay-sidecar,relay-peered,relay-chain,relay-moved,nginx,haproxy,envoy,gnet,quilkin,relay-plain"
+const Everyone = "direct,dnat,relay,relay-busy-poll,relay-offload,relay-kernel-tcp,relay-sidecar,relay-agent,relay-agent-offload,relay-agent-userspace,relay-peered,relay-chain,relay-moved,nginx,haproxy,envoy,gnet,quilkin,relay-plain"
 
 // socketBuffer is what the relay asks for on its UDP sockets, so the peers get it too.
 const socketBuffer = 4 << 20
@@ -44,8 +44,11 @@ type Plan struct {
 	Churn    bool // sessions expire quickly, and routes change
 	State    bool // it keeps what it can for a restart
 	Flood    bool // it has whatever defence its manual gives
-	Sidecar  bool // there is one server, which may have a sidecar
+	Sidecar  bool // there is one server, which may have a sidecar or an agent
 	Peers    bool // there may be a second relay
+
+	KernelTCP bool // there is only TCP, which the relay may forward in the kernel
+	Pods      bool // each server is on one of the lab's Pods, and not on the servers' host
 
 	// Only the relay and the peers that a trial names know of these.
 	Removable bool // one more route, on lab.PublicAddr(Servers), has no limits and can be removed
@@ -63,6 +66,9 @@ func deniedNetwork(i int) netip.Prefix { return netip.PrefixFrom(lab.ForgedAddr(
 
 // target is where a server is.
 func (p Plan) target(server int) string {
+	if p.Pods {
+		return lab.PodAddr(server).String()
+	}
 	if p.Named {
 		return fmt.Sprintf("%s:%d", lab.ServerName(server), lab.GamePort)
 	}
@@ -94,7 +100,11 @@ func Pick(list, relayBinary string) (picked []Contestant, err error) {
 		relay("relay", relayBinary),
 		relay("relay-busy-poll", relayBinary, "--busy-poll"),
 		relay("relay-offload", relayBinary, "--offload", "on"),
+		kernelTCP("relay-kernel-tcp", relayBinary),
 		withSidecar("relay-sidecar", relayBinary),
+		withAgent("relay-agent", relayBinary, "auto"),
+		withAgent("relay-agent-offload", relayBinary, "auto", "--offload", "on"),
+		withAgent("relay-agent-userspace", relayBinary, "off"),
 		withPeer("relay-peered", relayBinary, false),
 		chained("relay-chain", relayBinary),
 		withPeer("relay-moved", relayBinary, true),

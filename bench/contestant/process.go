@@ -29,7 +29,7 @@ type Running struct {
 	Joined    func() error // if set, must be called once the players have their sessions
 
 	process *os.Process // nil if the kernel does it all
-	second  *os.Process // a sidecar or another relay; nil if there is none
+	second  *os.Process // a sidecar, an agent or another relay; nil if there is none
 	relay   bool
 	command []string
 }
@@ -55,6 +55,9 @@ func (r *Running) FirstUsage() (proc.Usage, error) {
 	}
 	return proc.Read(r.process.Pid)
 }
+
+// SecondUsage is that of the second process, which there must be.
+func (r *Running) SecondUsage() (proc.Usage, error) { return proc.Read(r.second.Pid) }
 
 // Kill ends the process as a crash would.
 func (r *Running) Kill() { _ = r.process.Kill() }

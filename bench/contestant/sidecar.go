@@ -16,12 +16,12 @@ func withSidecar(name, binary string) Contestant {
 	c := relay(name, binary)
 	c.Can = func(p Plan) bool { return p.Sidecar }
 	c.Start = func(l *lab.Lab, p Plan) (*Running, error) {
-		key := filepath.Join(l.Dir, "key")
-		sidecar := exec.Command(binary, "sidecar", "--key-file", key, "--log-level", "error")
-		sidecar.Stderr = os.Stderr
-		if err := os.WriteFile(key, []byte(strings.Repeat("bench", 8)), 0o600); err != nil {
+		key, err := writeKey(l)
+		if err != nil {
 			return nil, err
 		}
+		sidecar := exec.Command(binary, "sidecar", "--key-file", key, "--log-level", "error")
+		sidecar.Stderr = os.Stderr
 		if err := l.Servers.Do(func() error { return l.Start(sidecar) }); err != nil {
 			return nil, err
 		}
@@ -30,8 +30,7 @@ func withSidecar(name, binary string) Contestant {
 			sockets, _ := os.ReadFile(fmt.Sprintf("/proc/%d/net/udp6", sidecar.Process.Pid))
 			return strings.Contains(string(sockets), fmt.Sprintf(":%04X ", 9359))
 		})
-		config := fmt.Sprintf("routes: [{protocol: udp, listen: %d, to: '%s', sidecar: true}]", lab.PublicAddr(0).Port(), lab.ServerAddr(0))
-		r, err := launch(l, p, config, binary, "serve", "--config", configFile(l), "--sidecar-key-file", key)
+		r, err := launch(l, p, p.routesWith("sidecar: true"), binary, "serve", "--config", configFile(l), "--sidecar-key-file", key)
 		if err != nil || !listening {
 			stop()
 			return nil, cmp.Or(err, os.ErrDeadlineExceeded)
@@ -41,4 +40,9 @@ func withSidecar(name, binary string) Contestant {
 		return r, nil
 	}
 	return c
+}
+
+func writeKey(l *lab.Lab) (path string, err error) {
+	path = filepath.Join(l.Dir, "key")
+	return path, os.WriteFile(path, []byte(strings.Repeat("bench", 8)), 0o600)
 }

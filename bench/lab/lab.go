@@ -23,7 +23,8 @@ const (
 // contestant has another CPU to itself.
 type Lab struct {
 	Players, Servers *netns.Host
-	Dir              string // in memory, so that no write waits for a disk
+	Pods             []*netns.Host // none before AddPods
+	Dir              string        // in memory, so that no write waits for a disk
 	cpu              int
 }
 

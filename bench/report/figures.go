@@ -52,6 +52,7 @@ const (
 	TCPMemory      Figure = "tcpAddedMemory"
 	TCPDescriptors Figure = "tcpAddedDescriptors"
 
+	BPFMemory       Figure = "bpfMemory"
 	BytesPerSession Figure = "bytesPerSession"
 )
 
@@ -90,6 +91,7 @@ const (
 	Flood           = "flood"
 	AnsweredFlood   = "flood-answered"
 	Sidecar         = "sidecar"
+	AgentMemory     = "agent-memory"
 	MovedSessions   = "moved"
 	PeerMemory      = "peer-memory"
 

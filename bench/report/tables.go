@@ -45,6 +45,7 @@ var columns = []column{
 	{Busy, "Its core busy %", 0, false},
 	{SenderCPU, "Sender's µs/packet", 2, false},
 	{Memory, "Peak MB", 1, false},
+	{BPFMemory, "MB of BPF", 1, false},
 	{Offloaded, "Offloaded %", 1, false},
 	{Expiries, "Sessions ended/s", 0, false},
 	{Reroutes, "Routes replaced/s", 0, false},

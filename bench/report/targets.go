@@ -66,6 +66,15 @@ func (r *Report) targets() []target {
 			r.own(AnsweredFlood, Lost, 3).inEveryRound().atMost(0.1),
 			r.own(AnsweredFlood, Joined, 1).atLeast(99.9),
 		}},
+		{"The agent", []check{
+			r.ratio(Sidecar, P50, "relay-agent", "relay").atMost(1.1),
+			r.ratio(Sidecar, P50, "relay-agent-offload", "relay-offload").atMost(1.1),
+			r.figureOf(AgentMemory, "relay-agent", Memory, 0).atMost(60),
+		}},
+		{"TCP in the kernel", []check{
+			r.ratio(TCPBulk, Throughput, "relay-kernel-tcp", "dnat").atLeast(0.8),
+			r.ratio(TCPBulk, Throughput, "relay-agent-offload", "dnat").atLeast(0.8),
+		}},
 		{"Peers", []check{
 			r.addedP50(MovedSessions, "relay-moved", "relay-chain", "relay").atMost(1.2),
 			r.figureOf(PeerMemory, "relay-moved", BytesPerSession, 0).atMost(100),
