@@ -157,3 +157,17 @@ func TestSegmentOfNoConnectionIsReset(t *testing.T) {
 		expectRest(t, player, "", syscall.ECONNRESET)
 	})
 }
+
+func TestConnectionsFollowAFloatingAddress(t *testing.T) {
+	withTwoEdges(t, func(t *testing.T, bed *twoEdges, playing inPlay) {
+		bed.edges[1].Stop()
+		require.NoError(t, bed.hosts[1].IP("address del 198.18.9.9/32 dev lo", "address del fd00:9::9/128 dev lo"))
+		bed.start(1)
+		bed.edges[0].Kill()
+		require.NoError(t, bed.hosts[0].IP("link set edge0 down"))
+		require.NoError(t, bed.hosts[1].IP("address add 198.18.9.9/32 dev edge1", "address add fd00:9::9/128 dev edge1 nodad"))
+		rig.Elapse(t, rig.Quiet, "the address to be announced")
+		bed.balanceTo(1)
+		playing.goOn("through the edge that has got the address")
+	})
+}
