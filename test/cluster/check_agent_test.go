@@ -38,9 +38,9 @@ func (w *world) agentPod(install, node string) {
 }
 
 // controlByChart runs a controller with the chart's config, for a default pool that has these options.
-func (w *world) controlByChart(agents bool, options string) controller {
+func (w *world) controlByChart(agents bool, options string) {
 	values := fmt.Sprintf("{agent: {enabled: %t}, pools: {default: {ports: %s, publicAddresses: [%s], options: {%s}}}}", agents, w.ports(0, 10), publicIP, options)
-	return w.control(w.chartConfig(w.namespace, "relay", values))
+	w.control(w.chartConfig(w.namespace, "relay", values))
 }
 
 // stage returns one stage of a report, whatever its result.
