@@ -32,10 +32,18 @@ linters:
           files:
             - "!$test"
             - "${base-path}/internal/**"
-            - "!${base-path}/internal/{admin,app,certs,cli,config,controller,discovery,forward,handover,state,tool,wire,xds}/**"
+            - "!${base-path}/internal/{admin,agent,app,certs,cli,config,controller,discovery,forward,handover,state,tool,wire,xds}/**"
             - "!${base-path}/internal/route/codec/*"
-            - "!${base-path}/internal/agent/locate/*"
           allow: [$gostd]
+        agent:
+          files: ["!$test", "${base-path}/internal/agent/*"]
+          allow:
+            - $gostd
+            - gameserver.relay/relay/internal/route$
+            - gameserver.relay/relay/internal/wire/encap$
+            - gameserver.relay/relay/internal/forward$
+            - gameserver.relay/relay/internal/forward/netns$
+            - gameserver.relay/relay/internal/forward/sidecar$
         locate:
           files: ["!$test", "${base-path}/internal/agent/locate/*"]
           allow:
@@ -174,6 +182,7 @@ linters:
             - $gostd
             - gameserver.relay/relay/internal/route$
             - gameserver.relay/relay/internal/admin/
+            - gameserver.relay/relay/internal/agent$
             - gameserver.relay/relay/internal/forward$
             - gameserver.relay/relay/internal/forward/meter$
             - gameserver.relay/relay/internal/forward/peer

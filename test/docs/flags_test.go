@@ -46,9 +46,10 @@ func TestFlagReferenceIsExact(t *testing.T) {
 			}
 			name := strings.FieldsFunc(p.text(r.cells[0]), func(r rune) bool { return r == ' ' || r == '[' })[0]
 			assert.NotContains(t, listed, name, "it is listed twice")
-			usual, inSidecar, differs := strings.Cut(p.text(r.cells[1]), "; in a sidecar, ")
-			if listed[name] = usual; differs && c == config.Sidecar {
-				listed[name] = inSidecar
+			usual, exception, _ := strings.Cut(p.text(r.cells[1]), "; in ")
+			commands, other, _ := strings.Cut(exception, ", ")
+			if listed[name] = usual; slices.Contains(strings.Fields(commands), c.String()) {
+				listed[name] = other
 			}
 		}
 		assert.Equal(t, want, listed, "the flags of %s, and their defaults", c)

@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"runtime/debug"
 	"syscall"
 
 	"gameserver.relay/relay/internal/agent"
@@ -17,6 +18,10 @@ import (
 
 // Run serves until ctx has ended, and the Pods have drained or have been taken over.
 func Run(ctx context.Context, p *app.Process) error {
+	// It runs on every node, and allocates little once its sessions are open.
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(50)
+	}
 	keys, err := encap.ReadKeys(p.SidecarKeyFile)
 	if err != nil {
 		return p.Origins.Wrap("sidecar-key-file", err)
