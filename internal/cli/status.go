@@ -21,7 +21,7 @@ func statusCommand(env *Env) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "status [SERVER]",
 		Short: "Show edges, controllers, pools, routes and drops",
-		Long: "Show an install's edges, peers, controllers and pools, and its routes with sessions,\n" +
+		Long: "Show an install's edges, peers, controllers, agents and pools, and its routes with sessions,\n" +
 			"rates, drops and the path in use. Given a server's name or public port, also list its\n" +
 			"sessions: each player's address, beside the one that the game sees.\n" +
 			"The exit status is 1 if it finds an error, such as a Service without an address.\n\n" +

@@ -34,11 +34,11 @@ func withAgent(t *testing.T, offload bool, test func(t *testing.T, bed *testbed,
 	})
 }
 
-func withAgentOnBothPaths(t *testing.T, test func(t *testing.T, bed *testbed, agent *rig.Relay), args ...string) {
+func withAgentOnBothPaths(t *testing.T, test func(t *testing.T, bed *testbed, agent *rig.Relay)) {
 	t.Helper()
 	t.Parallel()
-	t.Run("userspace", func(t *testing.T) { withAgent(t, false, test, args...) })
-	t.Run("offload", func(t *testing.T) { withAgent(t, true, test, args...) })
+	t.Run("userspace", func(t *testing.T) { withAgent(t, false, test) })
+	t.Run("offload", func(t *testing.T) { withAgent(t, true, test) })
 }
 
 func needRoot(t *testing.T) {

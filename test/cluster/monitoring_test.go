@@ -56,6 +56,7 @@ func (w *world) scrapeInstall() scrape {
 	s := scrape{map[string]bool{}, map[string]map[string][]string{"up": {}}} // up is Prometheus's own
 	s.add(controller.Relay)
 	s.add(edge)
+	s.add(w.agentOn("one", w.xds()))
 	return s
 }
 

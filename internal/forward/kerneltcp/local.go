@@ -50,7 +50,7 @@ func (l *localRoutes) follow() error {
 	}
 	defer func() {
 		close(stop)
-		for range updates { //nolint:revive // its sender must be able to end
+		for range updates { // so that its sender can end
 		}
 	}()
 	err := l.copyAll()
