@@ -28,7 +28,7 @@ func (a *assignments) update(server discovery.Key, pods map[discovery.Key]discov
 	var next []assignment
 	for key, pod := range pods {
 		to := assignment{pod.Placement.Node, string(pod.UID)}
-		a.sink.Assign(to.node, route.AgentPod{UID: to.uid, Namespace: key.Namespace, Name: key.Name, IPs: pod.IPs, Containers: pod.Placement.Containers})
+		a.sink.Assign(to.node, route.AgentPod{UID: to.uid, Namespace: key.Namespace, Name: key.Name, Containers: pod.Placement.Containers})
 		a.refs[to]++
 		next = append(next, to)
 	}

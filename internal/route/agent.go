@@ -2,7 +2,6 @@ package route
 
 import (
 	"fmt"
-	"net/netip"
 	"slices"
 	"strings"
 )
@@ -12,10 +11,9 @@ const MaxAgentContainers = 8
 
 // AgentPod is a Pod that the agent on its node is to serve.
 type AgentPod struct {
-	UID       string       `json:"uid"`
-	Namespace string       `json:"namespace"` // which is also its tenant
-	Name      string       `json:"name"`
-	IPs       []netip.Addr `json:"ips"`
+	UID       string `json:"uid"`
+	Namespace string `json:"namespace"` // which is also its tenant
+	Name      string `json:"name"`
 
 	// Containers are the runtime's IDs of its running containers, by which the agent finds its network namespace.
 	Containers []string `json:"containers"`
@@ -31,6 +29,9 @@ type AgentSink interface {
 
 	// Err says why no agent serves a Pod, or returns nil if one does.
 	Err(node, uid string) error
+
+	// Capturing reports whether an agent captures a Pod's outbound datagrams, for an edge to send.
+	Capturing(node, uid string) bool
 }
 
 // IsContainerID reports whether text is 64 hexadecimal digits, as the IDs of containerd, CRI-O and Docker are.

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
-	"net/netip"
 	"slices"
 	"sync"
 	"testing"
@@ -138,7 +137,7 @@ func TestServerIsPublishedOnceItsAgentServesIt(t *testing.T) {
 	w.launch("plain").runOn("one").join()
 	g := w.launch("arena", withAgent).runOn("one")
 	assert.Equal(t, route.AgentPod{
-		UID: g.podUID(), Namespace: w.namespace, Name: "arena", IPs: []netip.Addr{netip.MustParseAddr(g.ip)}, Containers: []string{containerID("arena")},
+		UID: g.podUID(), Namespace: w.namespace, Name: "arena", Containers: []string{containerID("arena")},
 	}, agent.waitPods("arena")["arena"])
 	w.waitRoutes(edge, "arena", onBoth("sidecar=9359"))
 	c.WaitMetric(2, "relay_xds_agents")

@@ -3,7 +3,6 @@ package agent
 import (
 	"bytes"
 	"log/slog"
-	"net/netip"
 	"os"
 	"path/filepath"
 	"strings"
@@ -16,7 +15,7 @@ import (
 )
 
 // podsV1 must open in every later release.
-var podsV1 = `{"version":1,"node":"one","pods":[{"uid":"u1","namespace":"games","name":"arena","ips":["10.0.0.7"],"containers":["` + strings.Repeat("a", 64) + `"]}]}`
+var podsV1 = `{"version":1,"node":"one","pods":[{"uid":"u1","namespace":"games","name":"arena","containers":["` + strings.Repeat("a", 64) + `"]}]}`
 
 func savedIn(dir string, log *bytes.Buffer) *savedPods {
 	return &savedPods{dir: dir, node: "one", log: slog.New(slog.NewTextHandler(log, nil))}
@@ -31,7 +30,7 @@ func TestSavedPodsOutliveTheProcess(t *testing.T) {
 	assert.Empty(t, log.String())
 
 	for _, want := range [][]route.AgentPod{nil, {{
-		UID: "u1", Namespace: "games", Name: "arena", IPs: []netip.Addr{netip.MustParseAddr("10.0.0.7")}, Containers: []string{strings.Repeat("a", 64)},
+		UID: "u1", Namespace: "games", Name: "arena", Containers: []string{strings.Repeat("a", 64)},
 	}}} {
 		s.save(want)
 		got, found := savedIn(dir, &log).load()

@@ -3,7 +3,8 @@ package client
 import (
 	"context"
 	"fmt"
-	"maps"
+	"reflect"
+	"slices"
 	"sync"
 
 	"google.golang.org/grpc"
@@ -18,31 +19,31 @@ type Agent struct {
 	apply func([]route.AgentPod)
 
 	mu       sync.Mutex
-	problems map[string]string // replaced, and never modified
-	outdated chan struct{}     // closed when problems is replaced
+	report   *resource.Report // replaced, and never modified
+	outdated chan struct{}    // closed when report is replaced
 }
 
 // NewAgent returns a client that is not yet running. Run calls apply with each whole list of Pods.
 func NewAgent(o Options, apply func([]route.AgentPod)) *Agent {
-	a := &Agent{apply: apply, outdated: make(chan struct{})}
+	a := &Agent{apply: apply, report: &resource.Report{Node: o.Node}, outdated: make(chan struct{})}
 	a.follower = newFollower(o, "pods", a.streamPods)
 	return a
 }
 
-// Report sets what this leader and later ones are told. It has an entry for each
-// Pod that the agent knows, by UID, which is nil if the Pod is served. It never blocks.
-func (a *Agent) Report(pods map[string]error) {
-	problems := make(map[string]string, len(pods))
+// Report sets what this leader and later ones are told. pods has an entry for each Pod that the agent knows, by UID, which
+// is nil if the Pod is served. capturing has the UIDs of those whose outbound datagrams it captures. It never blocks.
+func (a *Agent) Report(pods map[string]error, capturing ...string) {
+	r := &resource.Report{Node: a.options.Node, Pods: map[string]string{}, Capturing: slices.Sorted(slices.Values(capturing))}
 	for uid, err := range pods {
-		if problems[uid] = ""; err != nil {
-			problems[uid] = fmt.Sprintf("%.*s", resource.MaxProblemLength, err)
+		if r.Pods[uid] = ""; err != nil {
+			r.Pods[uid] = fmt.Sprintf("%.*s", resource.MaxProblemLength, err)
 		}
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if !maps.Equal(problems, a.problems) {
+	if !reflect.DeepEqual(r, a.report) {
 		close(a.outdated)
-		a.problems, a.outdated = problems, make(chan struct{})
+		a.report, a.outdated = r, make(chan struct{})
 	}
 }
 
@@ -66,7 +67,7 @@ func (a *Agent) streamPods(ctx context.Context, conn *grpc.ClientConn, synced fu
 func (a *Agent) sendReports(ctx context.Context, stream resource.Stream) {
 	for {
 		a.mu.Lock()
-		report, outdated := &resource.Report{Node: a.options.Node, Problems: a.problems}, a.outdated
+		report, outdated := a.report, a.outdated
 		a.mu.Unlock()
 		_ = resource.Send(stream, report) // on an error, Receive returns the cause
 		select {

@@ -50,8 +50,11 @@ func (a *Assignment) check() error { return route.CheckAgentPods(a.Pods) }
 type Report struct {
 	Node string `json:"node"`
 
-	// Problems says, by UID, why a Pod isn't served. The text is empty for one that is.
-	Problems map[string]string `json:"problems"`
+	// Pods has each Pod that the agent knows, by UID. The text says why it isn't served, and is empty if it is.
+	Pods map[string]string `json:"pods"`
+
+	// Capturing has the UIDs of the Pods whose outbound datagrams the agent captures.
+	Capturing []string `json:"capturing,omitempty"`
 }
 
 func (r *Report) check() error {

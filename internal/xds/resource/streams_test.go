@@ -3,7 +3,6 @@ package resource
 import (
 	"encoding/json"
 	"fmt"
-	"net/netip"
 	"slices"
 	"strings"
 	"testing"
@@ -23,7 +22,7 @@ func TestBadMessageNamesItsCause(t *testing.T) {
 		{&Assignment{}, `{"pods":[{"uid":"a","name":"arena"}]}`, "pods[0] lacks its uid, namespace or name"},
 		{&Assignment{}, `{"pods":[` + pod + "," + pod + `]}`, "pods[1] has the uid of an earlier one"},
 		{&Assignment{}, `{"pods":[{"uid":"a","namespace":"b","name":"c","containers":[".."]}]}`, "pods[0].containers"},
-		{&Report{}, `{"problems":{}}`, "node must have"},
+		{&Report{}, `{"pods":{}}`, "node must have"},
 		{&Report{}, strings.Repeat(" ", maxNodeMessageSize+1), "more than the limit"},
 		{&Sources{}, `{"addresses":["example.com"]}`, "ParseAddr"},
 		{&Sources{}, `{"addresses":[` + strings.Repeat(`"::1",`, maxSources) + `"::1"]}`, "more than the limit"},
@@ -34,13 +33,13 @@ func TestBadMessageNamesItsCause(t *testing.T) {
 }
 
 func TestFullestNodeFitsInAMessage(t *testing.T) {
-	list, report := &Assignment{}, &Report{Node: "a", Problems: map[string]string{}}
+	list, report := &Assignment{}, &Report{Node: "a", Pods: map[string]string{}}
 	for i := range 2000 {
 		uid := fmt.Sprintf("%036d", i)
-		report.Problems[uid] = strings.Repeat("<", MaxProblemLength) // which JSON escapes
+		report.Capturing = append(report.Capturing, uid)
+		report.Pods[uid] = strings.Repeat("<", MaxProblemLength) // which JSON escapes
 		list.Pods = append(list.Pods, route.AgentPod{
 			UID: uid, Namespace: strings.Repeat("a", 63), Name: strings.Repeat("a", 253),
-			IPs:        slices.Repeat([]netip.Addr{netip.MustParseAddr("1111:2222:3333:4444:5555:6666:7777:8888")}, 2),
 			Containers: slices.Repeat([]string{strings.Repeat("a", 64)}, route.MaxAgentContainers),
 		})
 	}
@@ -53,7 +52,8 @@ func TestFullestNodeFitsInAMessage(t *testing.T) {
 }
 
 func FuzzDecodeMessage(f *testing.F) {
-	f.Add([]byte(`{"node":"a","problems":{"a":""},"addresses":["::1"],"pods":[{"uid":"a","namespace":"b","name":"c","ips":["192.0.2.1"]}]}`))
+	f.Add([]byte(`{"addresses":["::1"],"pods":[{"uid":"a","namespace":"b","name":"c"}]}`))
+	f.Add([]byte(`{"node":"a","pods":{"a":""},"capturing":["a"]}`))
 	f.Fuzz(func(t *testing.T, text []byte) {
 		for first, next := range map[Message]Message{&Assignment{}: &Assignment{}, &Report{}: &Report{}, &Sources{}: &Sources{}} {
 			if decodeMessage(text, first) == nil {

@@ -27,12 +27,20 @@ type node struct {
 
 // agent is one connected agent. The lock of its Agents guards it.
 type agent struct {
-	node     string
-	problems map[string]string // as in its last report
-	outdated chan struct{}     // receives when it should be sent its node's Pods
+	node      string
+	pods      map[string]string // as in its last report
+	capturing map[string]bool   // the same
+	outdated  chan struct{}     // receives when it should be sent its node's Pods
 }
 
-// OnChange sets the function that is called, with no lock held, when Err may have a new result for a Pod.
+func (a *agent) set(r resource.Report) {
+	a.pods, a.capturing = r.Pods, map[string]bool{}
+	for _, uid := range r.Capturing {
+		a.capturing[uid] = true
+	}
+}
+
+// OnChange sets the function that is called, with no lock held, when Err or Capturing may have a new result for a Pod.
 // Call it before SetTable.
 func (a *Agents) OnChange(f func(namespace, name string)) { a.onChange = f }
 
@@ -69,6 +77,12 @@ func (a *Agents) Err(nodeName, uid string) (err error) {
 	return err
 }
 
+// Capturing reports whether any agent of the node captures the Pod's outbound datagrams.
+func (a *Agents) Capturing(nodeName, uid string) (capturing bool) {
+	a.update(nodeName, func(n *node) { capturing = n.capturing(uid) })
+	return capturing
+}
+
 // update calls f with a node, under the lock.
 func (a *Agents) update(name string, f func(*node)) {
 	a.mu.Lock()
@@ -89,13 +103,14 @@ func (a *Agents) updateAgents(name string, f func(*node)) {
 	a.update(name, func(n *node) {
 		before := node{}
 		for _, old := range n.agents {
-			before.agents = append(before.agents, &agent{problems: old.problems})
+			before.agents = append(before.agents, &agent{pods: old.pods, capturing: old.capturing})
 		}
 		f(n)
 		for uid, pod := range n.pods {
 			oldProblem, wasReported := before.status(uid)
 			problem, reported := n.status(uid)
-			if problem != oldProblem || reported != wasReported || len(n.agents) != len(before.agents) && !reported {
+			if problem != oldProblem || reported != wasReported || len(n.agents) != len(before.agents) && !reported ||
+				n.capturing(uid) != before.capturing(uid) {
 				changed = append(changed, pod)
 			}
 		}
@@ -106,14 +121,15 @@ func (a *Agents) updateAgents(name string, f func(*node)) {
 }
 
 func (a *Agents) connect(first resource.Report) *agent {
-	connected := &agent{node: first.Node, problems: first.Problems, outdated: make(chan struct{}, 1)}
+	connected := &agent{node: first.Node, outdated: make(chan struct{}, 1)}
+	connected.set(first)
 	connected.outdated <- struct{}{}
 	a.updateAgents(first.Node, func(n *node) { n.agents = append(n.agents, connected) })
 	return connected
 }
 
 func (a *Agents) record(from *agent, r resource.Report) {
-	a.updateAgents(from.node, func(*node) { from.problems = r.Problems })
+	a.updateAgents(from.node, func(*node) { from.set(r) })
 }
 
 func (a *Agents) disconnect(gone *agent) {
@@ -144,11 +160,15 @@ func (a *Agents) count() (agents int) {
 // status combines the agents' reports on a Pod. problem is empty if any of them serves it.
 func (n *node) status(uid string) (problem string, reported bool) {
 	for _, a := range n.agents {
-		if text, ok := a.problems[uid]; ok && (!reported || problem != "") {
+		if text, ok := a.pods[uid]; ok && (!reported || problem != "") {
 			problem, reported = text, true
 		}
 	}
 	return problem, reported
+}
+
+func (n *node) capturing(uid string) bool {
+	return slices.ContainsFunc(n.agents, func(a *agent) bool { return a.capturing[uid] })
 }
 
 func (n *node) markOutdated() {

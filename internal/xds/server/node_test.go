@@ -123,6 +123,25 @@ func TestPodIsServedIfEitherAgentSaysSo(t *testing.T) {
 	await(`no agent is connected from node "one"`)
 }
 
+func TestLeaderKnowsWhichPodsAreCaptured(t *testing.T) {
+	p := newControlPlane(t, time.Minute)
+	p.options.Agents = true
+	table := p.NewTable()
+	var announced atomic.Bool
+	table.Agents.OnChange(func(_, name string) { announced.Store(table.Agents.Capturing("one", name)) })
+	table.Agents.Assign("one", agentPod("a"))
+	p.SetTable(t.Context(), table)
+	agent, served := p.connectAgent("one"), map[string]error{"a": nil, "b": nil}
+	agent.Report(served, "b")
+	rig.Eventually(t, "the report", func() bool { return table.Agents.Capturing("one", "b") })
+	assert.False(t, table.Agents.Capturing("one", "a") || table.Agents.Capturing("two", "b"))
+
+	agent.Report(served, "a")
+	rig.Eventually(t, "the capture to be announced", announced.Load)
+	agent.stop()
+	rig.Eventually(t, "it to end with the agent", func() bool { return !announced.Load() })
+}
+
 func TestAgentIsToldWhyItIsRefused(t *testing.T) {
 	for want, c := range map[codes.Code]struct {
 		agents bool
