@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"os"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -16,6 +17,7 @@ import (
 const (
 	// A Pod that has failed is tried again at intervals that double between these.
 	firstRetry, lastRetry = pollInterval, 5 * time.Second
+	lastAsk               = time.Minute
 
 	// A predecessor frees the port within a moment of saying that it will. Meanwhile the Pod takes no new players.
 	releaseWait, releasePoll = time.Second, time.Millisecond
@@ -32,12 +34,12 @@ type pod struct {
 	served    *sidecar.Pod     // nil unless it is Serving or Draining
 	reopen    bool
 
-	retryAt        time.Time
-	backoff        time.Duration
-	unlistedAt     time.Time   // zero while it is on the list
-	hasPredecessor bool        // which may still have connections
-	wanted         atomic.Bool // by a successor
-	released       bool
+	retryAt, askAt      time.Time
+	backoff, askBackoff time.Duration
+	unlistedAt          time.Time   // zero while it is on the list
+	hasPredecessor      bool        // which may still have connections
+	wanted              atomic.Bool // by a successor
+	released            bool
 }
 
 func (p *pod) list(listed Pod) {
@@ -64,7 +66,7 @@ func (p *pod) reconcile() bool {
 	case unlisted && (p.served == nil || p.track().complete(o.Forwarder).Sessions == 0 || time.Since(p.unlistedAt) >= o.DrainTimeout):
 		p.close(false)
 		return false
-	case unlisted || p.released:
+	case unlisted || p.released || p.served == nil && p.agent.stopping.Load():
 		p.state = Draining
 	case p.served != nil && !p.reopen:
 		p.state = Serving
@@ -101,7 +103,7 @@ func (p *pod) serve() (State, error) {
 	}
 	err := p.open()
 	if errors.Is(err, syscall.EADDRINUSE) {
-		switch granted, noAgent := sidecar.AskForRelease(p.namespace, p.agent.options.Port, p.keys()); {
+		switch granted, noAgent := p.askForRelease(); {
 		case noAgent != nil:
 			return Failed, fmt.Errorf("%w, by something that is no agent or has another key", err)
 		case !granted:
@@ -116,6 +118,20 @@ func (p *pod) serve() (State, error) {
 		return Failed, err
 	}
 	return Serving, nil
+}
+
+// askForRelease waits for an answer while it holds up the other Pods. So it asks less and less often while there is none.
+func (p *pod) askForRelease() (granted bool, err error) {
+	if time.Now().Before(p.askAt) {
+		return false, os.ErrDeadlineExceeded
+	}
+	if granted, err = sidecar.AskForRelease(p.namespace, p.agent.options.Port, p.keys()); err == nil {
+		p.askBackoff = 0
+	} else {
+		p.askBackoff = min(max(2*p.askBackoff, firstRetry), lastAsk)
+	}
+	p.askAt = time.Now().Add(p.askBackoff)
+	return granted, err
 }
 
 // findNamespace leaves a namespace that the Pod no longer has, as after a restart of its sandbox.
@@ -155,6 +171,7 @@ func (p *pod) open() error {
 		}
 		return p.wanted.Load()
 	}
+	o.CapturingChanged = func() { signal(a.wake) }
 	served, err := sidecar.Open(o)
 	if err != nil {
 		return err

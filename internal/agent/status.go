@@ -15,7 +15,7 @@ type State string
 const (
 	Serving  State = "serving"
 	Standby  State = "standby"  // another agent serves it, until that one is told to stop
-	Draining State = "draining" // it has left the list, or a successor has it, and sessions may be left
+	Draining State = "draining" // it has left the list, a successor has it, or the agent is stopping, and sessions may be left
 	Failed   State = "failed"
 )
 
@@ -27,6 +27,8 @@ type Status struct {
 	ID, Name string
 	State    State
 	Err      error // when Failed
+
+	Capturing bool // an edge is getting its outbound datagrams
 
 	Sessions       int64
 	KernelSessions int64 // of those
@@ -42,11 +44,11 @@ type tracked struct {
 }
 
 func (p *pod) track() tracked {
-	return tracked{Status{ID: p.ID, Name: p.Name, State: p.state, Err: p.err}, p.served, p.released}
+	return tracked{Status{ID: p.ID, Name: p.Name, State: p.state, Err: p.err, Capturing: p.served != nil && p.served.Capturing()}, p.served, p.released}
 }
 
 func (t tracked) equal(o tracked) bool {
-	return t.ID == o.ID && t.State == o.State && fmt.Sprint(t.Err) == fmt.Sprint(o.Err)
+	return t.ID == o.ID && t.State == o.State && t.Capturing == o.Capturing && fmt.Sprint(t.Err) == fmt.Sprint(o.Err)
 }
 
 func (t tracked) complete(f *forward.Forwarder) Status {

@@ -56,7 +56,7 @@ func (f *Forwarder) apply(c route.Change) {
 			added = append(added, f.add(r))
 		}
 	}
-	barrier(f.loops...) // a removed listener may hold a port that a new one needs
+	f.awaitWorkers() // a removed listener may hold a port that a new one needs
 	f.open(added)
 }
 

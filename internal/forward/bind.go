@@ -32,7 +32,7 @@ func (f *Forwarder) open(routes []*activeRoute) (recovered []route.Key) {
 			f.bind(a)
 		}
 	}
-	barrier(f.loops...)
+	f.awaitWorkers()
 
 	var broken []*activeRoute
 	for _, a := range routes {
@@ -68,7 +68,7 @@ func (f *Forwarder) bindMuxes(routes []*activeRoute) {
 		if m := a.mux; m != nil && m.shards == nil && !tried[m] {
 			tried[m] = true
 			f.bind(&m.activeRoute)
-			barrier(f.loops...)
+			f.awaitWorkers()
 			f.checkShards(&m.activeRoute)
 		}
 	}

@@ -70,8 +70,18 @@ func (f *Forwarder) collectKernel(ctx context.Context) (meter.Counters, error) {
 	if f.kernel == nil {
 		return *counters, nil
 	}
-	if err := f.kernel.loop.Call(ctx, func() { f.kernel.conns.Collect(); *counters = f.kernel.conns.Counters }); err != nil {
-		return meter.Counters{}, fmt.Errorf("the worker for TCP in the kernel doesn't answer: %w", err)
+	var step func() bool
+	for done := false; !done; {
+		err := f.kernel.loop.Call(ctx, func() {
+			if step == nil {
+				step = f.kernel.conns.Collect()
+			}
+			done = step()
+			*counters = f.kernel.conns.Counters
+		})
+		if err != nil {
+			return meter.Counters{}, fmt.Errorf("the worker for TCP in the kernel doesn't answer: %w", err)
+		}
 	}
 	return *counters, nil
 }

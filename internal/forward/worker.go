@@ -30,6 +30,13 @@ func barrier(loops ...*loop.Loop) {
 	}
 }
 
+// awaitWorkers is a barrier for the loops that have sockets of routes. The kernel worker has none, and may be waiting for the RTNL lock.
+func (f *Forwarder) awaitWorkers() {
+	for _, w := range f.workers {
+		barrier(w.loop)
+	}
+}
+
 func (f *Forwarder) controlOptions() control.Options {
 	return control.Options{Key: f.options.SidecarKey, Ports: f.sourcePorts}
 }

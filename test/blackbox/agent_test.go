@@ -310,3 +310,24 @@ func TestAgentSaysWhatItLacks(t *testing.T) {
 		assert.Empty(t, bed.traces())
 	})
 }
+
+func TestFloodDoesNotKeepPlayersOutOfAPodsTable(t *testing.T) {
+	needRoot(t)
+	inTestbed(t, false, func(t *testing.T, bed *testbed) {
+		agent, server := bed.startAgent("--unanswered-timeout", "1m"), bed.server(game)
+		bed.startEdge(rig.Key, "true")
+		encoder := encap.NewEncoder(rig.Key, route.UDP)
+		const tableSize = 4096
+		for i := range tableSize {
+			// Each needs a source port of its own, and gives it up at once.
+			from := rig.ListenUDP(t, fmt.Sprint("198.18.1.1:", 10000+i))
+			from.Send(sidecarPort, string(encoder.Encode(netip.AddrPortFrom(netip.MustParseAddr("192.0.2.1"), uint16(1+i)), rig.Addr(game), nil, time.Now())))
+			require.NoError(t, from.Close())
+			server.Expect("")
+		}
+		agent.WaitMetric(tableSize, "relay_agent_kernel_sessions")
+		rig.Elapse(t, time.Second, "the flood's flows to count as unanswered")
+		player := bed.player()
+		assert.Equal(t, player.Addr(), bed.joinDirect(pairing{player, server, edgeAddr}))
+	})
+}

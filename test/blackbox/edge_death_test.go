@@ -7,10 +7,12 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"gameserver.relay/relay/internal/wire/packet"
 	"gameserver.relay/relay/test/netns"
 	"gameserver.relay/relay/test/rig"
 )
@@ -139,7 +141,7 @@ func TestConnectionResumesAfterTheAgentHasRestartedToo(t *testing.T) {
 		require.NoError(t, bed.hosts[0].IP("link set edge0 down"))
 		bed.balanceTo(1)
 		expect := playing.sendBothWays()
-		rig.Elapse(t, rig.Quiet, "the edge to give up on the agent")
+		rig.Elapse(t, 1500*time.Millisecond, "the edge to give up on the agent, and the player to send again")
 		bed.startAgent()
 		expect()
 		playing.goOn("through another edge and another agent")
@@ -169,5 +171,30 @@ func TestConnectionsFollowAFloatingAddress(t *testing.T) {
 		rig.Elapse(t, rig.Quiet, "the address to be announced")
 		bed.balanceTo(1)
 		playing.goOn("through the edge that has got the address")
+	})
+}
+
+func TestForgedSegmentsThroughAnotherEdgeTakeNoConnection(t *testing.T) {
+	withTwoEdges(t, func(t *testing.T, bed *twoEdges, playing inPlay) {
+		forged := packet.IP{Source: rig.Addr(playing.connections[0][0].LocalAddr().String()), Destination: rig.Addr("198.18.3.2:20000")}
+		for _, flags := range []packet.Flags{packet.ACK, packet.SYN} {
+			for _, n := range []uint32{0, 1 << 31} { // one of these fits by chance once in 60,000 runs
+				bed.sendRaw(packet.Segment{IP: forged, Flags: flags, Seq: n, Ack: n, Window: 1})
+				rig.Elapse(t, rig.Quiet/3, "the agent to answer")
+			}
+			playing.goOn("after forged segments")
+			assert.Zero(t, bed.edges[1].Metric("relay_offload_connections"))
+		}
+	})
+}
+
+func TestFormerEdgeResetsNothingAfterTheAgentHasRestarted(t *testing.T) {
+	withTwoEdges(t, func(t *testing.T, bed *twoEdges, playing inPlay) {
+		bed.balanceTo(1)
+		playing.goOn("through the other edge")
+		bed.agent.Kill()
+		bed.startAgent()
+		bed.balanceTo(0)
+		playing.goOn("through the first edge again")
 	})
 }

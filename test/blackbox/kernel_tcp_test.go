@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"net"
 	"net/netip"
 	"os/exec"
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -295,4 +297,18 @@ func TestKernelPathIsRefusedWhereItCanNeverApply(t *testing.T) {
 		require.Error(t, err)
 		assert.Contains(t, string(out), want)
 	}
+}
+
+// A tenant chooses the sidecar's port, and a node's NAT gives other Pods source ports outside the ephemeral range.
+func TestKernelLeavesOtherHostsSegmentsFromAnAgentsPortNumber(t *testing.T) {
+	inTestbed(t, true, func(t *testing.T, bed *testbed) {
+		bed.serveFile([]string{kernelRoute(20000, game, "sidecar: 443")}, "--sidecar-key-file", rig.TempFile(t, rig.Key))
+		var tap net.PacketConn
+		bed.on(bed.players, func() { tap = rig.Must(net.ListenPacket("ip4:tcp", "198.18.0.2"))(t) })
+		defer tap.Close() //nolint:errcheck // it is only read
+		bed.sendRaw(packet.Segment{IP: packet.IP{Source: rig.Addr("198.18.0.2:443"), Destination: netip.AddrPortFrom(edgeAddr.Addr(), 2000)}, Flags: packet.ACK})
+		require.NoError(t, tap.SetDeadline(time.Now().Add(rig.Patience)))
+		_, _, err := tap.ReadFrom(make([]byte, 100))
+		require.NoError(t, err, "the host's reset, which shows that it got the segment")
+	})
 }

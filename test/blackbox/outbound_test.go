@@ -57,12 +57,12 @@ func (bed *outboundBed) allow(options string) {
 	rig.Eventually(bed.t, "the Pod to accept the offer", func() bool { return bed.edge.Routes()[0].Outbound.Accepted })
 }
 
-// source waits until what the game sends to a stranger arrives from an address.
-func (bed *outboundBed) waitSource(stranger *rig.UDP, want netip.AddrPort) {
+// waitSource waits until what the game sends to a host arrives from an address.
+func (bed *outboundBed) waitSource(outside *rig.UDP, want netip.AddrPort) {
 	bed.t.Helper()
 	rig.Eventually(bed.t, "a datagram from "+want.String(), func() bool {
-		bed.game.Send(stranger.Addr(), "heartbeat")
-		_, from, _ := stranger.Receive(100 * time.Millisecond)
+		bed.game.Send(outside.Addr(), "heartbeat")
+		_, from, _ := outside.Receive(100 * time.Millisecond)
 		return from == want
 	})
 }
@@ -160,18 +160,18 @@ func TestOutboundOutlivesRestartsWithoutALeak(t *testing.T) {
 // A tenant has its namespace's key, and so can speak for its sidecar.
 func TestEdgeChecksWhatAPodSends(t *testing.T) {
 	inTestbed(t, false, func(t *testing.T, bed *testbed) {
-		tenant, stranger := bed.server(sidecarPort.String()), bed.player()
+		tenant, outside := bed.server(sidecarPort.String()), bed.player()
 		edge := bed.serveFile([]string{"{protocol: udp, listen: 20000, to: '" + game + "', sidecar: true, outbound: 203.0.113.1}"}, "--sidecar-key-file", rig.TempFile(t, rig.Key))
 		codec := encap.NewMessageCodec([]encap.Key{rig.Key}, time.Time{})
 		payload, from := tenant.Next("an offer")
 		offer := rig.Must(codec.Decode([]byte(payload), sidecarPort.Addr(), time.Now()))(t)
-		message := string(codec.Encode(&encap.Message{Type: encap.Outbound, ID: offer.ID, Player: stranger.Addr()}, sidecarPort.Addr(), time.Now()))
+		message := string(codec.Encode(&encap.Message{Type: encap.Outbound, ID: offer.ID, Player: outside.Addr()}, sidecarPort.Addr(), time.Now()))
 		tenant.Send(from, message)
 		edge.WaitMetric(1, "relay_drops_total", "outbound_denied")
 		tenant.Send(from, message)
 		bed.server(pod(0)).Send(from, message)
 		edge.WaitMetric(2, "relay_drops_total", "bad_message")
-		stranger.ExpectNothing()
+		outside.ExpectNothing()
 		assert.False(t, edge.Routes()[0].Outbound.Accepted)
 	})
 }
@@ -189,4 +189,18 @@ func TestOutboundIsRefusedWhereItCanNeverApply(t *testing.T) {
 		require.Error(t, err)
 		assert.Contains(t, string(out), want)
 	}
+}
+
+func TestHeartbeatsGoOnAfterTheEdgeHasLostTheMastersSession(t *testing.T) {
+	withOutbound(t, func(t *testing.T, bed *outboundBed) {
+		master := bed.udp(bed.players, "203.0.113.1:1")
+		bed.allow("outbound: 203.0.113.1")
+		bed.waitSource(master, edgeAddr)
+		master.Drain()
+		master.RoundTrip(edgeAddr, bed.game, "challenge")
+		bed.edge.Kill()
+		bed.edge = bed.serveFile(nil, "--sidecar-key-file", rig.TempFile(t, rig.Key))
+		bed.allow("outbound: 203.0.113.1")
+		bed.waitSource(master, edgeAddr)
+	})
 }

@@ -32,7 +32,7 @@ var (
 	kernelTCPDesc       = describe("relay_offload_connections", "TCP connections that the kernel is forwarding packet by packet.")
 
 	directDesc   = describe("relay_direct_sessions", "UDP sessions that need no header, since an agent has the game's kernel translate them.")
-	outboundDesc = describe("relay_outbound_packets_total", "Datagrams that games have sent to strangers from their public ports.")
+	outboundDesc = describe("relay_outbound_packets_total", "Datagrams that games have sent from their public ports.")
 )
 
 // TrackForwarder adds a forwarder's metrics. A scrape fails if a worker doesn't answer within timeout.

@@ -26,6 +26,9 @@ const (
 
 	// podLifetime is how long an unused Pod is remembered. A game's address may then be another's.
 	podLifetime = 2 * time.Minute
+
+	// replayMemory is enough for 2,000 messages a second from one Pod.
+	replayMemory = 256 << 10
 )
 
 // Pod is what a Client knows of one sidecar or agent. Don't keep it beyond the current round.
@@ -39,10 +42,21 @@ type Pod struct {
 	source      netip.Addr // of this host, that it sees
 	sourceUntil time.Duration
 
-	translates    bool          // it has said so
-	helloInterval time.Duration // 0 unless it has been found not to
+	support       Support
+	helloInterval time.Duration
 	nextHello     time.Duration
 }
+
+// Support is what is known of a Pod's translations.
+type Support uint8
+
+// The last two are asked again now and then, with no player waiting for the answer.
+const (
+	Untried Support = iota
+	Supported
+	Unsupported
+	Silent // it has a sidecar that knows no messages, or its agent is away
+)
 
 // Pod returns the one whose sidecar or agent is at an address.
 func (c *Client) Pod(tenant string, addr netip.AddrPort) *Pod {
@@ -52,6 +66,7 @@ func (c *Client) Pod(tenant string, addr netip.AddrPort) *Pod {
 			c.loop.Schedule(&c.sweep, c.loop.Now()+podLifetime, c)
 		}
 		p = &Pod{client: c, addr: addr, tenant: tenant, codec: encap.NewMessageCodec([]encap.Key{c.options.Key.For(tenant)}, time.Time{})}
+		p.codec.LimitMemory(replayMemory)
 		c.pods[addr] = p
 	}
 	p.used = c.loop.Now()
@@ -73,14 +88,17 @@ func (p *Pod) Source() netip.Addr {
 	return p.source
 }
 
-// MayTranslate is false once the Pod has refused all translations, or has ignored a request for one.
-// It then asks again now and then, with no player waiting for the answer.
-func (p *Pod) MayTranslate() bool {
-	if now := p.client.loop.Now(); p.helloInterval != 0 && now >= p.nextHello {
+// Support returns what the Pod's last answer or silence has shown.
+func (p *Pod) Support() Support { return p.support }
+
+// Probe reports whether a new flow should ask for a translation. If not, it says Hello when that is due.
+func (p *Pod) Probe() (worthAsking bool) {
+	worthAsking = p.support == Untried || p.support == Supported
+	if now := p.client.loop.Now(); !worthAsking && now >= p.nextHello {
 		p.nextHello, p.helloInterval = now+p.helloInterval, min(2*p.helloInterval, maxHelloInterval)
 		p.Ask(encap.Message{Type: encap.Hello}, func(*encap.Message) {})
 	}
-	return p.helloInterval == 0
+	return worthAsking
 }
 
 // Send sends a message once. If that fails, the message is as good as lost.
@@ -103,7 +121,7 @@ type Request struct {
 func (p *Pod) Ask(m encap.Message, done func(*encap.Message)) *Request {
 	c := p.client
 	r := &Request{pod: p, message: m, done: done, resend: firstResend, deadline: c.loop.Now() + firstTimeout}
-	if p.translates {
+	if p.support == Supported {
 		r.deadline = c.loop.Now() + agentTimeout
 	}
 	r.message.ID = c.Subscribe(p.addr, r.finish)
@@ -126,11 +144,17 @@ func (r *Request) Expire(now time.Duration) {
 
 func (r *Request) finish(answer *encap.Message) {
 	r.Cancel()
-	switch p := r.pod; {
-	case answer != nil && answer.Result != encap.Unsupported:
-		p.translates, p.helloInterval = true, 0
-	case p.helloInterval == 0:
-		p.translates, p.helloInterval, p.nextHello = false, firstHelloInterval, 0
+	p := r.pod
+	if p.support == Untried || p.support == Supported {
+		p.helloInterval, p.nextHello = firstHelloInterval, 0
+	}
+	switch {
+	case answer == nil:
+		p.support = Silent
+	case answer.Result == encap.Unsupported:
+		p.support = Unsupported
+	default:
+		p.support = Supported
 	}
 	r.done(answer)
 }

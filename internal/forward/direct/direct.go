@@ -25,7 +25,7 @@ type Mapper struct {
 
 // Translates reports whether a backend's sidecar is worth asking.
 func (m *Mapper) Translates(r *route.Route, backend netip.AddrPort) bool {
-	return m.Client.Pod(r.Tenant, r.Policy.DialAddr(backend)).MayTranslate()
+	return m.Client.Pod(r.Tenant, r.Policy.DialAddr(backend)).Probe()
 }
 
 // Map asks for the translation of a connection.

@@ -70,7 +70,7 @@ func (s *session) Expire(time.Duration) {
 		return
 	}
 	pod, d := s.client.Pod(s.tenant, s.Upstream()), s.Describe()
-	if !s.direct && !pod.MayTranslate() {
+	if !s.direct && !pod.Probe() {
 		s.schedule()
 		return
 	}

@@ -1,6 +1,8 @@
 package kerneltcp
 
 import (
+	"net/netip"
+	"slices"
 	"time"
 
 	"gameserver.relay/relay/internal/forward/control"
@@ -32,32 +34,60 @@ func (c *conn) askAgent(e *nat.Event) {
 		request = encap.Map
 	}
 	c.agent = &agent{tenant: c.listener.gate.Route.Tenant}
-	c.ask(request, func(answer *encap.Message) {
+	c.ask(request, e.Seq, e.Ack, func(answer *encap.Message) {
 		if answer != nil && answer.Result == encap.Done {
 			c.begin(e)
 			return
 		}
-		// An agent that is silent may be restarting, and the host would reset a connection that it knows.
-		if c.remove(); answer != nil || e.Opens() {
+		// The host resets a connection that it doesn't know, so it gets only those that nobody can resume.
+		if c.remove(); e.Opens() || answer != nil && answer.Result != encap.Refused {
 			c.listener.splice(e, errNoAgent)
 		}
 	})
 }
 
-func (c *conn) ask(request encap.MessageType, done func(*encap.Message)) {
+func (c *conn) ask(request encap.MessageType, seq, ack uint32, done func(*encap.Message)) {
 	w := c.listener.worker
 	c.agent.request.Cancel()
 	c.agent.request = w.client.Pod(c.agent.tenant, c.toServer.Destination).Ask(encap.Message{
 		Type: request, Protocol: route.TCP, Resumable: true, Edge: c.toServer.Source, Player: c.fromPlayer.Source,
-		GamePort: c.backend.Port(), Lifetime: max(4*w.options.Keepalive, minLifetime),
+		GamePort: c.backend.Port(), Lifetime: max(4*w.options.Keepalive, minLifetime), Seq: seq, Ack: ack,
 	}, done)
 }
 
 // checkAgent asks for the replies again if they seem to go elsewhere, and returns when to look next.
+// If the player has been silent since, they may have left for another edge instead.
 func (c *conn) checkAgent(now time.Duration) time.Duration {
-	if sent := c.player.LastSeen; sent > c.agent.renewedFor && sent > c.server.LastSeen+suspectSilence && now > sent+suspectSilence/3 {
+	sent := c.player.LastSeen
+	if sent > c.agent.renewedFor && sent > c.server.LastSeen+suspectSilence && now > sent+suspectSilence/3 && now < sent+2*agentCheck {
 		c.agent.renewedFor = sent
-		c.ask(encap.Resume, func(*encap.Message) {})
+		c.ask(encap.Resume, c.player.Next, c.player.Ack, func(*encap.Message) {})
 	}
 	return now + agentCheck
+}
+
+func agentsOf(r *route.Route) (agents []netip.AddrPort) {
+	if r.Policy.Sidecar.On() {
+		for _, backend := range slices.Concat(r.Backends, r.Draining) {
+			agents = append(agents, r.Policy.DialAddr(backend))
+		}
+	}
+	return agents
+}
+
+// setAgents tells the program where the route's agents are. Several routes can have the same one.
+func (l *Listener) setAgents(agents []netip.AddrPort) {
+	w := l.worker
+	for _, agent := range agents {
+		if w.agents[agent]++; w.agents[agent] == 1 {
+			_ = w.program.SetAgent(agent, true) // without that, only a restart of this edge can reset its connections
+		}
+	}
+	for _, agent := range l.agents {
+		if w.agents[agent]--; w.agents[agent] == 0 {
+			delete(w.agents, agent)
+			_ = w.program.SetAgent(agent, false)
+		}
+	}
+	l.agents = agents
 }

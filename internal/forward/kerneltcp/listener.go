@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 
 	"gameserver.relay/relay/internal/forward/admit"
+	"gameserver.relay/relay/internal/forward/control"
 	"gameserver.relay/relay/internal/forward/meter"
 	"gameserver.relay/relay/internal/forward/nat"
 	"gameserver.relay/relay/internal/route"
@@ -32,6 +33,7 @@ type Listener struct {
 	admitting bool // false once the route no longer asks for the kernel, which leaves its connections alone
 	conns     map[*conn]struct{}
 	nextPort  int
+	agents    []netip.AddrPort // of its backends
 
 	lastSpliced atomic.Pointer[error]
 }
@@ -65,10 +67,7 @@ func (l *Listener) LastSpliced() error {
 func (l *Listener) Update(r route.Route) {
 	w, continues := l.worker, r.KeepsSessionsOf(l.gate.Route)
 	l.gate.Route, l.admitting = r, Wanted(&r)
-	if agent := uint16(r.Policy.Sidecar); r.Policy.Sidecar.On() && !w.agentPorts[agent] {
-		w.agentPorts[agent] = true
-		w.updatePort(agent)
-	}
+	l.setAgents(agentsOf(&r))
 	w.updatePort(r.Port)
 	for c := range l.conns {
 		switch {
@@ -86,7 +85,9 @@ func (l *Listener) Close() {
 	if w.listeners[port] = slices.DeleteFunc(w.listeners[port], func(other *Listener) bool { return other == l }); len(w.listeners[port]) == 0 {
 		delete(w.listeners, port)
 	}
-	w.updatePort(port)
+	if w.updatePort(port); !w.stopping {
+		l.setAgents(nil)
+	}
 	for c := range l.conns {
 		if !w.stopping || c.agent == nil || c.state != established {
 			c.abort()
@@ -121,7 +122,7 @@ func (l *Listener) newFlow(e *nat.Event) {
 		l.splice(e, errProxied)
 	case found && backend.Addr().Is4() != player.Addr().Is4():
 		l.splice(e, errOtherFamily)
-	case found && r.Policy.Sidecar.On() && !w.client.Pod(r.Tenant, r.Policy.DialAddr(backend)).MayTranslate():
+	case found && r.Policy.Sidecar.On() && !l.shouldAskAgent(e, backend):
 		l.splice(e, errNoAgent)
 	case !e.Opens() && !r.Policy.Sidecar.On():
 		w.giveToHost(e)
@@ -132,6 +133,14 @@ func (l *Listener) newFlow(e *nat.Event) {
 			l.splice(e, err)
 		}
 	}
+}
+
+// shouldAskAgent is true of a silent Pod for a segment from the middle of a connection.
+// Its agent may be restarting, and the host would reset a connection that the agent can still resume.
+func (l *Listener) shouldAskAgent(e *nat.Event, backend netip.AddrPort) bool {
+	r := &l.gate.Route
+	pod := l.worker.client.Pod(r.Tenant, r.Policy.DialAddr(backend))
+	return pod.Probe() || !e.Opens() && pod.Support() == control.Silent
 }
 
 // refuse lets a player try again if the rate is the reason. The gate takes a second try as a sign that the address is real.

@@ -16,7 +16,10 @@ package kerneltcp
 import (
 	"fmt"
 	"log/slog"
+	"maps"
 	"math"
+	"net/netip"
+	"slices"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -33,6 +36,7 @@ import (
 
 const (
 	eventsPerRound = 64
+	collectStep    = 512
 
 	// The program hands SYNs to the host again this long after its process has stopped renewing its lease.
 	leaseInterval = time.Second
@@ -72,15 +76,15 @@ type Worker struct {
 	lease       loop.Timer
 	lost        uint64
 
-	listeners  map[uint16][]*Listener
-	agentPorts map[uint16]bool
-	conns      map[nat.Tuple]*conn // by what each of their two entries matches
-	stopping   bool
+	listeners map[uint16][]*Listener
+	agents    map[netip.AddrPort]int // with how many listeners have each
+	conns     map[nat.Tuple]*conn    // by what each of their two entries matches
+	stopping  bool
 }
 
 // NewWorker attaches the Worker to a loop.
 func NewWorker(l *loop.Loop, o Options) *Worker {
-	w := &Worker{options: o, loop: l, listeners: map[uint16][]*Listener{}, agentPorts: map[uint16]bool{}, conns: map[nat.Tuple]*conn{}}
+	w := &Worker{options: o, loop: l, listeners: map[uint16][]*Listener{}, agents: map[netip.AddrPort]int{}, conns: map[nat.Tuple]*conn{}}
 	w.client = control.NewClient(l, &w.Counters, o.Control)
 	return w
 }
@@ -189,9 +193,6 @@ func (w *Worker) send(s packet.Segment) { _ = w.raw.SendSegment(s) }
 // updatePort tells the program what a port is used for now.
 func (w *Worker) updatePort(port uint16) {
 	var uses nat.Uses
-	if w.agentPorts[port] {
-		uses = nat.Agent
-	}
 	for _, l := range w.listeners[port] {
 		if l.admitting {
 			uses |= nat.Public
@@ -203,18 +204,24 @@ func (w *Worker) updatePort(port uint16) {
 	_ = w.program.SetUses(port, uses) // every port has its place
 }
 
-// Collect brings the counters up to date.
-func (w *Worker) Collect() {
+// Collect brings the counters up to date in steps, so that SYNs don't wait long. Call the result on the loop until it returns true.
+func (w *Worker) Collect() (step func() (done bool)) {
 	if w.program == nil {
-		return
+		return func() bool { return true }
 	}
 	lost := w.program.Lost()
 	w.Counters.Drops[meter.ReceiveOverflow] += lost - w.lost
 	w.lost = lost
-	for match, c := range w.conns {
-		if match == c.fromPlayer {
-			c.read()
+	left := slices.Collect(maps.Keys(w.conns))
+	return func() bool {
+		n := min(len(left), collectStep)
+		for _, match := range left[:n] {
+			if c := w.conns[match]; c != nil && match == c.fromPlayer {
+				c.read()
+			}
 		}
+		left = left[n:]
+		return len(left) == 0
 	}
 }
 

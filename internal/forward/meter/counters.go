@@ -94,7 +94,7 @@ type Counters struct {
 
 	Ejections uint64  // of backends
 	Transit   Transit // UDP
-	Outbound  uint64  // datagrams that games have sent to strangers
+	Outbound  uint64  // datagrams that games have sent from their public addresses
 	Direct    int64   // UDP sessions that need no header now
 }
 

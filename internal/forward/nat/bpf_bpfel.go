@@ -61,6 +61,7 @@ type bpfTuple struct {
 //
 // Used for safe lookups in a Collection or CollectionSpec.
 const (
+	bpfMapAgents         = "agents"
 	bpfMapEventSpace     = "event_space"
 	bpfMapEvents         = "events"
 	bpfMapFragments      = "fragments"
@@ -130,6 +131,7 @@ type bpfProgramSpecs struct {
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type bpfMapSpecs struct {
+	Agents       *ebpf.MapSpec `ebpf:"agents"`
 	EventSpace   *ebpf.MapSpec `ebpf:"event_space"`
 	Events       *ebpf.MapSpec `ebpf:"events"`
 	Fragments    *ebpf.MapSpec `ebpf:"fragments"`
@@ -171,6 +173,7 @@ func (o *bpfObjects) Close() error {
 //
 // It can be passed to loadBpfObjects or ebpf.CollectionSpec.LoadAndAssign.
 type bpfMaps struct {
+	Agents       *ebpf.Map `ebpf:"agents"`
 	EventSpace   *ebpf.Map `ebpf:"event_space"`
 	Events       *ebpf.Map `ebpf:"events"`
 	Fragments    *ebpf.Map `ebpf:"fragments"`
@@ -182,6 +185,7 @@ type bpfMaps struct {
 
 func (m *bpfMaps) Close() error {
 	return _BpfClose(
+		m.Agents,
 		m.EventSpace,
 		m.Events,
 		m.Fragments,

@@ -21,7 +21,6 @@ type Uses uint32
 const (
 	Public  Uses = 1 << iota // a SYN to the port is an Event
 	Resumes                  // so is any other segment
-	Agent                    // a segment from the port is dropped, unless a socket wants it
 )
 
 // Edge is the program that forwards TCP, and its table. It does nothing until it has a lease.
@@ -32,6 +31,7 @@ type Edge struct {
 		Program  *ebpf.Program  `ebpf:"relay_tcp"`
 		Entries  *ebpf.Map      `ebpf:"translations"`
 		Ports    *ebpf.Map      `ebpf:"ports"`
+		Agents   *ebpf.Map      `ebpf:"agents"`
 		Local    *ebpf.Map      `ebpf:"local_routes"`
 		Events   *ebpf.Map      `ebpf:"events"`
 		LeaseEnd *ebpf.Variable `ebpf:"lease_end"`
@@ -93,6 +93,15 @@ func (e *Edge) SetUses(port uint16, uses Uses) error {
 	return e.objects.Ports.Put(uint32(port), &bpfPort{Uses: uint32(uses)})
 }
 
+// SetAgent says whether an address is an agent's. A segment from one that has no entry is dropped, unless a socket wants it.
+func (e *Edge) SetAgent(address netip.AddrPort, isAgent bool) error {
+	key := bpfTuple{Version: version(address)}
+	if key.Src, key.Sport = tc.NetworkOrder(address); isAgent {
+		return e.objects.Agents.Put(&key, uint8(1))
+	}
+	return e.objects.Agents.Delete(&key)
+}
+
 // SetLocal says whether a network is the host's own. The program leaves segments for any other alone.
 func (e *Edge) SetLocal(network netip.Prefix, local bool) error {
 	address := netip.AddrPortFrom(network.Addr(), 0)
@@ -139,7 +148,7 @@ func (e *Edge) Close() {
 	if e.ring != nil {
 		_ = e.ring.Close()
 	}
-	for _, c := range []io.Closer{e.objects.Program, e.objects.Entries, e.objects.Ports, e.objects.Local, e.objects.Events} {
+	for _, c := range []io.Closer{e.objects.Program, e.objects.Entries, e.objects.Ports, e.objects.Agents, e.objects.Local, e.objects.Events} {
 		_ = c.Close()
 	}
 }

@@ -40,6 +40,7 @@ const (
 	Reroute           // the packet needs another next hop, even if it is on its way out of the right interface
 	HeadersOnly       // the edge's datagrams have headers, and so go to the agent's socket
 	Resumable         // see encap.Message
+	WasDirect         // only Go reads it: a former edge, whose entry has HeadersOnly, may still leave the header out
 )
 
 // handshakeDone is HANDSHAKE_DONE of bpf/table.h.

@@ -1,7 +1,7 @@
-// Package outbound lets a game send to strangers, such as a master server, from its public address and port.
+// Package outbound lets a game send to a host that has no session, such as a master server, from its public address and port.
 //
-// Each edge that has the public address offers itself to the game's sidecar or agent (sender.go), which
-// captures what the game sends to the allowed networks and passes it to one of them (capture.go).
+// Each edge that has the public address offers itself to the game's sidecar or agent, which
+// captures what the game sends to the allowed networks and passes it to one of them (package capture).
 // An answer needs nothing here: it arrives at the public port as a player's datagram would.
 package outbound
 
@@ -25,8 +25,7 @@ import (
 )
 
 const (
-	offerInterval = 5 * time.Second
-	offerLifetime = 3*offerInterval + time.Second
+	offerInterval = 5 * time.Second // so an offer outlasts two renewals that are lost
 
 	// A game registers as soon as it starts, so an offer is repeated quickly while its Pod may be starting too.
 	eagerInterval = 200 * time.Millisecond
@@ -164,7 +163,7 @@ func (o *offer) Expire(now time.Duration) {
 		if o.unanswered++; o.unanswered < eagerOffers {
 			interval = eagerInterval
 		}
-		o.send(offerLifetime)
+		o.send(encap.MaxOfferLifetime)
 	} else if offered {
 		o.send(0)
 	}

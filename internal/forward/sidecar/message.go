@@ -1,6 +1,7 @@
 package sidecar
 
 import (
+	"errors"
 	"net"
 	"net/netip"
 	"time"
@@ -13,6 +14,8 @@ import (
 
 // releaseTimeout is how long a running agent has to answer.
 const releaseTimeout = 100 * time.Millisecond
+
+var errEdgeBehindNAT = errors.New("something translates an edge's address on its way to the Pod")
 
 // receiveMessage answers a request.
 func (u *UDP) receiveMessage(d *mmsg.Datagram) error {
@@ -32,7 +35,10 @@ func (u *UDP) receiveMessage(d *mmsg.Datagram) error {
 		}
 	case m.Type == encap.Answer || m.Type == encap.Outbound:
 		return encap.ErrForged
-	case m.Type != encap.Hello && m.Edge.Addr() != from.Remote.IP.Addr(): // something translates the edge's address, or this is a copy
+	case m.Type != encap.Hello && m.Edge.Addr() != from.Remote.IP.Addr(): // or else this is a copy
+		if answer.Result = encap.Unsupported; u.pod.translator != nil {
+			u.pod.translator.NoteRefusal(errEdgeBehindNAT)
+		}
 	case m.Type == encap.Offer:
 		var known bool
 		if answer.Result, known = u.capture.Offer(&m, from); !known {
@@ -40,6 +46,8 @@ func (u *UDP) receiveMessage(d *mmsg.Datagram) error {
 		}
 	case u.pod.translator == nil:
 		answer.Result = encap.Unsupported
+	case m.Type == encap.Resume:
+		answer.Result = u.pod.translator.Resume(&m, from.Local.Addr())
 	case u.translate(&m, from.Local.Addr(), &answer):
 		answer.Result = encap.Done
 	}
@@ -51,8 +59,6 @@ func (u *UDP) translate(m *encap.Message, pod netip.Addr, answer *encap.Message)
 	switch t := u.pod.translator; {
 	case m.Type == encap.Hello:
 		return true
-	case m.Type == encap.Resume:
-		return t.Resume(m, pod)
 	case m.Type != encap.Map || !m.Player.IsValid():
 	case m.Protocol == route.TCP:
 		return t.MapTCP(m, pod)

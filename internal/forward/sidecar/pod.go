@@ -11,6 +11,7 @@ import (
 	"iter"
 	"log/slog"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"gameserver.relay/relay/internal/forward/meter"
@@ -42,6 +43,8 @@ type Options struct {
 	HasPredecessor bool
 	// Release, if set, is called on a worker when a successor asks for the Pod, and reports whether it can have it.
 	Release func() bool
+	// CapturingChanged, if set, is called on a worker too.
+	CapturingChanged func()
 
 	Log *slog.Logger
 }
@@ -58,6 +61,7 @@ type Pod struct {
 	binder       *transparent.Binder
 	translator   *translator.Translator // nil if noTranslator isn't
 	noTranslator error
+	capturing    atomic.Bool
 }
 
 // Open binds the port first. That fails with EADDRINUSE if another process serves the Pod, before anything of its is touched.
@@ -68,7 +72,7 @@ func Open(o Options) (*Pod, error) {
 	}
 	err := o.Namespace.Do(p.bind)
 	if err == nil {
-		p.binder, err = transparent.Open(o.Namespace, o.HasPredecessor, o.Log)
+		p.binder, err = transparent.Open(o.Namespace, o.HasPredecessor, p.isTranslated, o.Log)
 	}
 	if err != nil {
 		sock.Close(slices.Concat(p.Sockets[route.UDP].FDs, p.Sockets[route.TCP].FDs)...)
@@ -76,7 +80,7 @@ func Open(o Options) (*Pod, error) {
 	}
 	if o.Translate {
 		p.translator, p.noTranslator = translator.Open(translator.Options{
-			Namespace: o.Namespace, Port: o.Port, IdleTimeout: o.IdleTimeout, UnansweredTimeout: o.UnansweredTimeout,
+			Namespace: o.Namespace, Port: o.Port, InUserspace: p.binder.Has, IdleTimeout: o.IdleTimeout, UnansweredTimeout: o.UnansweredTimeout,
 		})
 	}
 	if p.translator == nil && o.Namespace != nil {
@@ -106,6 +110,19 @@ func (p *Pod) Kernel() (translator.Status, error) {
 		return translator.Status{}, p.noTranslator
 	}
 	return p.translator.Status(), nil
+}
+
+func (p *Pod) isTranslated(f transparent.Flow) bool {
+	return p.translator != nil && p.translator.Has(f)
+}
+
+// Capturing reports whether an edge is getting the game's outbound datagrams.
+func (p *Pod) Capturing() bool { return p.capturing.Load() }
+
+func (p *Pod) setCapturing(capturing bool) {
+	if p.capturing.Swap(capturing) != capturing && p.options.CapturingChanged != nil {
+		p.options.CapturingChanged()
+	}
 }
 
 func (p *Pod) translated(protocol route.Protocol) iter.Seq[meter.Session] {

@@ -6,9 +6,9 @@ import (
 	"iter"
 	"net/netip"
 
+	"gameserver.relay/relay/internal/forward/capture"
 	"gameserver.relay/relay/internal/forward/meter"
 	"gameserver.relay/relay/internal/forward/mmsg"
-	"gameserver.relay/relay/internal/forward/outbound"
 	"gameserver.relay/relay/internal/forward/transparent"
 	"gameserver.relay/relay/internal/forward/udp"
 	"gameserver.relay/relay/internal/route"
@@ -28,7 +28,7 @@ type UDP struct {
 	*udp.Listener
 	pod      *Pod
 	replays  encap.ReplayFilter
-	capture  *outbound.Capture
+	capture  *capture.Capture
 	sessions map[sessionKey]*session // that have sockets of their own, unlike those that the kernel translates
 	bound    map[transparent.Flow]int
 	buffered int // bytes, of all sessions
@@ -55,9 +55,9 @@ type datagram struct {
 // ServeUDP turns a new listener into the Pod's.
 func (p *Pod) ServeUDP(l *udp.Listener) *UDP {
 	u := &UDP{Listener: l, pod: p, sessions: map[sessionKey]*session{}, bound: map[transparent.Flow]int{}}
-	u.capture = outbound.NewCapture(outbound.Pod{
+	u.capture = capture.New(capture.Options{
 		Loop: l.Loop(), Namespace: p.options.Namespace, Binder: p.binder, Counts: l.Gate.Recorder, Log: p.options.Log,
-		Send: u.send, IsSession: func(f transparent.Flow) bool { return u.bound[f] > 0 },
+		Send: u.send, IsSession: func(f transparent.Flow) bool { return u.bound[f] > 0 }, EndSessions: u.endSessions, SetCapturing: p.setCapturing,
 	})
 	if p.translator != nil {
 		p.translator.Start(l.Loop())
@@ -158,6 +158,17 @@ func (u *UDP) open(key sessionKey, edge mmsg.Flow, h encap.Header) (*session, me
 		})
 	})
 	return s, meter.None
+}
+
+func (u *UDP) endSessions(picked capture.Picker) {
+	for key, s := range u.sessions {
+		if flow := s.Flow(); picked(key.player, flow.Remote.AddrPort(), key.gamePort, s.LastSeen(meter.ToServer)) {
+			s.Close()
+		}
+	}
+	if t := u.pod.translator; t != nil {
+		t.EndUDP(picked)
+	}
 }
 
 // forget is for a session that has ended.

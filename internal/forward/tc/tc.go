@@ -39,7 +39,7 @@ func Explain(step string, err error) error {
 	var rejected *ebpf.VerifierError
 	switch {
 	case errors.Is(err, ebpf.ErrNotSupported):
-		return fmt.Errorf("%s: it needs Linux 6.6 or later, with TCX: %w", step, err)
+		return fmt.Errorf("%s: it needs Linux 6.6 or later: %w", step, err)
 	case errors.Is(err, unix.EPERM) && (!errors.As(err, &rejected) || len(rejected.Log) == 0):
 		return fmt.Errorf("%s: it needs the capabilities BPF and NET_ADMIN, outside any user namespace: %w", step, unix.EPERM)
 	}

@@ -18,6 +18,9 @@ const (
 	// A game that listens on IPv6 goes on doing so. One that doesn't may just be starting.
 	ipv6Recheck, ipv4Recheck = time.Minute, 100 * time.Millisecond
 
+	// The kernel may go through all the node's sockets to tell, so a slow answer holds this many times as long as it took.
+	recheckFactor = 500
+
 	// maxGamePorts bounds the cache of what each listens on.
 	maxGamePorts = 256
 )
@@ -43,7 +46,7 @@ func (t *Translator) chooseAddress(f *flow) error {
 	if seen.Game != f.game {
 		return errOtherFamily
 	}
-	for f.seenAs = seen.Player; t.byTuple[f.fromGame()] != nil; {
+	for f.seenAs = seen.Player; t.byTuple[f.fromGame()] != nil || t.options.InUserspace(transparent.Flow{Protocol: f.protocol, Player: f.seenAs, Game: f.game}); {
 		f.seenAs = netip.AddrPortFrom(f.seenAs.Addr(), 1024+rand.N[uint16](64000))
 	}
 	return nil
@@ -53,8 +56,9 @@ func (t *Translator) listensOnIPv6(f transparent.Flow) bool {
 	key, now := gamePort{f.Protocol, f.Game.Port()}, t.loop.Now()
 	known := t.families[key]
 	if now >= known.until {
+		start := time.Now()
 		_ = t.options.Namespace.Do(func() error { known.ipv6 = transparent.ListensOnIPv6(f); return nil }) // if that fails, the last answer stands
-		if known.until = now + ipv4Recheck; known.ipv6 {
+		if known.until = now + min(max(ipv4Recheck, recheckFactor*time.Since(start)), ipv6Recheck); known.ipv6 {
 			known.until = now + ipv6Recheck
 		}
 		if len(t.families) >= maxGamePorts {

@@ -1,7 +1,6 @@
 package translator
 
 import (
-	"errors"
 	"net/netip"
 	"slices"
 	"time"
@@ -14,8 +13,6 @@ import (
 
 // maxFormerEdges is how many edges that a flow has left it can return to with no new request.
 const maxFormerEdges = 3
-
-var errTableFull = errors.New("the Pod's translation table is full")
 
 // flowKey identifies a flow whichever edge it comes through.
 type flowKey struct {
@@ -31,8 +28,9 @@ type flow struct {
 	seenAs netip.AddrPort // the player, to the game
 	game   netip.AddrPort
 
-	edge   netip.AddrPort   // that replies go to
-	former []netip.AddrPort // oldest first
+	edge    netip.AddrPort   // that replies go to
+	former  []netip.AddrPort // oldest first
+	movedAt time.Duration
 
 	direct    []netip.AddrPort // those of its edges that have asked to leave the header out
 	resumable bool
@@ -73,7 +71,7 @@ func (t *Translator) open(key flowKey, pod netip.Addr, edge netip.AddrPort, conf
 		}
 	}
 	if err != nil {
-		t.lastRefusal.Store(&err)
+		t.NoteRefusal(err)
 		return nil
 	}
 	t.loop.Schedule(&f.timer, t.loop.Now()+min(time.Second, t.options.UnansweredTimeout), f)
@@ -107,20 +105,17 @@ func (f *flow) moveTo(edge netip.AddrPort) error {
 	if !f.isDirect(edge) {
 		in.Flags |= nat.HeadersOnly
 	}
-	if t.table.Put(f.fromEdge(edge), &in) != nil {
-		return errTableFull
+	if err := f.put(f.fromEdge(edge), &in); err != nil {
+		return err
 	}
 	t.byTuple[f.fromEdge(edge)] = f
 	if edge != f.edge {
 		f.former = without(f.former, edge)
 		f.leave(&in)
-		f.edge = edge
+		f.edge, f.movedAt = edge, t.loop.Now()
 	}
 	back := nat.Entry{Rewrite: f.fromEdge(edge).Reverse(), Out: out, Flags: flags | nat.ToPlayer, Player: f.player, Lifetime: f.lifetime, State: toPlayer}
-	if t.table.Put(f.fromGame(), &back) != nil {
-		return errTableFull
-	}
-	return nil
+	return f.put(f.fromGame(), &back)
 }
 
 // leave makes the flow's edge a former one. Its datagrams then come to the agent, which moves the flow back. Its segments
@@ -130,7 +125,9 @@ func (f *flow) leave(in *nat.Entry) {
 		return
 	}
 	if f.protocol == route.UDP {
-		in.Flags |= nat.HeadersOnly
+		if in.Flags |= nat.HeadersOnly; f.isDirect(f.edge) {
+			in.Flags |= nat.WasDirect
+		}
 		_ = f.translator.table.Put(f.fromEdge(f.edge), in) // replacing an entry needs no room
 	}
 	if f.former = append(f.former, f.edge); len(f.former) > maxFormerEdges {
@@ -159,7 +156,7 @@ func without(edges []netip.AddrPort, edge netip.AddrPort) []netip.AddrPort {
 	return slices.DeleteFunc(edges, func(a netip.AddrPort) bool { return a == edge })
 }
 
-// read returns what the kernel has seen in each direction.
+// read returns what the kernel has seen in each direction, which is nothing while the flow has no entries.
 func (f *flow) read() (fromPlayer, toPlayer nat.State) {
 	in, _ := f.translator.table.Get(f.fromEdge(f.edge))
 	back, _ := f.translator.table.Get(f.fromGame())
@@ -199,6 +196,9 @@ func (f *flow) Expire(now time.Duration) {
 	fromPlayer, toPlayer := f.read()
 	last := max(f.lastHeard, fromPlayer.LastSeen, toPlayer.LastSeen)
 	timeout, check := f.timeouts(&fromPlayer, &toPlayer)
+	for len(f.former) > 0 && now > f.movedAt+timeout { // they have forgotten it too, and their addresses may go to other Pods
+		f.forgetEdge(f.former[0])
+	}
 	if now < last+timeout {
 		f.translator.loop.Schedule(&f.timer, min(last+timeout, now+check), f)
 		return

@@ -18,6 +18,9 @@ const (
 	linger = 30 * time.Second
 	// connectionCheck is how soon the end of a connection is noticed.
 	connectionCheck = 5 * time.Second
+
+	// maxInFlight is twice what Linux lets a sender have unacknowledged by default.
+	maxInFlight = 8 << 20
 )
 
 // MapTCP makes the entries for a connection that an edge is about to open, and reports whether it could.
@@ -27,31 +30,36 @@ func (t *Translator) MapTCP(m *encap.Message, pod netip.Addr) bool {
 	switch {
 	case onPort != nil && onPort == ofPlayer && onPort.request == m.ID:
 		return true // the answer was lost
-	case !m.Resumable && (onPort.isOpen() || ofPlayer.isOpen()):
-		return false // the edge's own connect would fail, or the player has two connections from one port
+	case onPort.isOpen() || ofPlayer.isOpen():
+		return false // anyone can forge a SYN, so it ends no connection
 	case ofPlayer != nil:
 		ofPlayer.remove()
 	}
 	return t.open(key, pod, m.Edge, func(f *flow) { f.resumable, f.lifetime, f.request = m.Resumable, m.Lifetime, m.ID }) != nil
 }
 
-// Resume has a connection's replies go to another edge, and reports whether there is such a connection.
-func (t *Translator) Resume(m *encap.Message, pod netip.Addr) bool {
+// Resume has a connection's replies go to another edge. The edge must have seen a segment that fits
+// the connection, which one who forges the player's address can't make, and which an edge that the player has left no longer has.
+func (t *Translator) Resume(m *encap.Message, pod netip.Addr) encap.Result {
 	f := t.flows[flowKey{route.TCP, m.Player, m.GamePort}]
-	if !f.isOpen() || !f.resumable || f.game.Addr() != pod {
-		return false
+	switch onPort := t.byTuple[t.fromEdge(route.TCP, m.Edge, pod)]; {
+	case !f.isOpen() || !f.resumable || f.game.Addr() != pod:
+		return encap.NoConnection
+	case m.Edge == f.edge:
+		return encap.Done
+	case onPort != f && onPort.isOpen():
+		return encap.Refused // the edge takes its next port for the player's next segment
 	}
-	if m.Edge == f.edge {
-		return true
+	fromPlayer, toPlayer := f.read()
+	fits := m.Ack-fromPlayer.Ack <= maxInFlight && m.Seq-toPlayer.Ack+maxInFlight <= 2*maxInFlight
+	if slices.Contains(f.former, m.Edge) { // its segments have been getting through, so it may be far ahead
+		fits = int32(m.Ack-fromPlayer.Ack) >= 0
 	}
-	if slices.Contains(f.former, m.Edge) {
-		former, _ := t.table.Get(f.fromEdge(m.Edge))
-		if current, _ := f.read(); former.LastSeen <= current.LastSeen {
-			return true // that edge hasn't noticed that the player has left it
-		}
+	if !fits || f.moveTo(m.Edge) != nil {
+		return encap.Refused
 	}
 	f.lastHeard = t.loop.Now()
-	return f.moveTo(m.Edge) == nil
+	return encap.Done
 }
 
 // isOpen is false of a nil flow.

@@ -21,6 +21,7 @@ import (
 	"gameserver.relay/relay/internal/forward/nat"
 	"gameserver.relay/relay/internal/forward/netns"
 	"gameserver.relay/relay/internal/forward/rawip"
+	"gameserver.relay/relay/internal/forward/transparent"
 	"gameserver.relay/relay/internal/route"
 )
 
@@ -28,6 +29,9 @@ import (
 type Options struct {
 	Namespace *netns.Namespace
 	Port      uint16 // that edges send to
+
+	// InUserspace reports whether the game knows a session of the caller's by these addresses.
+	InUserspace func(transparent.Flow) bool
 
 	// These are for flows whose edge hasn't said how long they last.
 	IdleTimeout, UnansweredTimeout time.Duration
@@ -76,7 +80,7 @@ func Open(o Options) (*Translator, error) {
 func (t *Translator) Start(l *loop.Loop) {
 	t.loop = l
 	for _, f := range t.flows {
-		f.lastHeard = l.Now()
+		f.lastHeard, f.movedAt = l.Now(), l.Now()
 		l.Schedule(&f.timer, l.Now(), f)
 	}
 }
@@ -107,6 +111,15 @@ func (t *Translator) Close() {
 		t.raw.Close()
 	}
 }
+
+// Has reports whether the game knows a translated flow by these addresses. It is for any goroutine.
+func (t *Translator) Has(f transparent.Flow) bool {
+	_, found := t.table.Get(nat.Tuple{Protocol: f.Protocol, Source: f.Game, Destination: f.Player})
+	return found
+}
+
+// NoteRefusal records why a flow stays in userspace, for Status.
+func (t *Translator) NoteRefusal(why error) { t.lastRefusal.Store(&why) }
 
 // Status is what a Translator has.
 type Status struct {
@@ -170,8 +183,15 @@ func (t *Translator) inherit() error {
 		t.add(f)
 		t.byTuple[f.fromEdge(f.edge)] = f
 	}
-	for match := range entries {
-		if t.byTuple[match] == nil {
+	for match, e := range entries {
+		switch f := t.byTuple[e.Rewrite.Reverse()]; {
+		case t.byTuple[match] != nil:
+		case f != nil && e.Flags&nat.ToPlayer == 0 && match == f.fromEdge(match.Source):
+			f.former, t.byTuple[match] = append(f.former, match.Source), f
+			if e.Flags&nat.WasDirect != 0 {
+				f.direct = append(f.direct, match.Source)
+			}
+		default:
 			t.table.Delete(match)
 		}
 	}

@@ -3,6 +3,7 @@ package translator
 import (
 	"net/netip"
 	"slices"
+	"time"
 
 	"gameserver.relay/relay/internal/forward/meter"
 	"gameserver.relay/relay/internal/forward/mmsg"
@@ -46,6 +47,18 @@ func (t *Translator) Forget(from mmsg.Flow) {
 	t.evictFrom(t.fromEdge(route.UDP, from.Remote.AddrPort(), from.Local.Addr()), nil)
 }
 
+// EndUDP removes the UDP flows that a function picks.
+func (t *Translator) EndUDP(picked func(player, edge netip.AddrPort, gamePort uint16, lastHeard time.Duration) bool) {
+	for _, f := range t.flows {
+		if f.protocol != route.UDP || !picked(f.player, f.edge, f.gamePort, f.lastHeard) {
+			continue
+		}
+		if fromPlayer, _ := f.read(); picked(f.player, f.edge, f.gamePort, fromPlayer.LastSeen) {
+			f.remove()
+		}
+	}
+}
+
 // flowAt returns a flow, unless its player now comes to the Pod's other address.
 func (t *Translator) flowAt(key flowKey, pod netip.Addr) *flow {
 	f := t.flows[key]
@@ -60,7 +73,7 @@ func (t *Translator) flowAt(key flowKey, pod netip.Addr) *flow {
 func (f *flow) move(edge netip.AddrPort) bool {
 	err := f.moveTo(edge)
 	if err != nil {
-		f.translator.lastRefusal.Store(&err)
+		f.translator.NoteRefusal(err)
 		f.remove()
 	}
 	return err == nil

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
+	"sync"
 
 	"github.com/vishvananda/netlink"
 	"github.com/vishvananda/netlink/nl"
@@ -27,8 +28,19 @@ var families = []int{unix.AF_INET, unix.AF_INET6}
 
 // rules send the game's packets for some flows to a table in which every address is local.
 type rules struct {
+	mu     sync.Mutex         // for changes to refs, and for other goroutines' reads
 	refs   map[Flow]int       // a connection's rule may still linger when its player comes back
 	tables map[netip.Addr]int // by the game's address
+}
+
+// count changes a flow's references, and returns how many it then has.
+func (r *rules) count(f Flow, change int) int {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.refs[f] += change; r.refs[f] == 0 {
+		delete(r.refs, f)
+	}
+	return r.refs[f]
 }
 
 // newRules checks that a rule can be added.
@@ -52,13 +64,12 @@ func (r *rules) add(f Flow) error {
 			return fmt.Errorf("add a routing rule: %w", err)
 		}
 	}
-	r.refs[f]++
+	r.count(f, 1)
 	return nil
 }
 
 func (r *rules) remove(f Flow) {
-	if r.refs[f]--; r.refs[f] == 0 {
-		delete(r.refs, f)
+	if r.count(f, -1) == 0 {
 		_ = r.ruleFor(f).change(unix.RTM_DELRULE, 0) // fails only if someone else has removed it
 	}
 }
@@ -66,7 +77,7 @@ func (r *rules) remove(f Flow) {
 // removeAll leaves the rules of other processes, and the tables, which those use too.
 func (r *rules) removeAll() {
 	for f := range r.refs {
-		r.refs[f] = 1
+		r.count(f, 1-r.refs[f])
 		r.remove(f)
 	}
 }

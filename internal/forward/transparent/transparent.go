@@ -49,9 +49,10 @@ type Socket struct {
 
 // Binder opens sockets, and keeps their routing rules. Only Close blocks.
 type Binder struct {
-	namespace *netns.Namespace
-	log       *slog.Logger
-	pending   atomic.Int32
+	namespace  *netns.Namespace
+	translated func(Flow) bool
+	log        *slog.Logger
+	pending    atomic.Int32
 
 	tasks  *taskqueue.Queue
 	closed chan struct{}
@@ -70,9 +71,9 @@ type lingeringRule struct {
 }
 
 // Open checks that rules can be made. It removes those that an earlier process has left,
-// unless a predecessor still has connections that need them.
-func Open(namespace *netns.Namespace, hasPredecessor bool, log *slog.Logger) (*Binder, error) {
-	b := &Binder{namespace: namespace, log: log, tasks: taskqueue.New(), closed: make(chan struct{}), captures: map[captureKey]bool{}}
+// unless a predecessor still has connections that need them. No socket gets a flow of which translated is true.
+func Open(namespace *netns.Namespace, hasPredecessor bool, translated func(Flow) bool, log *slog.Logger) (*Binder, error) {
+	b := &Binder{namespace: namespace, translated: translated, log: log, tasks: taskqueue.New(), closed: make(chan struct{}), captures: map[captureKey]bool{}}
 	err := namespace.Do(func() (err error) {
 		if !hasPredecessor {
 			flushRules()
@@ -100,7 +101,7 @@ func (b *Binder) Bind(f Flow, done func(Socket, error)) {
 	b.post(func() {
 		defer b.pending.Add(-1)
 		f = WithCommonFamily(f, ListensOnIPv6)
-		s, err := bind(f, f.Protocol == route.UDP && b.rules.refs[f] > 0)
+		s, err := bind(f, f.Protocol == route.UDP && b.Has(f) || b.translated(f))
 		if err == nil {
 			if err = b.rules.add(s.Flow); err != nil {
 				sock.Close(s.FD)
@@ -112,6 +113,13 @@ func (b *Binder) Bind(f Flow, done func(Socket, error)) {
 		}
 		done(s, err)
 	})
+}
+
+// Has reports whether a flow has a routing rule.
+func (b *Binder) Has(f Flow) bool {
+	b.rules.mu.Lock()
+	defer b.rules.mu.Unlock()
+	return b.rules.refs[f] > 0
 }
 
 // Release removes the routing rule for the Flow of a closed Socket.

@@ -37,10 +37,14 @@ type Result uint8
 
 // The results.
 const (
-	Done        Result = iota
-	Refused            // this time
-	Unsupported        // by this sidecar or agent
+	Done         Result = iota
+	Refused             // this time
+	Unsupported         // by this sidecar or agent
+	NoConnection        // that a Resume could move
 )
+
+// MaxOfferLifetime is how long an Offer holds if it isn't renewed.
+const MaxOfferLifetime = 16 * time.Second
 
 // Message is a request, an answer or an outbound datagram. Each type uses only some of the fields.
 type Message struct {
@@ -58,6 +62,7 @@ type Message struct {
 	Lifetime  time.Duration // of an idle flow, or of an Offer; in whole seconds
 	Rate      uint32        // datagrams a second, that an Offer takes
 	LastTag   uint64        // of the flow's last header that was delivered, in the Answer to a Map
+	Seq, Ack  uint32        // of the player's latest segment, in a Resume
 	Body      []byte
 
 	Key int // which of the receiver's keys it had, and which of the sender's it gets
@@ -72,7 +77,7 @@ type wireMessage struct {
 	Sender, Time, Serial, ID       uint32 // the time is where a header has it, for the program in a Pod
 	Edge, Player                   [16]byte
 	EdgePort, PlayerPort, GamePort uint16
-	Lifetime, Rate                 uint32
+	Lifetime, Rate, Seq, Ack       uint32
 	LastTag                        uint64
 }
 
@@ -99,6 +104,9 @@ func NewMessageCodec(keys []Key, notBefore time.Time) *MessageCodec {
 	return c
 }
 
+// LimitMemory is ReplayFilter.Limit for the messages that it remembers.
+func (c *MessageCodec) LimitMemory(bytes int) { c.replays.Limit = bytes }
+
 // Encode returns a message to or from the Pod at an address.
 func (c *MessageCodec) Encode(m *Message, pod netip.Addr, now time.Time) []byte {
 	if now.UnixMilli() < c.last.UnixMilli() { // the clock has been set back, perhaps to behind the receiver's window
@@ -109,7 +117,7 @@ func (c *MessageCodec) Encode(m *Message, pod netip.Addr, now time.Time) []byte 
 		Format: formatMessage, Type: m.Type, Result: m.Result, Protocol: m.Protocol, Resumable: m.Resumable,
 		Sender: c.sender, Serial: c.serial, Time: uint32(now.UnixMilli()), ID: m.ID,
 		Edge: m.Edge.Addr().As16(), Player: m.Player.Addr().As16(), EdgePort: m.Edge.Port(), PlayerPort: m.Player.Port(), GamePort: m.GamePort,
-		Lifetime: uint32((m.Lifetime + time.Second - 1) / time.Second), Rate: m.Rate, LastTag: m.LastTag,
+		Lifetime: uint32((m.Lifetime + time.Second - 1) / time.Second), Rate: m.Rate, Seq: m.Seq, Ack: m.Ack, LastTag: m.LastTag,
 	})
 	b = append(b, m.Body...)
 	return append(b, c.keys[m.Key].tag(pod, b, nil)...)
@@ -132,7 +140,7 @@ func (c *MessageCodec) Decode(b []byte, pod netip.Addr, now time.Time) (Message,
 	return Message{
 		Type: w.Type, ID: w.ID, Result: w.Result, Protocol: w.Protocol, GamePort: w.GamePort, Resumable: w.Resumable,
 		Edge: addrPort(w.Edge, w.EdgePort), Player: addrPort(w.Player, w.PlayerPort),
-		Lifetime: time.Duration(w.Lifetime) * time.Second, Rate: w.Rate, LastTag: w.LastTag, Body: b[messageSize:end], Key: key,
+		Lifetime: time.Duration(w.Lifetime) * time.Second, Rate: w.Rate, Seq: w.Seq, Ack: w.Ack, LastTag: w.LastTag, Body: b[messageSize:end], Key: key,
 	}, nil
 }
 

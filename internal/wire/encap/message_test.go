@@ -23,6 +23,7 @@ func anyMessage(t *rapid.T) Message {
 		Result: rapid.SampledFrom([]Result{Done, Refused, Unsupported}).Draw(t, "result"), Protocol: rapid.SampledFrom([]route.Protocol{route.UDP, route.TCP}).Draw(t, "protocol"),
 		Edge: address.Draw(t, "edge"), Player: address.Draw(t, "player"), GamePort: rapid.Uint16().Draw(t, "port"), Resumable: rapid.Bool().Draw(t, "resumable"),
 		Lifetime: time.Duration(rapid.Uint32().Draw(t, "lifetime")) * time.Second, Rate: rapid.Uint32().Draw(t, "rate"), LastTag: rapid.Uint64().Draw(t, "tag"),
+		Seq: rapid.Uint32().Draw(t, "seq"), Ack: rapid.Uint32().Draw(t, "ack"),
 		Body: append([]byte{}, rapid.SliceOf(rapid.Byte()).Draw(t, "body")...),
 	}
 }

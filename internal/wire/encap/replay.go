@@ -2,7 +2,6 @@ package encap
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"time"
 )
@@ -14,6 +13,11 @@ const (
 	// maxRemembered datagrams of one sender take 512 KiB. If it sends more than half
 	// of that in the time of maxReordering, its window is shorter.
 	maxRemembered = 1 << 15
+
+	// These are in bytes. The limit has room for a thousand edges with 64 workers each.
+	defaultLimit, windowSize, entrySize = 32 << 20, 128, 16
+
+	firstCapacity = 8
 )
 
 // ReplayFilter accepts each datagram once. It is the sliding window of IPsec and
@@ -22,7 +26,12 @@ const (
 //
 // The zero value is ready, and is for one goroutine.
 type ReplayFilter struct {
+	// Limit bounds its memory, in bytes, since a tenant may have the key. At the
+	// limit it refuses new senders, and shortens the windows of the others.
+	Limit int
+
 	windows map[uint32]*window
+	size    int
 	sweepAt time.Time
 }
 
@@ -48,11 +57,24 @@ func (f *ReplayFilter) Accept(h *Header, now time.Time) bool {
 	}
 	w := f.windows[h.Sender]
 	if w == nil {
-		w = &window{oldest: h.Time - maxReordering}
+		if !f.reserve(windowSize + firstCapacity*entrySize) {
+			return false
+		}
+		w = &window{oldest: h.Time - maxReordering, seen: make([]entry, 0, firstCapacity)}
 		f.windows[h.Sender] = w
 	}
-	w.lastSeen = now
+	if w.lastSeen = now; len(w.seen) == cap(w.seen) {
+		f.makeRoom(w)
+	}
 	return w.accept(entry{h.Time, h.tag})
+}
+
+func (f *ReplayFilter) reserve(bytes int) bool {
+	fits := f.size+bytes <= cmp.Or(f.Limit, defaultLimit)
+	if fits {
+		f.size += bytes
+	}
+	return fits
 }
 
 // sweep forgets the senders whose every header has gone stale, even if their clocks are ahead.
@@ -60,13 +82,15 @@ func (f *ReplayFilter) sweep(now time.Time) {
 	if f.sweepAt = now.Add(MaxClockSkew); f.windows == nil {
 		f.windows = map[uint32]*window{}
 	}
-	maps.DeleteFunc(f.windows, func(_ uint32, w *window) bool { return now.Sub(w.lastSeen) > 2*MaxClockSkew+time.Second })
+	for sender, w := range f.windows {
+		if now.Sub(w.lastSeen) > 2*MaxClockSkew+time.Second {
+			f.size -= windowSize + cap(w.seen)*entrySize
+			delete(f.windows, sender)
+		}
+	}
 }
 
 func (w *window) accept(e entry) bool {
-	if len(w.seen) == cap(w.seen) {
-		w.compact()
-	}
 	at, replayed := slices.BinarySearchFunc(w.seen, e, entry.compare)
 	if replayed || before(e.time, w.oldest) {
 		return false
@@ -82,15 +106,19 @@ func (w *window) slide(to uint32) {
 	}
 }
 
-// compact drops what the window has passed. It leaves at least half of the
-// slice free, so a steady sender rarely needs it, and then allocates nothing.
-func (w *window) compact() {
-	if len(w.seen) >= maxRemembered {
+// makeRoom leaves at least half of a window's slice free, so a steady sender rarely needs it, and then allocates nothing.
+func (f *ReplayFilter) makeRoom(w *window) {
+	switch w.dropPassed(); {
+	case 2*len(w.seen) <= cap(w.seen):
+	case cap(w.seen) < maxRemembered && f.reserve(cap(w.seen)*entrySize):
+		w.seen = append(make([]entry, 0, 2*cap(w.seen)), w.seen...)
+	default:
 		w.slide(w.seen[len(w.seen)/2].time + 1)
+		w.dropPassed()
 	}
+}
+
+func (w *window) dropPassed() {
 	passed, _ := slices.BinarySearchFunc(w.seen, entry{time: w.oldest}, entry.compare)
 	w.seen = slices.Delete(w.seen, 0, passed)
-	if 2*len(w.seen) > cap(w.seen) {
-		w.seen = append(make([]entry, 0, 2*cap(w.seen)), w.seen...)
-	}
 }

@@ -98,3 +98,21 @@ func TestHeaderOfTheFirstReleaseIsAcceptedOnce(t *testing.T) {
 	assert.True(t, r.accepts(datagram, now))
 	assert.False(t, r.accepts(datagram, now))
 }
+
+func TestKeyHolderCannotUseUpMemory(t *testing.T) {
+	f := ReplayFilter{Limit: 64 << 10}
+	held := func() (bytes int) {
+		for _, w := range f.windows {
+			bytes += windowSize + cap(w.seen)*entrySize
+		}
+		return bytes
+	}
+	for i := range uint32(100_000) {
+		f.Accept(&Header{Sender: i, Time: 5000}, now)
+		require.True(t, f.Accept(&Header{Time: 5001 + i, tag: 1}, now), "a known sender goes on")
+		require.False(t, f.Accept(&Header{Time: 5001 + i - min(i, 100), tag: 1}, now), "with no replay")
+	}
+	assert.LessOrEqual(t, held(), f.Limit)
+	assert.True(t, f.Accept(&Header{Sender: 1 << 31}, now.Add(3*MaxClockSkew)), "there is room again once they are stale")
+	assert.Equal(t, held(), f.size)
+}

@@ -21,7 +21,6 @@
 // The uses of a port. edge.go describes them.
 #define PUBLIC 0x1
 #define RESUMES 0x2
-#define AGENT 0x4
 
 struct port {
 	__u64 next_event; // a GCRA
@@ -35,6 +34,15 @@ struct {
 	__type(key, __u32);
 	__type(value, struct port);
 } ports SEC(".maps");
+
+// The agents of the routes' servers, each as a tuple with only a source.
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__uint(max_entries, 1 << 16);
+	__type(key, struct tuple);
+	__type(value, __u8);
+} agents SEC(".maps");
 
 // The destinations that the host's routing table has as its own. The helper that asks the table itself is for GPL programs only.
 struct {
@@ -144,6 +152,14 @@ static __always_inline bool is_local(struct work *w)
 	return bpf_map_lookup_elem(&local_routes, &w->prefix);
 }
 
+static __always_inline bool is_from_agent(struct work *w)
+{
+	w->outer = w->packet.tuple;
+	__builtin_memset(w->outer.dst, 0, sizeof(w->outer.dst));
+	w->outer.dport = w->outer.protocol = 0;
+	return bpf_map_lookup_elem(&agents, &w->outer);
+}
+
 static __always_inline bool within_rate(struct port *port, __u64 now)
 {
 	__u64 next = port->next_event > now ? port->next_event : now;
@@ -158,9 +174,9 @@ static __always_inline bool within_rate(struct port *port, __u64 now)
 static __always_inline int untranslated(struct __sk_buff *skb, struct work *w, __u64 now)
 {
 	__u16 dport = bpf_ntohs(w->tcp.dport);
-	struct port *to = array_lookup(&ports, dport), *from = array_lookup(&ports, bpf_ntohs(w->tcp.sport));
+	struct port *to = array_lookup(&ports, dport);
 
-	if (!to || !from || w->tcp.flags & RST)
+	if (!to || w->tcp.flags & RST)
 		return NEXT;
 	if (now < lease_end && to->uses & (is_syn(w) ? PUBLIC : RESUMES)) {
 		if (socket_state(skb, w) != BPF_TCP_LISTEN || !is_local(w))
@@ -170,7 +186,7 @@ static __always_inline int untranslated(struct __sk_buff *skb, struct work *w, _
 		return TC_ACT_SHOT;
 	}
 	// The host would reset a game that still sends to the source port of an edge before this one.
-	if (from->uses & AGENT && (dport < first_ephemeral || dport > last_ephemeral) && !is_syn(w)) {
+	if ((dport < first_ephemeral || dport > last_ephemeral) && !is_syn(w) && is_from_agent(w)) {
 		__u32 state = socket_state(skb, w);
 
 		if ((!state || state == BPF_TCP_LISTEN) && is_local(w))

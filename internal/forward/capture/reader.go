@@ -1,8 +1,9 @@
-package outbound
+package capture
 
 import (
 	"cmp"
 	"encoding/binary"
+	"math"
 	"net/netip"
 	"sync"
 
@@ -21,10 +22,44 @@ const (
 
 var buffers = sync.Pool{New: func() any { return new([1 << 16]byte) }}
 
-// reader is a raw socket, which gets a copy of each UDP datagram that is delivered over loopback, whole and whatever its destination.
+// reader is a raw socket, which gets a copy of each UDP datagram that is delivered over loopback from a captured port, whole and whatever its destination.
 type reader struct {
 	capture    *Capture
 	fd, family int
+}
+
+// updateReaders has each family's reader follow the captured ports, and closes one that has none.
+func (c *Capture) updateReaders() (err error) {
+	for _, family := range []int{unix.AF_INET, unix.AF_INET6} {
+		var ports []uint16
+		for game := range c.ports {
+			if sock.Family(game.Addr()) == family {
+				ports = append(ports, game.Port())
+			}
+		}
+		if r := c.readers[family]; len(ports) == 0 && r != nil {
+			c.options.Loop.Close(r.fd)
+			delete(c.readers, family)
+		} else if len(ports) > 0 {
+			if err = cmp.Or(err, c.openReader(family)); err == nil {
+				err = c.readers[family].filter(ports)
+			}
+		}
+	}
+	return err
+}
+
+// filter keeps the rest of the Pod's loopback traffic from the worker.
+func (r *reader) filter(sourcePorts []uint16) error {
+	program := []unix.SockFilter{{Code: unix.BPF_LDX | unix.BPF_IMM}, {Code: unix.BPF_LD | unix.BPF_H | unix.BPF_IND}}
+	if r.family == unix.AF_INET {
+		program[0].Code = unix.BPF_LDX | unix.BPF_B | unix.BPF_MSH // the size of the IP header
+	}
+	for i, port := range sourcePorts {
+		program = append(program, unix.SockFilter{Code: unix.BPF_JMP | unix.BPF_JEQ, K: uint32(port), Jt: uint8(len(sourcePorts) - i)})
+	}
+	program = append(program, unix.SockFilter{Code: unix.BPF_RET}, unix.SockFilter{Code: unix.BPF_RET, K: math.MaxUint32})
+	return unix.SetsockoptSockFprog(r.fd, unix.SOL_SOCKET, unix.SO_ATTACH_FILTER, &unix.SockFprog{Len: uint16(len(program)), Filter: &program[0]})
 }
 
 func (c *Capture) openReader(family int) error {
@@ -32,7 +67,7 @@ func (c *Capture) openReader(family int) error {
 		return nil
 	}
 	r := &reader{capture: c, family: family}
-	err := c.pod.Namespace.Do(func() (err error) {
+	err := c.options.Namespace.Do(func() (err error) {
 		r.fd, err = rawip.Socket(family, unix.IPPROTO_UDP)
 		return err
 	})
@@ -40,9 +75,9 @@ func (c *Capture) openReader(family int) error {
 		return err
 	}
 	err = cmp.Or(sock.Set(r.fd, sock.Option{Level: unix.SOL_SOCKET, Name: unix.SO_BINDTOIFINDEX, Value: loopbackIndex}),
-		mmsg.ReceiveDestination(r.fd, family), c.pod.Loop.Watch(r.fd, unix.EPOLLIN, r))
+		mmsg.ReceiveDestination(r.fd, family), c.options.Loop.Watch(r.fd, unix.EPOLLIN, r))
 	if err != nil {
-		c.pod.Loop.Close(r.fd)
+		c.options.Loop.Close(r.fd)
 		return err
 	}
 	c.readers[family] = r
