@@ -1,21 +1,19 @@
 // Package locate finds a Pod's network namespace from the host's /proc, with no help from the container runtime.
 //
 // It looks for a process in one of the Pod's containers, and takes that process's namespace. The tenant
-// controls the process, so the namespace counts only if the runtime has bind-mounted it on the host,
-// as runtimes do for a Pod's sandbox. One that a tenant has made for itself never is.
+// controls the process, so the namespace counts only if the runtime has bind-mounted it, as runtimes
+// do for a Pod's sandbox. One that a tenant has made for itself never is. The mounts are those of the
+// process's parent, since the runtime may have a mount namespace of its own, and process 1 may be closed.
 package locate
 
 import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
-	"io/fs"
 	"os"
 	"slices"
 	"strconv"
 	"sync"
-	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -36,19 +34,23 @@ var (
 
 // Finder finds the namespaces of a node's Pods. It is safe for concurrent use.
 type Finder struct {
-	own       fs.FileInfo // the agent's network namespace
-	ownCgroup cgroups
+	own, ownUsers fileID // the agent's network and user namespaces
+	ownCgroup     cgroups
 
 	// The last scan. It only says where to look, and Open checks all of it again.
 	mu        sync.Mutex
-	processes map[string][]string // process IDs, by container ID
-	mounts    map[uint64][]string
+	processes map[string][]string            // process IDs, by container ID
+	mounts    map[fileID]map[uint64][]string // by mount namespace
 	scanned   time.Time
 }
 
 // New returns a Finder. The calling thread must be in the agent's own network namespace.
 func New() (*Finder, error) {
-	own, err := os.Stat("/proc/thread-self/ns/net")
+	own, err := statAt(unix.AT_FDCWD, "/proc/thread-self/ns/net")
+	if err != nil {
+		return nil, err
+	}
+	users, err := statAt(unix.AT_FDCWD, "/proc/self/ns/user")
 	if err != nil {
 		return nil, err
 	}
@@ -56,7 +58,7 @@ func New() (*Finder, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Finder{own: own, ownCgroup: parseCgroups(string(text))}, nil
+	return &Finder{own: own, ownUsers: users, ownCgroup: parseCgroups(string(text))}, nil
 }
 
 // Expire lets the next Open scan at once. Call it with each new list, for whose new Pods one scan is then enough.
@@ -84,15 +86,11 @@ func (f *Finder) Open(pod route.AgentPod) (*os.File, error) {
 }
 
 func (f *Finder) scan() error {
-	mounts, err := os.ReadFile("/proc/1/mountinfo")
-	if err != nil {
-		return err
-	}
 	entries, err := os.ReadDir("/proc")
 	if err != nil {
 		return err
 	}
-	f.processes, f.mounts = map[string][]string{}, parseMounts(string(mounts))
+	f.processes, f.mounts = map[string][]string{}, map[fileID]map[uint64][]string{}
 	for _, entry := range entries {
 		if _, err := strconv.Atoi(entry.Name()); err != nil {
 			continue
@@ -113,10 +111,7 @@ func (f *Finder) openScanned(pod route.AgentPod) (*os.File, error) {
 		for _, pid := range f.processes[id] {
 			ns, err := f.namespaceOf(pid, pod)
 			if err == nil {
-				if err = f.checkSandbox(ns); err == nil {
-					return ns, nil
-				}
-				ns.Close()
+				return ns, nil
 			}
 			if !errors.Is(err, errNoProcess) {
 				first = cmp.Or(first, err)
@@ -126,71 +121,114 @@ func (f *Finder) openScanned(pod route.AgentPod) (*os.File, error) {
 	return nil, cmp.Or(first, errNoProcess)
 }
 
-// namespaceOf opens the namespace of a process that is in the Pod. Both files are opened
-// through one descriptor of the process's folder, which never leads to a later process with its ID.
+// namespaceOf opens the namespace of a process that the runtime has started in the Pod.
 func (f *Finder) namespaceOf(pid string, pod route.AgentPod) (*os.File, error) {
-	dir, err := os.Open("/proc/" + pid)
-	if err != nil {
-		return nil, explain(err)
-	}
-	defer dir.Close()
-	file, err := openAt(dir, "cgroup")
+	p, c, err := f.openProcess(pid)
 	if err != nil {
 		return nil, err
 	}
-	defer file.Close()
-	text, err := io.ReadAll(file)
-	switch c := parseCgroups(string(text)).container(f.ownCgroup); {
-	case err != nil:
-		return nil, explain(err)
+	defer p.Close()
+	switch {
 	case !slices.Contains(pod.Containers, c.id):
 		return nil, errNoProcess
 	case c.podUID != "" && c.podUID != pod.UID:
 		return nil, fmt.Errorf("container %.12s is in the cgroup of another Pod, %s", c.id, c.podUID)
 	}
-	return openAt(dir, "ns/net")
+	runtime, err := f.runtimeOf(p)
+	if err != nil {
+		return nil, err
+	}
+	defer runtime.Close()
+	ns, err := p.open("ns/net")
+	if err != nil {
+		return nil, err
+	}
+	if err := f.checkSandbox(ns, runtime); err != nil {
+		ns.Close()
+		return nil, err
+	}
+	return ns, nil
+}
+
+// openProcess also returns the container that the process is in.
+func (f *Finder) openProcess(pid string) (procDir, container, error) {
+	dir, err := os.Open("/proc/" + pid)
+	if err != nil {
+		return procDir{}, container{}, explain(err)
+	}
+	text, err := procDir{dir}.read("cgroup")
+	if err != nil {
+		dir.Close()
+		return procDir{}, container{}, err
+	}
+	return procDir{dir}, parseCgroups(text).container(f.ownCgroup), nil
+}
+
+// runtimeOf returns the parent of a process, if that is the runtime's: containerd's shim, or CRI-O's conmon.
+//
+// A tenant's processes are all in containers, but cgroup v1 doesn't show that of one that is exiting. To
+// have mounts of its own, though, a tenant needs a user namespace of its own. So both are checked.
+func (f *Finder) runtimeOf(p procDir) (procDir, error) {
+	status, err := p.read("status")
+	if err != nil {
+		return procDir{}, err
+	}
+	parent, c, err := f.openProcess(strconv.Itoa(parseParent(status)))
+	if err != nil {
+		return procDir{}, err
+	}
+	users, err := parent.stat("ns/user")
+	if err == nil && (c.id != "" || users != f.ownUsers) {
+		err = errNoProcess
+	}
+	if err != nil {
+		parent.Close()
+	}
+	return parent, err
 }
 
 // checkSandbox refuses a namespace that isn't a Pod's own.
-func (f *Finder) checkSandbox(ns *os.File) error {
-	info, err := ns.Stat()
+func (f *Finder) checkSandbox(ns *os.File, runtime procDir) error {
+	id, err := statAt(int(ns.Fd()), "")
 	if err != nil {
 		return err
 	}
-	host, err := os.Stat("/proc/1/ns/net")
+	host, err := runtime.stat("ns/net")
 	switch {
 	case err != nil:
-		return explain(err)
-	case os.SameFile(info, host): // Docker mounts this one too
+		return err
+	case id == host: // Docker mounts this one too
 		return errHost
-	case os.SameFile(info, f.own):
+	case id == f.own:
 		return errOwn
 	}
+	mounts, err := f.mountsOf(runtime)
+	if err != nil {
+		return err
+	}
 	// Inode numbers are reused, so the mount may have been of an earlier namespace. While ns is open, its number isn't.
-	for _, path := range f.mounts[info.Sys().(*syscall.Stat_t).Ino] {
-		if mounted, err := os.Stat("/proc/1/root" + path); err == nil && os.SameFile(info, mounted) {
+	for _, path := range mounts[id.inode] {
+		if mounted, err := runtime.stat("root" + path); err == nil && mounted == id {
 			return nil
 		}
 	}
 	return errNotSandbox
 }
 
-func openAt(dir *os.File, name string) (*os.File, error) {
-	path := dir.Name() + "/" + name
-	fd, err := unix.Openat(int(dir.Fd()), name, unix.O_RDONLY|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return nil, explain(&fs.PathError{Op: "open", Path: path, Err: err})
+// mountsOf reads each mount namespace once for each scan, since all of a runtime's processes usually share one.
+func (f *Finder) mountsOf(runtime procDir) (map[uint64][]string, error) {
+	id, err := runtime.stat("ns/mnt")
+	if err != nil || f.mounts[id] != nil {
+		return f.mounts[id], err
 	}
-	return os.NewFile(uintptr(fd), path), nil
+	text, err := runtime.read("mountinfo")
+	if err == nil {
+		f.mounts[id] = parseMounts(text)
+	}
+	return f.mounts[id], err
 }
 
-// explain says what an error from a file of a process means.
-func explain(err error) error {
-	switch {
-	case errors.Is(err, fs.ErrNotExist) || errors.Is(err, unix.ESRCH):
-		return errNoProcess
-	case errors.Is(err, fs.ErrPermission):
-		return fmt.Errorf("%w: the agent needs root, the capability SYS_PTRACE, and no AppArmor profile", err)
-	}
-	return err
+// TenantCanCause reports whether an error of Open may come from what runs in the Pod, and so says nothing about the agent.
+func TenantCanCause(err error) bool {
+	return errors.Is(err, errNotRunning) || errors.Is(err, errNoProcess) || errors.Is(err, errNotSandbox)
 }

@@ -168,8 +168,45 @@ func TestNamespaceMustBeASandbox(t *testing.T) {
 	assert.ErrorIs(t, n.failure(onHost), errHost)
 
 	agent := newPod(uid)
-	n.own = rig.Must(os.Stat(n.bind(n.run(cgroupOf(agent), unix.CLONE_NEWNET).netns)))(t)
+	n.own = rig.Must(statAt(unix.AT_FDCWD, n.bind(n.run(cgroupOf(agent), unix.CLONE_NEWNET).netns)))(t)
 	assert.ErrorIs(t, n.failure(agent), errOwn)
+}
+
+// runUnder starts a Pod's process under a parent that has mounted its namespace where process 1 can't see it.
+func (n *node) runUnder(pod route.AgentPod, parentsCgroup string, flags ...string) (netns string) {
+	dir, cgroup := n.t.TempDir(), filepath.Join(n.cgroup, cgroupOf(pod))
+	n.makeCgroup(cgroup)
+	n.makeCgroup(filepath.Join(n.cgroup, parentsCgroup))
+	const script = `cd "$0"; touch sandbox; unshare --net sh -c 'touch started; exec sleep 600' &
+		until [ -e started ]; do sleep 0.01; done
+		mount --bind /proc/$!/ns/net sandbox && echo $!
+		read end; kill $!; wait`
+	parent := exec.Command(rig.Need(n.t, "unshare"), append(flags, "--mount", "sh", "-c", script, dir)...)
+	input, output := rig.Must(parent.StdinPipe())(n.t), rig.Must(parent.StdoutPipe())(n.t)
+	require.NoError(n.t, parent.Start())
+	n.t.Cleanup(func() { _, _ = input.Close(), parent.Wait() })
+	var pid string
+	rig.Must(fmt.Fscan(output, &pid))(n.t)
+	require.NoError(n.t, os.WriteFile(cgroup+"/cgroup.procs", []byte(pid), 0))
+	require.NoError(n.t, os.WriteFile(filepath.Join(n.cgroup, parentsCgroup, "cgroup.procs"), []byte(strconv.Itoa(parent.Process.Pid)), 0))
+	return "/proc/" + pid + "/ns/net"
+}
+
+func TestOnlyTheRuntimesMountsCount(t *testing.T) {
+	n := newNode(t)
+	if n == nil {
+		return
+	}
+	pod := newPod(uid)
+	n.requireFound(pod, n.runUnder(pod, "crio-conmon-"+pod.Containers[0]))
+
+	pod = newPod(uid)
+	n.runUnder(pod, cgroupOf(newPod(uid)))
+	assert.ErrorIs(t, n.failure(pod), errNoProcess, "the parent is in a container")
+
+	pod = newPod(uid)
+	n.runUnder(pod, "elsewhere", "--map-root-user")
+	assert.ErrorIs(t, n.failure(pod), errNoProcess, "the parent has a user namespace of its own")
 }
 
 func TestAnotherPodsProcessIsNeverTaken(t *testing.T) {

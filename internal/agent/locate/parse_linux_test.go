@@ -80,3 +80,10 @@ func FuzzMounts(f *testing.F) {
 		require.LessOrEqual(t, found, min(strings.Count(text, " - nsfs "), strings.Count(text, " net:[")))
 	})
 }
+
+func FuzzParent(f *testing.F) {
+	f.Add("PPid:\t1", "TracerPid:\t0\n")
+	f.Fuzz(func(t *testing.T, name, rest string) {
+		require.Equal(t, 7, parseParent("Name:\t"+strings.ReplaceAll(name, "\n", `\n`)+"\nPPid:\t7\n"+rest))
+	})
+}
