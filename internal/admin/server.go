@@ -51,6 +51,7 @@ type Server struct {
 	liveness   func(context.Context) error
 	started    time.Time
 	ready      atomic.Bool
+	unready    atomic.Pointer[error] // why it isn't ready yet
 	drained    atomic.Bool
 	mesh       *peer.Mesh // nil without peers
 
@@ -67,6 +68,7 @@ func Listen(o Options) (s *Server, err error) {
 		liveness: func(context.Context) error { return nil },
 		started:  time.Now(),
 	}
+	s.ExplainUnready(errors.New("waiting for the first routes"))
 	var l *listener.Listener
 	switch {
 	case o.Inherited != nil:
@@ -101,6 +103,9 @@ func (s *Server) Address() string {
 // SetReady makes /readyz succeed, until SetDrained.
 func (s *Server) SetReady() { s.ready.Store(true) }
 
+// ExplainUnready sets what /readyz says until SetReady.
+func (s *Server) ExplainUnready(reason error) { s.unready.Store(&reason) }
+
 // SetDrained makes /readyz fail for good.
 func (s *Server) SetDrained() { s.drained.Store(true) }
 
@@ -112,7 +117,7 @@ func (s *Server) readiness(context.Context) error {
 	case s.drained.Load():
 		return errors.New("draining, with no session left")
 	case !s.ready.Load():
-		return errors.New("waiting for the first routes")
+		return *s.unready.Load()
 	}
 	return nil
 }

@@ -17,6 +17,9 @@ type AgentPod struct {
 
 	// Containers are the runtime's IDs of its running containers, by which the agent finds its network namespace.
 	Containers []string `json:"containers"`
+
+	// ServedByAnother says that another agent on the node served it when the list was sent. The sink sets it.
+	ServedByAnother bool `json:"servedByAnother,omitempty"`
 }
 
 // AgentSink passes Pods on to the agents of their nodes. It is safe for concurrent use.

@@ -25,11 +25,16 @@ type cluster struct {
 
 	mu     sync.Mutex
 	listed *[]route.AgentPod // nil until the first list
+	tried  *[]route.AgentPod // the same, once the agent has tried each of its Pods
 	saved  *savedPods
 }
 
 // followCluster prepares to follow the controller. run does so until ctx ends.
 func followCluster(ctx context.Context, p *app.Process, a *agent.Agent, status *admin.Server) (run func(), err error) {
+	if err := checkPrivileges(); err != nil {
+		return nil, err
+	}
+	status.ExplainUnready(errNoList)
 	c := &cluster{agent: a, status: status, saved: &savedPods{dir: p.StateDir, node: p.Node, log: p.Log}}
 	if c.finder, err = locate.New(); err != nil {
 		return nil, fmt.Errorf("read the agent's own namespace and cgroup: %w", err)
@@ -60,6 +65,7 @@ func (c *cluster) run(ctx context.Context) {
 		select {
 		case <-c.agent.Changed():
 			c.save()
+			c.updateReadiness()
 		case <-ctx.Done():
 			return
 		}
@@ -97,7 +103,24 @@ func (c *cluster) set(pods []route.AgentPod) {
 	}
 	c.finder.Expire()
 	c.agent.Set(list)
-	c.status.SetReady()
+	c.mu.Lock()
+	c.tried = &pods
+	c.mu.Unlock()
+	c.updateReadiness()
+}
+
+// updateReadiness never makes a ready agent unready, since nothing but a rollout waits for that.
+func (c *cluster) updateReadiness() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.tried == nil || c.status.Ready() {
+		return
+	}
+	if err := checkPods(*c.tried, c.agent.Pods()); err != nil {
+		c.status.ExplainUnready(err)
+	} else {
+		c.status.SetReady()
+	}
 }
 
 func (c *cluster) report() {

@@ -138,11 +138,16 @@ func (a *Agents) disconnect(gone *agent) {
 	})
 }
 
-func (a *Agents) assignment(nodeName string) *resource.Assignment {
+func (a *Agents) assignment(to *agent) *resource.Assignment {
 	var list resource.Assignment
-	a.update(nodeName, func(n *node) {
+	a.update(to.node, func(n *node) {
 		for _, uid := range slices.Sorted(maps.Keys(n.pods)) {
-			list.Pods = append(list.Pods, n.pods[uid])
+			pod := n.pods[uid]
+			pod.ServedByAnother = slices.ContainsFunc(n.agents, func(other *agent) bool {
+				problem, reported := other.pods[uid]
+				return other != to && reported && problem == ""
+			})
+			list.Pods = append(list.Pods, pod)
 		}
 	})
 	return &list

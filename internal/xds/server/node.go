@@ -55,7 +55,7 @@ func (s *Server) serveAgent(ctx context.Context, t *Table, stream resource.Strea
 		for {
 			select {
 			case <-a.outdated:
-				_ = resource.Send(stream, t.Agents.assignment(a.node)) // on an error, Receive fails too
+				_ = resource.Send(stream, t.Agents.assignment(a)) // on an error, Receive fails too
 			case <-ctx.Done():
 				return
 			}

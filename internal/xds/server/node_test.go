@@ -115,7 +115,9 @@ func TestPodIsServedIfEitherAgentSaysSo(t *testing.T) {
 
 	next := p.connectAgent("one")
 	next.Report(map[string]error{"a": errors.New("not yet")})
-	next.await(agentPod("a"))
+	served := agentPod("a")
+	served.ServedByAnother = true
+	next.await(served)
 	rig.Consistently(t, rig.Quiet, "the Pod is served", func() bool { return table.Agents.Err("one", "a") == nil })
 	old.stop()
 	await("not yet")
