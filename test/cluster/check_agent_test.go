@@ -24,8 +24,8 @@ import (
 const agentServes = "agent serves it"
 
 // agentOn runs a real agent. No container runs here, so it fails every Pod that it is given.
-func (w *world) agentOn(node, xds string) *rig.Relay {
-	return rig.Start(w.t, "agent", "--xds", xds, "--node", node, "--sidecar-key-file", w.keyFile(), "--state-dir", w.t.TempDir(), "--drain-delay=0s")
+func (w *world) agentOn(node, xds string, args ...string) *rig.Relay {
+	return rig.Start(w.t, append([]string{"agent", "--xds", xds, "--node", node, "--sidecar-key-file", w.keyFile(), "--state-dir", w.t.TempDir(), "--drain-delay=0s"}, args...)...)
 }
 
 // agentPod creates a Pod of the chart's DaemonSet, which stays Pending.
@@ -68,6 +68,22 @@ func TestCheckFindsTheAgentOfTheServersNode(t *testing.T) {
 	// The pool's default doesn't apply to these, so they have no such stage.
 	c.passes(w.launch("plain", annotated("agent", "false")).runOn("one"))
 	c.passes(w.launch("proxied", annotated("proxy-protocol", "v2")).runOn("one"))
+}
+
+// A server with an invalid annotation keeps its last good options, whatever the others now say.
+func TestCheckGoesByTheStoredAgentOption(t *testing.T) {
+	for name, pool := range map[string]string{"RelayPort": "", "RelayRoute": ", name-template: '{name}.example.test'"} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			w.control(fmt.Sprintf("pools: {default: {ports: %d, public-addresses: [%s]%s}}", w.port(0), publicIP, pool), "--agents")
+			c, g := w.checker(w.edgeWithKey()), w.launch("arena", withAgent).runOn("one")
+			w.scriptedAgent("one").report(g, nil)
+			g.endpoint()
+			g.annotate("packet-rate", "many")
+			g.annotate("agent", "false")
+			assert.Contains(t, c.stage(g, agentServes).Detail, "going by its ready label")
+		})
+	}
 }
 
 func TestCheckReadsTheAgent(t *testing.T) {

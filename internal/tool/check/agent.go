@@ -8,7 +8,10 @@ import (
 	"sync"
 
 	"gameserver.relay/relay/internal/admin/api"
+	"gameserver.relay/relay/internal/controller/alloc"
 	"gameserver.relay/relay/internal/controller/event"
+	"gameserver.relay/relay/internal/controller/k8s"
+	"gameserver.relay/relay/internal/controller/store"
 	"gameserver.relay/relay/internal/discovery"
 	"gameserver.relay/relay/internal/route"
 	"gameserver.relay/relay/internal/tool/remote"
@@ -77,17 +80,37 @@ func (c *checker) nodeAgents(ctx context.Context) ([]agent, error) {
 	return c.readAgents(ctx, clients), err
 }
 
-// hasAgent reports whether the server asks for the agent, itself or by its pool's default.
-func (c *checker) hasAgent(ctx context.Context) bool {
-	// Each of these keeps a pool's default from applying, and is refused together with the annotation.
-	var own route.Policy
-	for _, name := range []string{"sidecar", "proxy-protocol"} {
-		_ = own.Set(name, c.server.Options[name]) // an earlier stage reports a bad value
+// storedAgentOption returns what the controller has decided, from the server's RelayPort or RelayRoute.
+func (c *checker) storedAgentOption(ctx context.Context) (on, found bool) {
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
+	defer cancel()
+	// What can't be read isn't found.
+	switch i := c.install; {
+	case len(i.ports) > 0:
+		_ = store.EachPort(ctx, c.dynamic, i.Namespace, func(_ string, a alloc.Allocation) {
+			if a.Port == i.ports[0].Port {
+				on, found = a.Policy.Agent, true
+			}
+		})
+	case i.Namespace != "":
+		_ = store.EachRoute(ctx, &k8s.Install{Options: discovery.Options{Dynamic: c.dynamic}, Namespace: i.Namespace}, func(r store.Route) {
+			if r.Owner.UID == c.server.UID {
+				on, found = r.Policy.Agent, true
+			}
+		})
 	}
-	if own.Sidecar.On() || own.Header > route.NoHeader || c.dedicated != nil || c.server.Pod.HostNetwork {
+	return on, found
+}
+
+// hasAgent reports whether the server is meant to have the agent. With nothing stored, it goes by what can be seen.
+func (c *checker) hasAgent(ctx context.Context) bool {
+	if c.dedicated != nil || c.server.Pod.HostNetwork {
 		return false
 	}
-	if on, known := c.boolOption("agent"); known {
+	if on, found := c.storedAgentOption(ctx); found {
+		return on
+	}
+	if on, known := c.boolOption("agent"); known && c.server.Options["agent"] != "" {
 		return on
 	}
 	if c.routeLacksSidecar(ctx) {
