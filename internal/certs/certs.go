@@ -1,4 +1,4 @@
-// Package certs issues, renews and loads the certificates for mutual TLS between controllers and edges.
+// Package certs issues, renews and loads the certificates for mutual TLS between controllers and their edges and agents.
 package certs
 
 import (

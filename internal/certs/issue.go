@@ -2,6 +2,7 @@ package certs
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
@@ -27,14 +28,7 @@ type bundle map[string][]byte
 // issue creates a CA, signs a certificate for each side, and discards the CA's key. The edges'
 // certificate is for client authentication only, so a compromised edge can't pose as a controller.
 func issue(host string, now time.Time) (bundle, error) {
-	template := func(name string, usage ...x509.ExtKeyUsage) *x509.Certificate {
-		return &x509.Certificate{
-			Subject:   pkix.Name{CommonName: name},
-			NotBefore: now.Add(-time.Hour), NotAfter: now.Add(lifetime),
-			KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: usage, BasicConstraintsValid: true,
-		}
-	}
-	ca, controller, edge := template("relay"), template("relay controller", x509.ExtKeyUsageServerAuth), template("relay edge", x509.ExtKeyUsageClientAuth)
+	ca, controller, edge := template("relay", now), template("relay controller", now, x509.ExtKeyUsageServerAuth), template("relay edge", now, x509.ExtKeyUsageClientAuth)
 	ca.IsCA, ca.KeyUsage = true, x509.KeyUsageCertSign
 	// Two CAs are trusted during a renewal, and some verifiers try only the first with a given subject.
 	ca.Subject.SerialNumber = rand.Text()
@@ -45,33 +39,41 @@ func issue(host string, now time.Time) (bundle, error) {
 	}
 
 	b := bundle{}
-	var signer *ecdsa.PrivateKey
-	for _, c := range []struct {
-		template          *x509.Certificate
-		certFile, keyFile string
-	}{{ca, caFile, ""}, {controller, certFile, keyFile}, {edge, edgeCertFile, edgeKeyFile}} {
-		key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-		if err != nil {
-			return nil, err
-		}
-		if signer == nil {
-			signer = key
-		}
-		cert, err := x509.CreateCertificate(rand.Reader, c.template, ca, &key.PublicKey, signer)
-		if err != nil {
-			return nil, err
-		}
-		b[c.certFile] = pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert})
-		if c.keyFile == "" {
-			continue
-		}
-		encoded, err := x509.MarshalPKCS8PrivateKey(key)
-		if err != nil {
-			return nil, err
-		}
-		b[c.keyFile] = pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: encoded})
+	signer, err := b.sign(ca, ca, nil, caFile, "")
+	if err == nil {
+		_, err = b.sign(controller, ca, signer, certFile, keyFile)
 	}
-	return b, nil
+	if err == nil {
+		_, err = b.sign(edge, ca, signer, edgeCertFile, edgeKeyFile)
+	}
+	return b, err
+}
+
+func template(name string, now time.Time, usage ...x509.ExtKeyUsage) *x509.Certificate {
+	return &x509.Certificate{
+		Subject:   pkix.Name{CommonName: name},
+		NotBefore: now.Add(-time.Hour), NotAfter: now.Add(lifetime),
+		KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: usage, BasicConstraintsValid: true,
+	}
+}
+
+// sign adds a certificate for a new key, which is self-signed if signer is nil. It adds the key too, if that has a name.
+func (b bundle) sign(subject, issuer *x509.Certificate, signer *ecdsa.PrivateKey, certName, keyName string) (*ecdsa.PrivateKey, error) {
+	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	if err != nil {
+		return nil, err
+	}
+	cert, err := x509.CreateCertificate(rand.Reader, subject, issuer, &key.PublicKey, cmp.Or(signer, key))
+	if err != nil {
+		return nil, err
+	}
+	b[certName] = pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert})
+	if keyName == "" {
+		return key, nil
+	}
+	encoded, err := x509.MarshalPKCS8PrivateKey(key)
+	b[keyName] = pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: encoded})
+	return key, err
 }
 
 // identity returns the controllers' identity, or nil if the bundle is damaged, expired or for another host.
@@ -83,6 +85,7 @@ func (b bundle) identity(host string, now time.Time) *Identity {
 	if leaf := id.certificate.Leaf; leaf.VerifyHostname(host) != nil || now.After(leaf.NotAfter) {
 		return nil
 	}
+	id.roots.AppendCertsFromPEM(b[agentTrustFile])
 	return id
 }
 

@@ -21,7 +21,11 @@ const (
 	stepTimeKey = "renewal.since" // when the last step was taken
 )
 
-var leafFiles = []string{certFile, keyFile, edgeCertFile, edgeKeyFile}
+// A bundle may lack the agents' files among these.
+var (
+	trustFiles = []string{caFile, agentTrustFile}
+	leafFiles  = []string{certFile, keyFile, edgeCertFile, edgeKeyFile, agentCertFile, agentKeyFile}
+)
 
 // renew takes the next step of a renewal, if one is due. A renewal has three steps,
 // and a peer that is one step behind can always connect:
@@ -37,23 +41,34 @@ func (b bundle) renew(host string, now time.Time, requested bool) (bundle, error
 		return b, nil
 	case !renewing:
 		next, err := issue(host, now)
+		if err == nil && b[agentCertFile] != nil {
+			next, err = next.withAgent(now)
+		}
 		if err != nil {
 			return nil, err
 		}
-		b[caFile] = slices.Concat(next[caFile], b[caFile])
-		for _, name := range leafFiles {
-			b[nextPrefix+name] = next[name]
+		for name, data := range next {
+			if slices.Contains(trustFiles, name) {
+				b[name] = slices.Concat(data, b[name])
+			} else {
+				b[nextPrefix+name] = data
+			}
 		}
 	case now.Before(since.Add(stepInterval)):
 		return b, nil
 	case b[nextPrefix+certFile] != nil:
 		for _, name := range leafFiles {
-			b[name] = b[nextPrefix+name]
+			if next := b[nextPrefix+name]; next != nil {
+				b[name] = next
+			}
 			delete(b, nextPrefix+name)
 		}
 	default:
-		newest, _ := pem.Decode(b[caFile])
-		b[caFile] = pem.EncodeToMemory(newest)
+		for _, name := range trustFiles {
+			if newest, _ := pem.Decode(b[name]); newest != nil {
+				b[name] = pem.EncodeToMemory(newest)
+			}
+		}
 		delete(b, stepTimeKey)
 		return b, nil
 	}

@@ -22,13 +22,14 @@ const (
 	renewAnnotation = "gameserver.relay/renew"
 )
 
-// Issuer keeps an install's certificates in two Secrets. They are created in the cluster and not by
+// Issuer keeps an install's certificates in Secrets. They are created in the cluster and not by
 // the chart, so rendering the chart again can't replace them. Every controller runs an Issuer. Writes
 // are conditional on the resourceVersion, so they all end up with the same certificates.
 type Issuer struct {
 	Secrets coreclient.SecretInterface
 	Install string
 	Host    string // the name that edges dial
+	Agents  bool   // whether agents get a Secret too
 	Log     *slog.Logger
 
 	identity atomic.Pointer[Identity]
@@ -38,9 +39,13 @@ type Issuer struct {
 const (
 	controllerSuffix = "-controller-tls"
 	edgeSuffix       = "-edge-tls"
+	agentSuffix      = "-agent-tls"
 )
 
-// SecretNames returns the names of an install's Secrets.
+// AgentSecretName returns the name of the Secret that only an install with agents has.
+func AgentSecretName(install string) string { return install + agentSuffix }
+
+// SecretNames returns the names of an install's other Secrets.
 func SecretNames(install string) []string {
 	return []string{install + controllerSuffix, install + edgeSuffix}
 }
@@ -89,14 +94,17 @@ func (i *Issuer) sync(ctx context.Context) error {
 	}
 	have := bundle(secret.Data)
 	if have.identity(i.Host, time.Now()) == nil {
-		fresh, err := issue(i.Host, time.Now())
-		if err != nil {
-			return err
-		}
-		return i.publish(ctx, secret, fresh)
+		have, err = issue(i.Host, time.Now())
 	}
-	// Bring the edges' Secret up to date before a renewal takes its next step.
-	if err := i.publish(ctx, secret, have); err != nil {
+	if err == nil && i.Agents {
+		have, err = have.withAgent(time.Now())
+	}
+	if err != nil {
+		return err
+	}
+	// Bring the other Secrets up to date before a renewal takes its next step. If that changes this one, the step waits.
+	changed := !have.equal(secret.Data)
+	if err := i.publish(ctx, secret, have); err != nil || changed {
 		return err
 	}
 	// The next write removes the annotation, so a request made during a renewal doesn't start another.
@@ -109,17 +117,24 @@ func (i *Issuer) sync(ctx context.Context) error {
 	return i.publish(ctx, secret, next)
 }
 
-// publish puts a bundle in the controllers' Secret, starts to use it, and gives the edges their part.
+// publish puts a bundle in the controllers' Secret, starts to use it, and gives the edges and agents their parts.
 func (i *Issuer) publish(ctx context.Context, controllers *corev1.Secret, b bundle) error {
 	if err := i.write(ctx, controllers, b); err != nil {
 		return err
 	}
 	i.identity.Store(b.identity(i.Host, time.Now()))
-	edges, err := i.get(ctx, i.Install+edgeSuffix)
+	if err := i.put(ctx, i.Install+edgeSuffix, b.edgeData()); err != nil || !i.Agents {
+		return err
+	}
+	return i.put(ctx, AgentSecretName(i.Install), b.agentData())
+}
+
+func (i *Issuer) put(ctx context.Context, name string, data bundle) error {
+	secret, err := i.get(ctx, name)
 	if err != nil {
 		return err
 	}
-	return i.write(ctx, edges, b.edgeData())
+	return i.write(ctx, secret, data)
 }
 
 // get returns a Secret, which is empty if it doesn't exist yet.

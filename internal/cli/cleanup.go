@@ -68,5 +68,10 @@ func cleanUp(ctx context.Context, install k8s.Install, pools []string, guard str
 			err = errors.Join(err, e)
 		}
 	}
+	// The cleanup of an install without agents has no rights to their Secret.
+	e := install.Core.Secrets(install.Namespace).Delete(ctx, certs.AgentSecretName(install.Name), metav1.DeleteOptions{})
+	if !apierrors.IsNotFound(e) && !apierrors.IsForbidden(e) {
+		err = errors.Join(err, e)
+	}
 	return err
 }

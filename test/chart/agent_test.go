@@ -1,6 +1,7 @@
 package chart
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -14,6 +15,7 @@ import (
 	k8slabels "k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"gameserver.relay/relay/internal/certs"
 	"gameserver.relay/relay/test/rig"
 )
 
@@ -65,7 +67,9 @@ func TestAgentsAppArmorProfile(t *testing.T) {
 func TestAgentIsReplacedBySurge(t *testing.T) {
 	t.Parallel()
 	agents := as[appsv1.DaemonSet](t, render(t, withAgent, `agent: {drainTimeout: 1h}`).find(t, "DaemonSet", "relay-agent")).Spec
-	assert.Equal(t, 1, agents.UpdateStrategy.RollingUpdate.MaxSurge.IntValue())
+	assert.Equal(t, "10%", agents.UpdateStrategy.RollingUpdate.MaxSurge.String())
+	own := as[appsv1.DaemonSet](t, render(t, withAgent, `agent: {maxSurge: 3}`).find(t, "DaemonSet", "relay-agent")).Spec
+	assert.EqualValues(t, 3, own.UpdateStrategy.RollingUpdate.MaxSurge.IntVal)
 	assert.Equal(t, 0, agents.UpdateStrategy.RollingUpdate.MaxUnavailable.IntValue())
 	pod := agents.Template.Spec
 	assert.Subset(t, pod.Containers[0].Args, []string{"--drain-timeout=1h", "--drain-delay=10s"})
@@ -109,6 +113,41 @@ func TestEdgesAndAgentsShareOneKey(t *testing.T) {
 			APIGroups: []string{""}, Resources: []string{"secrets"}, Verbs: []string{"get", "delete"}, ResourceNames: []string{"relay-sidecar-key"},
 		})
 	}
+}
+
+func TestAgentsHaveACertificateOfTheirOwn(t *testing.T) {
+	t.Parallel()
+	mounted := func(m manifest) string {
+		volumes := m.pod(t, "agent").Spec.Volumes
+		return volumes[len(volumes)-1].Secret.SecretName
+	}
+	m := render(t, withAgent)
+	assert.Equal(t, certs.AgentSecretName("relay"), mounted(m))
+	for role, verb := range map[string]string{"relay-controller": "update", "relay-cleanup": "delete"} {
+		assert.True(t, slices.ContainsFunc(as[rbacv1.Role](t, m.find(t, "Role", role)).Rules, func(r rbacv1.PolicyRule) bool {
+			return slices.Contains(r.Verbs, verb) && slices.Contains(r.ResourceNames, mounted(m))
+		}), role)
+	}
+
+	const certManager = `{nameOverride: other, xds: {tls: {mode: certManager}}}`
+	m = render(t, withAgent, certManager)
+	spec := m.find(t, "Certificate", "other-agent").Object["spec"].(object)
+	assert.Equal(t, certs.AgentName, spec["commonName"])
+	assert.Equal(t, "other-agent-cert", spec["secretName"])
+	assert.Equal(t, "other-agent-cert", as[appsv1.DaemonSet](t, m.find(t, "DaemonSet", "other-agent")).Spec.Template.Spec.Volumes[2].Secret.SecretName)
+	assert.Len(t, render(t, certManager).all("Certificate"), len(m.all("Certificate"))-1)
+}
+
+func TestWideOutboundNeedsTheClustersNetworks(t *testing.T) {
+	t.Parallel()
+	pool := func(outbound string) string { return "pools: {default: {options: {outbound: " + outbound + "}}}" }
+	for _, wide := range []string{`[0.0.0.0/0]`, `"192.0.2.1, 128.0.0.0/7"`, `[192.0.2.0/24, "2000::/15"]`} {
+		_, err := template(t, withAgent, pool(wide))
+		assert.ErrorContains(t, err, "in edge.clusterNetworks", wide)
+	}
+	render(t, withAgent, pool(`[198.0.0.0/8, "2001::/16", 192.0.2.1]`))
+	render(t, withAgent, pool(`["::/0"]`), `edge: {clusterNetworks: []}`)
+	render(t, withAgent, pool(`["::/0"]`), `edge: {clusterNetworks: ["2001:db8::/32"]}`)
 }
 
 func selects(t *testing.T, selector *metav1.LabelSelector, pod corev1.PodTemplateSpec) bool {
@@ -181,6 +220,8 @@ func TestValuesThatTheGamesSideCannotWorkWith(t *testing.T) {
 		`pools: {default: {options: {outbound: master.example.com}}}`: "outbound",
 		`pools: {default: {options: {tcp-path: bpf}}}`:                "tcp-path",
 		`edge: {clusterNetworks: [pods]}`:                             "clusterNetworks",
+		`agent: {maxSurge: 0}`:                                        "maxSurge",
+		`agent: {maxSurge: 0%}`:                                       "maxSurge",
 		`agent: {translate: on}`:                                      "translate",
 		`agent: {hostNetwork: true}`:                                  "hostNetwork",
 		`agent: {extraArgs: ["--admin=:1"]}`:                          "agent.extraArgs can't have --admin",

@@ -1,6 +1,7 @@
 package chart
 
 import (
+	"log/slog"
 	"os"
 	"os/exec"
 	"testing"
@@ -12,6 +13,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"gameserver.relay/relay/internal/controller/k8s"
+	"gameserver.relay/relay/internal/controller/sidecarkey"
+	"gameserver.relay/relay/internal/discovery"
 	"gameserver.relay/relay/test/kube"
 	"gameserver.relay/relay/test/rig"
 )
@@ -131,6 +135,24 @@ func TestUpgradesOfALiveInstall(t *testing.T) {
 
 		require.NoError(t, upgrade(t, "old", "", "--reuse-values", "--set=agent.enabled=true"))
 		rig.Must(server.AppsV1().DaemonSets("edge").Get(t.Context(), "old-agent", metav1.GetOptions{}))(t)
+	})
+
+	t.Run("turning the agents off leaves the edges alone", func(t *testing.T) {
+		edgesAfter := func(values string) corev1.PodTemplateSpec {
+			require.NoError(t, upgrade(t, "keyed", values))
+			return rig.Must(server.AppsV1().Deployments("edge").Get(t.Context(), "keyed-edge", metav1.GetOptions{}))(t).Spec.Template
+		}
+		before := edgesAfter(withAgent)
+		sidecarkey.Ensure(t.Context(), &k8s.Install{
+			Name: "keyed", Namespace: "edge", Options: discovery.Options{Core: server.CoreV1(), Log: slog.New(slog.DiscardHandler)},
+		})
+		assert.Equal(t, before, edgesAfter(""))
+		hooks := rig.Must(exec.Command(helmProgram(t), "get", "hooks", "keyed", "--namespace=edge", "--kubeconfig="+server.Kubeconfig).Output())(t)
+		assert.Contains(t, string(hooks), "keyed-sidecar-key", "an uninstall still removes it")
+
+		require.NoError(t, server.CoreV1().Secrets("edge").Delete(t.Context(), "keyed-sidecar-key", metav1.DeleteOptions{}))
+		assert.Equal(t, before, edgesAfter(`edge: {sidecarKeySecret: keyed-sidecar-key}`), "the way for a tool that has no lookup")
+		assert.NotEqual(t, before, edgesAfter(""))
 	})
 
 	t.Run("the notes say when Pod Security keeps the agents out", func(t *testing.T) {

@@ -42,7 +42,7 @@ var scenarios = []scenario{
 		"RelayDroppingPackets", "pod=edge protocol=udp", "edge loses 20% of the datagrams that it should forward"},
 	{name: "a little loss", changes: history{udpDrops + "send_buffer_full": "0+50x30"}},
 	{name: "one burst of loss", changes: history{udpDrops + "receive_queue_overflow": "0x10 90000x19"}},
-	{name: "strangers and closed routes", changes: history{
+	{name: "unknown senders and closed routes", changes: history{
 		udpDrops + "unknown_source": "0+90000x30", udpDrops + "route_closed": "0+90000x30", udpDrops + "denied": "0+90000x30",
 		udpDrops + "unknown_token": "0+90000x30", tcpDrops + "unknown_name": "0+90000x30", tcpDrops + "bad_header": "0+90000x30",
 	}},

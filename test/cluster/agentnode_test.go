@@ -122,17 +122,43 @@ func (n *shellNode) settings() string {
 	return string(out)
 }
 
+func TestBrokenAgentNeverBecomesReady(t *testing.T) {
+	w := newWorld(t)
+	n := w.shellNode("arena")
+	w.control(w.fixedPool(10), "--agents")
+	w.edgeWithKey()
+	g := w.create("arena", withAgent, inState("Scheduled"))
+	g.ip = n.podIP
+	g.schedule().runOn("one")
+	n.startContainer()
+	agent := fmt.Sprintf("%s agent --xds %s --node one --drain-delay 0s --sidecar-key-file", rig.Command(t.Context()).Path, w.xds())
+	waitLog := func(text string) {
+		rig.Eventually(t, text, func() bool { return strings.Contains(rig.ReadFile(t, n.dir+"/log"), text) })
+	}
+	n.run("%s --bounding-set -net_raw %s %s --admin 127.0.0.1:0", rig.Need(t, "setpriv"), agent, w.keyFile())
+	waitLog("the agent lacks NET_RAW:")
+	n.run("%s --pid --fork %s %s --admin 127.0.0.1:0", rig.Need(t, "unshare"), agent, w.keyFile())
+	waitLog("it needs hostPID")
+
+	n.run("%s %s --admin 127.0.0.1:0 & old=$!", agent, w.keyFile())
+	g.endpoint()
+	n.run("%s %s --admin %s &", agent, rig.TempFile(t, strings.Repeat("5a", 32)), n.admin())
+	n.waitAgent("/readyz", http.StatusServiceUnavailable, "has another key")
+	n.run("kill $old")
+	n.waitAgent("/readyz", http.StatusOK, "")
+}
+
 func TestRealAgentFollowsTheController(t *testing.T) {
 	w := newWorld(t)
 	n := w.shellNode("arena")
 	untouched := n.settings()
 	control := func() controller { return w.control(w.fixedPool(10), "--agents", "--xds-issue-for", "127.0.0.1") }
 	c := control()
-	tlsDir := w.mountEdgeSecret(t.TempDir())
-	w.edge("--sidecar-key-file", w.keyFile(), "--xds-tls-dir", tlsDir)
+	tlsDir := w.mount("relay-agent-tls", t.TempDir())
+	w.edge("--sidecar-key-file", w.keyFile(), "--xds-tls-dir", w.mountEdgeSecret(t.TempDir()))
 	c.Stop()
 	n.startAgent(tlsDir, "1h")
-	n.waitAgent("/readyz", http.StatusServiceUnavailable, "")
+	n.waitAgent("/readyz", http.StatusServiceUnavailable, "first list of Pods")
 	c = control()
 	n.waitAgent("/readyz", http.StatusOK, "")
 

@@ -39,7 +39,7 @@ func TestStatusFindsTheNodesOfAServer(t *testing.T) {
 	assert.Equal(t, map[string]string{w.namespace + "/arena": "one"}, rig.Must(components.NodesOf(t.Context(), w.namespace+"/arena", nil))(t))
 
 	member := w.selfTestPod(w.namespace, "member").runOn("two")
-	w.selfTestPod(w.namespace, "stranger").setPod("Running", "198.19.0.9")
+	w.selfTestPod(w.namespace, "unrelated").setPod("Running", "198.19.0.9")
 	backends := []netip.AddrPort{rig.Addr(member.ip + ":7777")}
 	assert.Equal(t, map[string]string{w.namespace + "/member": "two"}, rig.Must(components.NodesOf(t.Context(), w.namespace+"/shared:lobby", backends))(t))
 }

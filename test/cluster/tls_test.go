@@ -58,6 +58,30 @@ func TestIssuedCertificates(t *testing.T) {
 	player.play()
 }
 
+func TestAgentsAndEdgesHaveCertificatesOfTheirOwn(t *testing.T) {
+	w := newWorld(t)
+	secrets := w.CoreV1().Secrets(w.namespace)
+	requireNoAgentSecret := func() {
+		_, err := secrets.Get(t.Context(), "relay-agent-tls", metav1.GetOptions{})
+		require.ErrorContains(t, err, "not found")
+	}
+	w.control(w.fixedPool(10), "--xds-issue-for", "127.0.0.1").Stop()
+	requireNoAgentSecret()
+	edgeDir := w.mountEdgeSecret(t.TempDir())
+
+	c := w.control(w.fixedPool(10), "--agents", "--xds-issue-for", "127.0.0.1")
+	agentDir := w.mount("relay-agent-tls", t.TempDir())
+	w.edge("--xds-tls-dir", agentDir).WaitLog("is only for agents")
+	w.agentOn("one", w.xds(), "--xds-tls-dir", edgeDir).WaitLog("an agent needs a certificate")
+	w.edge("--xds-tls-dir", edgeDir).WaitReady()
+	w.agentOn("one", w.xds(), "--xds-tls-dir", agentDir).WaitReady()
+
+	c.Stop()
+	out, err := rig.Command(t.Context(), "cleanup", "--kubeconfig", w.Kubeconfig, "--namespace", w.namespace).CombinedOutput()
+	require.NoError(t, err, "%s", out)
+	requireNoAgentSecret()
+}
+
 func TestControllerReloadsItsCertificates(t *testing.T) {
 	w := newWorld(t)
 	w.control(w.fixedPool(10), "--xds-issue-for", "127.0.0.1").Stop()

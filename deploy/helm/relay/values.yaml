@@ -194,8 +194,9 @@ edge:
   # agent.enabled and no name here, the controller creates the Secret NAME-sidecar-key.
   sidecarKeySecret: ""
   # Any networks of your Pods, Services and nodes that aren't private ones. A game's outbound traffic
-  # can't go to them, unless its pool lists them by themselves.
-  clusterNetworks: []
+  # can't go to them, unless its pool lists them by themselves. A pool whose outbound has a network wider
+  # than /8, or /16 in IPv6, needs this to be set. [] says that all of them are private.
+  clusterNetworks: null
   # The UDP port on which edges answer QCMP pings, or 0 for none. It is added to the pools' Services.
   # Quilkin uses 7600.
   pingPort: 0
@@ -273,6 +274,8 @@ agent:
   # sessions have ended: for at least drainDelay, and at most drainTimeout.
   drainTimeout: 30m
   drainDelay: 10s
+  # The number or percentage of nodes on which an upgrade replaces the agent at once.
+  maxSurge: 10%
   # An upgrade starts the new agent beside the old one, so each node needs room for both.
   resources:
     requests: {cpu: 100m, memory: 64Mi}
@@ -283,12 +286,14 @@ agent:
   tolerations:
     - operator: Exists
   affinity: {}
+  # Use a class with preemptionPolicy: Never. With any other, a new agent can evict a game that has players.
   priorityClassName: ""
   podLabels: {}
   podAnnotations: {}
   podSecurityContext:
     seccompProfile: {type: RuntimeDefault}
-  # The chart also turns AppArmor off for the agent, unless you name a profile here.
+  # The chart also turns AppArmor off for the agent, unless you name a profile here. Where SELinux is
+  # enforcing, add seLinuxOptions: {type: spc_t}, or your system's type for privileged containers.
   securityContext:
     runAsUser: 0
     runAsNonRoot: false

@@ -36,7 +36,7 @@ func Run(ctx context.Context, p *app.Process) error {
 	var issuer *certs.Issuer
 	switch {
 	case p.XDSIssueFor != "":
-		issuer = &certs.Issuer{Secrets: options.Core.Secrets(options.Namespace), Install: options.Name, Host: p.XDSIssueFor, Log: p.Log}
+		issuer = &certs.Issuer{Secrets: options.Core.Secrets(options.Namespace), Install: options.Name, Host: p.XDSIssueFor, Agents: p.Agents, Log: p.Log}
 		serverOptions.TLS = issuer.Source().Server()
 	case p.XDSTLSDir != "":
 		identity, err := p.XDSCertificates()

@@ -51,7 +51,7 @@ many load balancers can't mix protocols.
 {{- $networks | default "off" }}
 {{- end }}
 
-{{- /* Renders `true` if the given pool lets its servers send to strangers, and nothing otherwise. */}}
+{{- /* Renders `true` if the given pool lets its servers send to hosts that have no session, and nothing otherwise. */}}
 {{- define "relay.hasOutbound" -}}
 {{- if ne (include "relay.outbound" .) "off" }}true{{ end }}
 {{- end }}

@@ -56,4 +56,18 @@ spec:
   usages: [digital signature, client auth]
   privateKey: {algorithm: ECDSA, rotationPolicy: Always}
   issuerRef: {{ toJson $issuer }}
+{{- if include "relay.agent.enabled" . }}
+---
+# The controller knows an agent by this common name, whatever the release's name, and gives it no routes.
+apiVersion: cert-manager.io/v1
+kind: Certificate
+metadata:
+  {{- include "relay.metadata" (list . "agent") | nindent 2 }}
+spec:
+  secretName: {{ include "relay.tlsSecret" (list . "agent") }}
+  commonName: relay-agent
+  usages: [digital signature, client auth]
+  privateKey: {algorithm: ECDSA, rotationPolicy: Always}
+  issuerRef: {{ toJson $issuer }}
+{{- end }}
 {{- end }}

@@ -14,7 +14,8 @@
 - {apiGroups: [gameserver.relay], resources: [relayroutes], verbs: [list, deletecollection]}
 - {apiGroups: [""], resources: [services], verbs: [list, delete]}
 - {apiGroups: [""], resources: [secrets], verbs: [delete], resourceNames: [{{ $name }}-controller-tls, {{ $name }}-edge-tls, {{ $name }}-token-key, {{ $name }}-peer-key]}
-{{- if include "relay.agent.enabled" . }}
+{{- if or (include "relay.agent.enabled" .) (include "relay.keepsSidecarKey" .) }}
+- {apiGroups: [""], resources: [secrets], verbs: [delete], resourceNames: [{{ $name }}-agent-tls]}
 {{- /* The Job reads this Secret's labels, so that it keeps one that the operator made. */}}
 - {apiGroups: [""], resources: [secrets], verbs: [get, delete], resourceNames: [{{ $name }}-sidecar-key]}
 {{- end }}

@@ -28,8 +28,15 @@ in the kernel can't work.
       {{- fail (printf "%s.options.outbound is for UDP, which the pool doesn't carry" $path) }}
     {{- else if .tokenSize }}
       {{- fail (printf "%s.options.outbound can't be used with %s.tokenSize, since a server needs a port of its own to send from" $path $path) }}
-    {{- else if not (include "relay.sidecarKeySecret" $) }}
+    {{- else if not (or (include "relay.agent.enabled" $) $.Values.edge.sidecarKeySecret) }}
       {{- fail (printf "%s.options.outbound needs agent.enabled, or edge.sidecarKeySecret for servers that have a sidecar" $path) }}
+    {{- end }}
+    {{- /* An edge can tell by itself only that the private networks may be the cluster's. */}}
+    {{- range regexFindAll "[0-9a-fA-F.:]+/[0-9]+" (include "relay.outbound" .) -1 }}
+      {{- $wide := lt (splitList "/" . | last | atoi) (contains ":" . | ternary 16 8) }}
+      {{- if and $wide (not (kindIs "slice" $.Values.edge.clusterNetworks)) }}
+        {{- fail (printf "%s.options.outbound has %s, which may include the cluster's own addresses: list the networks of your Pods, Services and nodes that aren't private in edge.clusterNetworks, or if all are private, pass --set-json 'edge.clusterNetworks=[]'" $path .) }}
+      {{- end }}
     {{- end }}
   {{- end }}
 {{- end }}

@@ -10,6 +10,7 @@ maxServerSessions: 2000
 translate: auto
 drainTimeout: 30m
 drainDelay: 10s
+maxSurge: 10%
 resources:
   requests: {cpu: 100m, memory: 64Mi}
 nodeSelector:
@@ -40,11 +41,21 @@ template would differ with each `helm template`.
 {{- if and (include "relay.agent.enabled" .) (not .Values.edge.sidecarKeySecret) }}true{{ end }}
 {{- end }}
 
+{{- /*
+Renders `true` if the controller has created that key before. The edges keep it when the agents are turned off,
+because an edge without it would drop the sessions that still go through a draining agent.
+*/}}
+{{- define "relay.keepsSidecarKey" -}}
+{{- $name := include "relay.name" . }}
+{{- $secret := lookup "v1" "Secret" .Release.Namespace (printf "%s-sidecar-key" $name) }}
+{{- if eq (dig "metadata" "labels" "gameserver.relay/install" "" $secret) $name }}true{{ end }}
+{{- end }}
+
 {{- /* The name of the Secret that has that key, or nothing if the edges need none. */}}
 {{- define "relay.sidecarKeySecret" -}}
-{{- if include "relay.createsSidecarKey" . }}
+{{- if .Values.edge.sidecarKeySecret }}
+  {{- .Values.edge.sidecarKeySecret }}
+{{- else if or (include "relay.agent.enabled" .) (include "relay.keepsSidecarKey" .) }}
   {{- include "relay.name" . }}-sidecar-key
-{{- else }}
-  {{- .Values.edge.sidecarKeySecret | default "" }}
 {{- end }}
 {{- end }}

@@ -22,7 +22,7 @@ spec:
   # The new agent must be standing by when the old one is told to stop, so that it can take the Pods over.
   updateStrategy:
     type: RollingUpdate
-    rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
+    rollingUpdate: {maxSurge: {{ toJson $values.maxSurge }}, maxUnavailable: 0}
   selector:
     matchLabels:
       {{- include "relay.selector" $pod | nindent 6 }}
@@ -85,9 +85,8 @@ spec:
           secret:
             secretName: {{ include "relay.sidecarKeySecret" . | quote }}
         {{- if $tls }}
-        # The controller knows an agent by the same certificate as an edge.
         - name: tls
           secret:
-            secretName: {{ include "relay.tlsSecret" (list . "edge") }}
+            secretName: {{ include "relay.tlsSecret" (list . "agent") }}
         {{- end }}
 {{- end }}

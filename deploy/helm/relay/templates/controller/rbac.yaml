@@ -55,7 +55,8 @@ A new leader reads Events to learn which server owns a token that two servers cl
 - apiGroups: [""]
   resources: [secrets]
   verbs: [get, update]
-  resourceNames: [{{ include "relay.tlsSecret" (list . "controller") }}, {{ include "relay.tlsSecret" (list . "edge") }}]
+  resourceNames: [{{ include "relay.tlsSecret" (list . "controller") }}, {{ include "relay.tlsSecret" (list . "edge") }}
+    {{- if include "relay.agent.enabled" . }}, {{ include "relay.tlsSecret" (list . "agent") }}{{ end }}]
 {{- end }}
 {{- end }}
 
