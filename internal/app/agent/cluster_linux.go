@@ -124,11 +124,19 @@ func (c *cluster) updateReadiness() {
 }
 
 func (c *cluster) report() {
-	pods := map[string]error{}
-	for _, pod := range c.agent.Pods() {
+	pods, capturing := reportOf(c.agent.Pods())
+	c.client.Report(pods, capturing...)
+}
+
+func reportOf(statuses []agent.Status) (pods map[string]error, capturing []string) {
+	pods = map[string]error{}
+	for _, pod := range statuses {
+		if pod.Capturing {
+			capturing = append(capturing, pod.ID)
+		}
 		if pods[pod.ID] = nil; pod.State != agent.Serving && pod.State != agent.Standby {
 			pods[pod.ID] = cmp.Or(pod.Err, fmt.Errorf("its state is %s", pod.State))
 		}
 	}
-	c.client.Report(pods)
+	return pods, capturing
 }
