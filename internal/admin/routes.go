@@ -1,7 +1,6 @@
 package admin
 
 import (
-	"context"
 	"net/http"
 	"net/netip"
 
@@ -57,31 +56,6 @@ func textOf(err error) string {
 		return ""
 	}
 	return err.Error()
-}
-
-func sessionsHandler(f *forward.Forwarder) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		server := r.FormValue("server")
-		if server == "" {
-			http.Error(w, "name a server as /routes does: /sessions?server=NAME", http.StatusBadRequest)
-			return
-		}
-		ctx, cancel := context.WithTimeout(r.Context(), workerTimeout)
-		defer cancel()
-		sessions, err := f.SessionsOf(ctx, server)
-		if err != nil {
-			unavailable(w, err)
-			return
-		}
-		body := api.Sessions{Sessions: make([]api.Session, len(sessions))}
-		for i, s := range sessions {
-			body.Sessions[i] = api.Session{
-				Protocol: s.Protocol.String(), Port: s.Port, Player: s.Address, Source: s.Source, PseudoIPv4: s.PseudoIPv4, Backend: s.Backend,
-				Path: pathOf(s.Protocol, s.Offloaded), Direct: s.Direct, Via: s.Via, Answered: s.Answered, IdleSeconds: s.Idle.Seconds(),
-			}
-		}
-		writeJSON(w, body)
-	}
 }
 
 func pathOf(p route.Protocol, offloaded bool) string {

@@ -15,6 +15,7 @@ import (
 	"gameserver.relay/relay/internal/forward/admit"
 	"gameserver.relay/relay/internal/forward/header"
 	"gameserver.relay/relay/internal/forward/loop"
+	"gameserver.relay/relay/internal/forward/meter"
 	"gameserver.relay/relay/internal/forward/offload"
 	"gameserver.relay/relay/internal/forward/snat"
 	"gameserver.relay/relay/internal/forward/tcp"
@@ -50,6 +51,9 @@ type Options struct {
 	// Journal may be nil. Resume is what it was told by an earlier process.
 	Journal route.Journal
 	Resume  []route.Session
+
+	// SessionLog may be nil.
+	SessionLog meter.SessionLog
 
 	// TakeOver says that the sockets and sessions are to come from a running process. See takeover.go.
 	TakeOver bool

@@ -31,7 +31,7 @@ func (f *Forwarder) startKernelWorker() error {
 	o := &f.options
 	f.kernel = &kernelWorker{worker{loop: l, admission: f.admission.NewWorker(l.Post)}, kerneltcp.NewWorker(l, kerneltcp.Options{
 		Connections: min(o.OffloadSessions, o.MaxSessions), ConnectTimeout: o.ConnectTimeout, Keepalive: o.Keepalive,
-		ProxiedFrom: o.ProxiedFrom, DSCP: o.DSCP, Control: f.controlOptions(), Log: o.Log,
+		ProxiedFrom: o.ProxiedFrom, DSCP: o.DSCP, Control: f.controlOptions(), SessionLog: o.SessionLog, Log: o.Log,
 	})}
 	f.loops = append(f.loops, l)
 	f.running.Go(l.Run)

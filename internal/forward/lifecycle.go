@@ -36,7 +36,7 @@ func New(o Options) (*Forwarder, error) {
 		headers: headers,
 		tcpOptions: tcp.Options{
 			Workers: o.Workers, ConnectTimeout: o.ConnectTimeout, Keepalive: o.Keepalive,
-			ProxiedFrom: o.ProxiedFrom, Headers: headers, DSCP: o.DSCP,
+			ProxiedFrom: o.ProxiedFrom, Headers: headers, DSCP: o.DSCP, SessionLog: o.SessionLog,
 		},
 		admission: admit.NewProcessState(admit.Limits{
 			MaxSessions: int64(o.MaxSessions), MaxSourceSessions: o.MaxSourceSessions, SourcePrefix: o.SourcePrefix,
@@ -59,7 +59,7 @@ func New(o Options) (*Forwarder, error) {
 	}
 	udpOptions := udp.Options{
 		Ports: sourcePorts, IdleTimeout: o.IdleTimeout, UnansweredTimeout: o.UnansweredTimeout,
-		Headers: headers, DSCP: o.DSCP, Journal: o.Journal,
+		Headers: headers, DSCP: o.DSCP, Journal: o.Journal, SessionLog: o.SessionLog,
 	}
 	for range o.Workers {
 		if err := f.startWorker(udpOptions); err != nil {

@@ -14,14 +14,29 @@ import (
 // SessionStatus is a session, and the route that it is on.
 type SessionStatus struct {
 	route.Key
+	Name string // the route's
 	meter.Session
 }
 
-// SessionsOf lists the sessions on the routes of that name, in order of port and
-// address. One that opens or ends meanwhile may be left out.
-func (f *Forwarder) SessionsOf(ctx context.Context, name string) ([]SessionStatus, error) {
+// SessionFilter picks sessions. A field that is zero picks all.
+type SessionFilter struct {
+	Server string         // a route's name
+	Player netip.AddrPort // with port 0, any port
+}
+
+func (filter *SessionFilter) picks(s *meter.Session) bool {
+	want := filter.Player
+	return !want.IsValid() || s.Address.Addr().WithZone("") == want.Addr() && (want.Port() == 0 || s.Address.Port() == want.Port())
+}
+
+// FindSessions lists sessions in order of port and address. One that opens or ends meanwhile may be left out.
+func (f *Forwarder) FindSessions(ctx context.Context, filter SessionFilter) ([]SessionStatus, error) {
 	f.mu.Lock()
-	shards := f.activeShards(func(r *route.Route) bool { return r.Name == name })
+	shards := f.activeShards(func(r *route.Route) bool { return filter.Server == "" || r.Name == filter.Server })
+	names := map[route.Key]string{}
+	for _, key := range shards {
+		names[key] = f.routes[key].route.Name
+	}
 	f.mu.Unlock()
 
 	var sessions []SessionStatus
@@ -32,13 +47,16 @@ func (f *Forwarder) SessionsOf(ctx context.Context, name string) ([]SessionStatu
 			return nil, err
 		}
 		for _, d := range found {
+			if !filter.picks(&d) {
+				continue
+			}
 			if !d.Source.IsValid() && d.Source.Port() != 0 {
 				if !sources[d.Backend].IsValid() {
 					sources[d.Backend] = sock.SourceFor(d.Backend)
 				}
 				d.Source = netip.AddrPortFrom(sources[d.Backend], d.Source.Port())
 			}
-			sessions = append(sessions, SessionStatus{key, d})
+			sessions = append(sessions, SessionStatus{key, names[key], d})
 		}
 	}
 	slices.SortFunc(sessions, func(a, b SessionStatus) int { return cmp.Or(a.Key.Compare(b.Key), a.Address.Compare(b.Address)) })

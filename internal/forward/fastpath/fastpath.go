@@ -45,10 +45,13 @@ type Flow interface {
 	// before the session began. Consult it before treating a session as idle.
 	LastSeen(d meter.Direction) time.Time
 
+	// AddTo adds what the fast path has forwarded. Where it has seen a direction's packets, its Arrivals replace the worker's.
+	AddTo(*meter.Usage)
+
 	// Close gives the session back to the worker at once, and for good. Call it before
 	// the session ends, changes an address, or needs its packets read. The Flow must
-	// not be used afterwards, but it may be closed between Queued and BatchSent.
-	Close()
+	// not be used afterwards, but it may be closed between Queued and BatchSent. It ends with an AddTo.
+	Close(*meter.Usage)
 }
 
 // Session is the address translation that a worker's sockets perform.

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"gameserver.relay/relay/internal/forward/control"
+	"gameserver.relay/relay/internal/forward/meter"
 	"gameserver.relay/relay/internal/forward/nat"
 	"gameserver.relay/relay/internal/route"
 	"gameserver.relay/relay/internal/wire/encap"
@@ -40,7 +41,7 @@ func (c *conn) askAgent(e *nat.Event) {
 			return
 		}
 		// The host resets a connection that it doesn't know, so it gets only those that nobody can resume.
-		if c.remove(); e.Opens() || answer != nil && answer.Result != encap.Refused {
+		if c.remove(meter.EndFailed); e.Opens() || answer != nil && answer.Result != encap.Refused {
 			c.listener.splice(e, errNoAgent)
 		}
 	})

@@ -42,7 +42,8 @@ type conn struct {
 	state           state
 	entry           admit.Entry // until it is established
 	opened, endedAt time.Duration
-	player, server  nat.State // of what each has sent, as last read
+	player, server  nat.State                // of what each has sent, as last read
+	bytes           [meter.Directions]uint64 // that have been counted
 	timer           loop.Timer
 	nextSYN         *nat.Event // of another connection from the same port, while this one is established
 	nextSYNAt       time.Duration
@@ -65,7 +66,7 @@ func (c *conn) begin(e *nat.Event) {
 		c.server.Flags, c.server.Ack = packet.SYN, e.Seq
 	}
 	if err := c.install(); err != nil {
-		c.remove()
+		c.remove(meter.EndReplaced)
 		c.listener.splice(e, err)
 		return
 	}
@@ -106,7 +107,7 @@ func (c *conn) receive(e *nat.Event) {
 }
 
 func (c *conn) replaceBy(syn *nat.Event) {
-	c.abortQuietly()
+	c.abortQuietly(meter.EndReplaced)
 	c.listener.worker.newFlow(syn)
 }
 
@@ -118,9 +119,16 @@ func (c *conn) read() {
 	table, gate := c.listener.worker.program, c.listener.gate
 	player, _ := table.Get(c.fromPlayer)
 	server, _ := table.Get(c.toServer.Reverse())
-	gate.Forwarded(meter.ToServer, 0, player.Bytes-min(c.player.Bytes, player.Bytes))
-	gate.Forwarded(meter.ToPlayer, 0, server.Bytes-min(c.server.Bytes, server.Bytes))
 	c.player, c.server = player.State, server.State
+	total := [meter.Directions]int64{meter.ToServer: server.Acknowledged, meter.ToPlayer: server.Sent}
+	if player.State.Flags&packet.FIN != 0 && server.Ack == player.Next {
+		total[meter.ToServer]--
+	}
+	for d := range meter.Directions {
+		bytes := max(uint64(max(total[d], 0)), c.bytes[d])
+		gate.Forwarded(d, 0, bytes-c.bytes[d])
+		c.bytes[d] = bytes
+	}
 }
 
 // Expire looks at the connection, when its timer is due or the program has seen it change.
@@ -153,20 +161,20 @@ func (c *conn) checkOpening(now time.Duration) (time.Duration, bool) {
 	case c.player.HandshakeDone:
 		if refusal := gate.Establish(c.entry, c.fromPlayer.Source.Addr()); refusal != meter.None {
 			gate.Dropped(refusal, 1)
-			c.abort()
+			c.abort(refusal.End())
 			return 0, false
 		}
 		c.setEstablished()
 	case !answered && c.server.Flags&packet.RST != 0:
 		c.backendFailed(meter.ConnectRefused, now)
-		c.remove()
+		c.remove(meter.EndFailed)
 		return 0, false
 	case !answered && now >= deadline:
 		c.backendFailed(meter.ConnectTimeout, now)
-		c.abort()
+		c.abort(meter.EndFailed)
 		return 0, false
 	case answered && now >= c.opened+handshakeTimeout:
-		c.abortQuietly()
+		c.abortQuietly(meter.EndTimeout)
 		return 0, false
 	case !answered:
 		return min(now+time.Second, deadline), true
@@ -191,7 +199,7 @@ func (c *conn) backendFailed(reason meter.Reason, now time.Duration) {
 // the server knows if its sequence number was right. If it was, the server answers a probe with a reset of its own.
 func (c *conn) checkEstablished(now time.Duration) (time.Duration, bool) {
 	if c.server.Flags&packet.RST != 0 || c.player.Flags&c.server.Flags&packet.FIN != 0 {
-		c.release()
+		c.release(c.ending())
 		if c.endedAt = now; c.nextSYN != nil && now < c.nextSYNAt+time.Second { // by then the player has sent it again
 			c.replaceBy(c.nextSYN)
 			return 0, false
@@ -215,7 +223,7 @@ func (c *conn) checkEnded(now time.Duration) (time.Duration, bool) {
 	}
 	deadline := min(max(c.player.LastSeen, c.server.LastSeen)+wait, c.endedAt+maxLinger)
 	if now >= deadline {
-		c.remove()
+		c.remove(meter.EndClosed)
 	}
 	return deadline, now < deadline
 }
@@ -226,14 +234,26 @@ func (c *conn) Evict(reason meter.Reason) {
 		c.listener.worker.Counters.Evicted[reason]++
 	}
 	if reason == meter.Denied {
-		c.abort()
+		c.abort(reason.End())
 	} else {
-		c.abortQuietly()
+		c.abortQuietly(reason.End())
 	}
 }
 
-// release tells the gate that the connection is over.
-func (c *conn) release() {
+// ending is for a connection that its two ends have ended. A server that is reset by the player says so with a reset of its own.
+func (c *conn) ending() meter.End {
+	switch {
+	case c.player.Flags&packet.RST != 0:
+		return meter.EndPlayerReset
+	case c.server.Flags&packet.RST != 0:
+		return meter.EndServerReset
+	}
+	return meter.EndClosed
+}
+
+// release tells the gate and the session log that the connection is over, unless they know.
+func (c *conn) release(why meter.End) {
+	c.record(why)
 	switch gate := c.listener.gate; c.state {
 	case established:
 		gate.CloseEstablished(c.fromPlayer.Source.Addr())
@@ -247,9 +267,9 @@ func (c *conn) release() {
 	}
 }
 
-func (c *conn) remove() {
+func (c *conn) remove(why meter.End) {
 	l, w := c.listener, c.listener.worker
-	c.release()
+	c.release(why)
 	w.loop.Cancel(&c.timer)
 	for _, match := range []nat.Tuple{c.fromPlayer, c.toServer.Reverse()} {
 		w.program.Delete(match)

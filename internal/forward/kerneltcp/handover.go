@@ -60,7 +60,7 @@ func (l *Listener) Restore(old *snapshot.KernelConn) bool {
 		c.agent = &agent{tenant: r.Tenant}
 	}
 	if c.install() != nil || old.Established && l.gate.Reestablish(c.entry, old.Player.Addr()) != meter.None {
-		c.remove()
+		c.remove(meter.EndLimit)
 		return false
 	}
 	if old.Established {

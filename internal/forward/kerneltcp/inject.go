@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"gameserver.relay/relay/internal/forward/meter"
 	"gameserver.relay/relay/internal/forward/nat"
 	"gameserver.relay/relay/internal/wire/packet"
 )
@@ -36,7 +37,7 @@ func (c *conn) keepAlive(now time.Duration) (next time.Duration, alive bool) {
 		if server < 2*idle {
 			c.resetServer()
 		}
-		c.remove()
+		c.remove(meter.EndTimeout)
 		return 0, false
 	}
 	if player >= idle {
@@ -57,20 +58,20 @@ func (c *conn) probe(t nat.Tuple, to, from *nat.State) {
 }
 
 // abort resets both sides, and removes the connection.
-func (c *conn) abort() {
+func (c *conn) abort(why meter.End) {
 	if c.read(); c.state == opening || c.state == established {
 		c.resetPlayer()
 		c.resetServer()
 	}
-	c.remove()
+	c.remove(why)
 }
 
 // abortQuietly is abort for a player whose address may be forged, and who is therefore sent nothing.
-func (c *conn) abortQuietly() {
+func (c *conn) abortQuietly(why meter.End) {
 	if c.read(); c.state == opening {
 		c.resetServer()
 	}
-	c.remove()
+	c.remove(why)
 }
 
 func (c *conn) resetPlayer() { c.reset(c.fromPlayer.Reverse(), &c.player, &c.server) }

@@ -2,7 +2,6 @@ package kerneltcp
 
 import (
 	"errors"
-	"iter"
 	"math/rand/v2"
 	"net/netip"
 	"slices"
@@ -66,14 +65,16 @@ func (l *Listener) LastSpliced() error {
 // Update replaces the route, and resets the connections that it no longer allows.
 func (l *Listener) Update(r route.Route) {
 	w, continues := l.worker, r.KeepsSessionsOf(l.gate.Route)
+	for c := range l.conns {
+		if !continues || r.Exhaustive && !r.HasBackend(c.backend) {
+			c.abort(meter.EndRouteChange) // while it is still the last owner's
+		}
+	}
 	l.gate.Route, l.admitting = r, Wanted(&r)
 	l.setAgents(agentsOf(&r))
 	w.updatePort(r.Port)
 	for c := range l.conns {
-		switch {
-		case !continues || r.Exhaustive && !r.HasBackend(c.backend):
-			c.abort()
-		case !r.Admits(c.fromPlayer.Source):
+		if !r.Admits(c.fromPlayer.Source) {
 			c.Evict(meter.Denied)
 		}
 	}
@@ -90,25 +91,10 @@ func (l *Listener) Close() {
 	}
 	for c := range l.conns {
 		if !w.stopping || c.agent == nil || c.state != established {
-			c.abort()
-		}
-	}
-}
-
-// Sessions describes the connections for an operator. The listener may change between steps.
-func (l *Listener) Sessions() iter.Seq[meter.Session] {
-	return func(yield func(meter.Session) bool) {
-		for c := range l.conns {
-			s := meter.Session{
-				Address: c.fromPlayer.Source, Source: c.toServer.Source, Backend: c.backend,
-				Answered: c.state == established, Offloaded: true, Direct: c.agent != nil,
-			}
-			if s.Direct {
-				s.Source = s.Address
-			}
-			if c.state != ended && !yield(s) {
-				return
-			}
+			c.abort(meter.EndRouteChange)
+		} else {
+			c.read()
+			c.record(meter.EndShutdown)
 		}
 	}
 }

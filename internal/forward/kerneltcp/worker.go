@@ -54,6 +54,7 @@ type Options struct {
 	ProxiedFrom    route.Networks // whose connections start with a PROXY header, and so are spliced
 	DSCP           route.DSCP
 	Control        control.Options
+	SessionLog     meter.SessionLog // may be nil
 	Log            *slog.Logger
 }
 

@@ -24,6 +24,9 @@ const (
 
 var epoch = time.Now()
 
+// Time is the wall-clock time of a moment on the loops' clock.
+func Time(at time.Duration) time.Time { return epoch.Add(at) }
+
 // Handler is called when its descriptor is ready, with epoll's event bits.
 type Handler interface {
 	Ready(events uint32)

@@ -16,4 +16,28 @@ type Session struct {
 	Offloaded  bool
 	Direct     bool          // it has no header, since the kernel of the game's Pod translates its addresses
 	Idle       time.Duration // since the player last sent; only for UDP
+
+	// These count from when this process opened the session, or took it over.
+	Opened         time.Time
+	Packets, Bytes [Directions]uint64
+	Drops          map[Reason]uint64
+
+	Timing               [Directions]Timing // only for UDP
+	PlayerLeg, ServerLeg Leg                // only for TCP
+}
+
+// Timing is how evenly the datagrams of one direction have been arriving.
+type Timing struct {
+	Jitter     time.Duration // how much a gap differs from the one before, smoothed over about 16
+	LongestGap time.Duration // in the last 17 to 34 seconds of traffic
+}
+
+// Leg is what TCP shows of the path between the edge and one end of a connection.
+type Leg struct {
+	RTT time.Duration // smoothed; 0 if it hasn't been measured
+
+	// Retransmissions are of those Segments, which have data.
+	Segments, Retransmissions uint64
+	// OutOfOrder counts segments from that end which came after a gap, so that end has had to retransmit.
+	OutOfOrder uint64
 }

@@ -34,6 +34,8 @@ const (
 
 // Batch holds datagrams from when they are read until they are sent.
 type Batch struct {
+	SessionDrops meter.SessionDrops
+
 	counters        *meter.Counters
 	keepTOS, setTOS uint8
 
@@ -110,8 +112,8 @@ func (b *Batch) receive(s *Socket, flags uintptr) ([]Datagram, unix.Errno) {
 
 // Queue has d sent on s by the next Flush, after those queued on s before it.
 // A source of zero leaves that address to the routing table.
-func (b *Batch) Queue(s *Socket, d *Datagram, to *Endpoint, source *IP, routeCounters *meter.RouteCounters) {
-	d.next, d.routeCounters = nil, routeCounters
+func (b *Batch) Queue(s *Socket, d *Datagram, to *Endpoint, source *IP, account meter.Account) {
+	d.next, d.account = nil, account
 	d.prepareSend(s.Family, to, source)
 	if s.head == nil {
 		s.head = d
@@ -151,9 +153,9 @@ func (b *Batch) SendQueued() {
 }
 
 // SendNow sends a payload from outside the batch, ahead of any that are queued.
-func (b *Batch) SendNow(s *Socket, payload []byte, options IPOptions, to *Endpoint, source *IP, routeCounters *meter.RouteCounters) {
+func (b *Batch) SendNow(s *Socket, payload []byte, options IPOptions, to *Endpoint, source *IP, account meter.Account) {
 	d := &b.single
-	d.IPOptions, d.routeCounters = options, routeCounters
+	d.IPOptions, d.account = options, account
 	d.SetPayload(payload)
 	d.prepareSend(s.Family, to, source)
 	if !s.canSend(d) {
@@ -168,15 +170,20 @@ func (b *Batch) send(s *Socket, d *Datagram, out []mmsghdr) {
 	for len(out) > 0 {
 		n, errno := transfer(unix.SYS_SENDMMSG, s.FD, out, 0)
 		if errno != 0 {
-			meter.Recorder{Counters: b.counters, RouteCounters: d.routeCounters}.Dropped(meter.ReasonFor(errno), 1)
+			meter.Recorder{Counters: b.counters, RouteCounters: d.account.Route}.Dropped(meter.ReasonFor(errno), 1)
+			b.SessionDrops.Add(d.account.Session, meter.ReasonFor(errno))
 			d, out = d.next, out[1:]
 			continue
 		}
 		now := time.Now().UnixNano()
 		for i := range n {
 			if !s.Uncounted {
-				meter.Recorder{Counters: b.counters, RouteCounters: d.routeCounters}.Forwarded(s.Direction, 1, uint64(out[i].size))
+				meter.Recorder{Counters: b.counters, RouteCounters: d.account.Route}.Forwarded(s.Direction, 1, uint64(out[i].size))
 				b.counters.Transit.Observe(time.Duration(now - d.Timestamp())) // it ignores a datagram with no timestamp
+			}
+			if session := d.account.Session; session != nil {
+				session.Packets[s.Direction]++
+				session.Bytes[s.Direction] += uint64(out[i].size)
 			}
 			d = d.next
 		}

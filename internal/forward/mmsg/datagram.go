@@ -53,9 +53,9 @@ type Datagram struct {
 	IPOptions
 
 	// While it is in a send queue.
-	header        mmsghdr
-	next          *Datagram
-	routeCounters *meter.RouteCounters
+	header  mmsghdr
+	next    *Datagram
+	account meter.Account
 }
 
 // Remote is the sender. For an entry of the error queue, it is the destination of the failed datagram.

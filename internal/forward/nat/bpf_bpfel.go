@@ -27,10 +27,19 @@ type bpfEntry struct {
 	Lifetime      uint32
 	LastSeen      uint64
 	Bytes         uint64
+	Acknowledged  uint64
 	Seen          uint32
 	Isn           uint32
 	Ack           uint32
 	Next          uint32
+	Segments      uint32
+	Repeats       uint32
+	Gaps          uint32
+	Rtt           uint32
+	TimedSeq      uint32
+	TimedAt       uint32
+	SampledAt     uint32
+	Reserved      uint32
 }
 
 type bpfPort struct {

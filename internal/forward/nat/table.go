@@ -66,11 +66,15 @@ type State struct {
 	LastSeen time.Duration // on the loops' clock; far in the past if it has seen nothing
 
 	// These are for TCP.
-	Bytes         uint64       // on an edge; retransmissions count too
 	Flags         packet.Flags // SYN and FIN if there ever was one, and RST if the last segment was one
 	ISN, Ack      uint32
 	Next          uint32 // on an edge: the sequence number after the highest that was sent
 	HandshakeDone bool   // on an edge: the sender has acknowledged the other side's SYN
+
+	// An edge's program counts these from zero, whatever Put is given.
+	Sent, Acknowledged      int64 // bytes, by the server; a FIN counts as one that is acknowledged
+	Segments, Repeats, Gaps uint64
+	RTT                     time.Duration // from the edge to the sender and back
 }
 
 // Never is the LastSeen of an entry that has translated nothing.
@@ -94,7 +98,7 @@ func (t *Table) Put(match Tuple, e *Entry) error {
 		Rewrite: e.Rewrite.encode(), InIfindex: uint32(e.In), OutIfindex: uint32(e.Out), Flags: uint16(e.Flags), Mss: e.MSS,
 		Clock:         uint32(now.UnixMilli() - (loop.At(now) - t.boot).Milliseconds()),
 		PlayerVersion: version(e.Player), Lifetime: uint32(e.Lifetime.Milliseconds()),
-		Bytes: e.Bytes, Seen: uint32(e.State.Flags), Isn: e.ISN, Ack: e.Ack, Next: e.Next,
+		Seen: uint32(e.State.Flags), Isn: e.ISN, Ack: e.Ack, Next: e.Next,
 	}
 	v.Player, v.PlayerPort = tc.NetworkOrder(e.Player)
 	if e.LastSeen != 0 && e.LastSeen != Never {
@@ -134,7 +138,11 @@ func (t *Table) decode(v *bpfEntry) Entry {
 	e := Entry{
 		Rewrite: v.Rewrite.decode(), In: int(v.InIfindex), Out: int(v.OutIfindex), Flags: Flags(v.Flags), MSS: v.Mss,
 		Player: tc.AddrPort(v.Player, v.PlayerPort, v.PlayerVersion == 4), Lifetime: time.Duration(v.Lifetime) * time.Millisecond,
-		State: State{LastSeen: Never, Bytes: v.Bytes, Flags: packet.Flags(v.Seen), ISN: v.Isn, Ack: v.Ack, Next: v.Next, HandshakeDone: v.Seen&handshakeDone != 0},
+		State: State{
+			LastSeen: Never, Flags: packet.Flags(v.Seen), ISN: v.Isn, Ack: v.Ack, Next: v.Next, HandshakeDone: v.Seen&handshakeDone != 0,
+			Sent: int64(v.Bytes), Acknowledged: int64(v.Acknowledged),
+			Segments: uint64(v.Segments), Repeats: uint64(v.Repeats), Gaps: uint64(v.Gaps), RTT: time.Duration(v.Rtt) * time.Microsecond,
+		},
 	}
 	if v.LastSeen != 0 {
 		e.LastSeen = t.boot + time.Duration(v.LastSeen)

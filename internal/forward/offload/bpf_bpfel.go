@@ -32,8 +32,15 @@ type bpfFlowEntry struct {
 	QuicSize   uint16
 	Direction  uint8
 	Overflows  uint8
-	Packets    uint32
-	Bytes      uint64
+	Arrivals   struct {
+		_       structs.HostLayout
+		Last    uint32
+		Gap     uint16
+		Jitter  uint16
+		Longest [2]uint16
+	}
+	Packets uint64
+	Bytes   uint64
 }
 
 type bpfTuple struct {

@@ -69,11 +69,26 @@ func (f *flow) LastSeen(d meter.Direction) time.Time {
 	return boot
 }
 
-func (f *flow) Close() {
+func (f *flow) AddTo(usage *meter.Usage) {
+	entries := f.entries.Load()
+	if entries == nil {
+		return
+	}
+	for d, e := range entries {
+		usage.Packets[d] += atomic.LoadUint64(&e.Packets)
+		usage.Bytes[d] += atomic.LoadUint64(&e.Bytes)
+		if e.sinceBoot() != 0 { // Last is left out, since it is on another clock
+			usage.Arrivals[d] = meter.Arrivals{Jitter: e.Arrivals.Jitter, Longest: e.Arrivals.Longest}
+		}
+	}
+}
+
+func (f *flow) Close(usage *meter.Usage) {
 	if entries := f.entries.Load(); entries != nil {
 		entries[meter.ToServer].pause()
 		entries[meter.ToPlayer].pause()
 	}
+	f.AddTo(usage)
 	if e := f.worker.engine; f.submitted() {
 		e.tasks.Post(func() { e.remove(f) })
 	}

@@ -43,7 +43,7 @@ func TestASingleQueryCostsTheEngineNothing(t *testing.T) {
 	f.Queued(meter.ToServer, 10)
 	f.Queued(meter.ToPlayer, 11)
 	w.BatchSent()
-	f.Close()
+	f.Close(new(meter.Usage))
 	assert.Empty(t, w.(*worker).engine.tasks.Ready)
 }
 
@@ -73,7 +73,7 @@ func TestForwardingResumesOnlyAfterTheLastPuntedDatagramIsSent(t *testing.T) {
 
 	entries[meter.ToServer].PuntSeq = 15
 	f.Queued(meter.ToServer, 15)
-	f.Close()
+	f.Close(new(meter.Usage))
 	w.BatchSent()
 	require.False(t, entries[meter.ToServer].forwarding() || entries[meter.ToPlayer].forwarding())
 }

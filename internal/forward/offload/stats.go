@@ -63,7 +63,7 @@ func (e *Engine) collectAll() {
 
 // flowCounts is a reading of one flow's counters.
 type flowCounts struct {
-	packets [meter.Directions]uint32
+	packets [meter.Directions]uint64
 	bytes   [meter.Directions]uint64
 	active  int64 // 1 or 0
 }
@@ -80,8 +80,8 @@ func (e *Engine) collect(f *flow) {
 	}
 	last, counters := &f.collected, f.session.RouteCounters
 	for d := range meter.Directions {
-		now.packets[d], now.bytes[d] = atomic.LoadUint32(&entries[d].Packets), atomic.LoadUint64(&entries[d].Bytes)
-		counters.Forwarded(d, uint64(now.packets[d]-last.packets[d]), now.bytes[d]-last.bytes[d])
+		now.packets[d], now.bytes[d] = atomic.LoadUint64(&entries[d].Packets), atomic.LoadUint64(&entries[d].Bytes)
+		counters.Forwarded(d, now.packets[d]-last.packets[d], now.bytes[d]-last.bytes[d])
 	}
 	counters.Offloaded.Add(now.active - last.active)
 	e.active.Add(now.active - last.active)

@@ -72,7 +72,8 @@ func (t *table) insert(match, rewrite [meter.Directions]tuple) (*entryPair, erro
 		// stop matching before Rewrite changes.
 		atomic.StoreUint64(&e.LastSeen, 0)
 		e.Rewrite, e.Reverse, e.Direction = rewrite[d], uint32(index[1-d]), uint8(d)
-		atomic.StoreUint32(&e.Packets, 0)
+		e.Arrivals = entry{}.Arrivals
+		atomic.StoreUint64(&e.Packets, 0)
 		atomic.StoreUint64(&e.Bytes, 0)
 	}
 	t.room--

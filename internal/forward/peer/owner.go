@@ -4,6 +4,7 @@ import (
 	"net/netip"
 	"time"
 
+	"gameserver.relay/relay/internal/forward/meter"
 	"gameserver.relay/relay/internal/forward/mmsg"
 	"gameserver.relay/relay/internal/forward/peer/directory"
 	"gameserver.relay/relay/internal/forward/udp"
@@ -46,7 +47,7 @@ func (w *worker) yieldIfLost(flow peerproto.Flow, own directory.Claim[*link]) {
 	age := time.Duration(int32(uint32(time.Now().UnixMilli())-own.Opened)) * time.Millisecond
 	winner, ok := w.mesh.directory.Lookup(flow, func(c directory.Claim[*link]) bool { return c.Owner.up() })
 	if s := w.owned[flow]; s != nil && ok && winner != own && age < maxAgeToYield {
-		s.Close()
+		s.Close(meter.EndReplaced)
 	}
 }
 

@@ -163,7 +163,7 @@ func (u *UDP) open(key sessionKey, edge mmsg.Flow, h encap.Header) (*session, me
 func (u *UDP) endSessions(picked capture.Picker) {
 	for key, s := range u.sessions {
 		if flow := s.Flow(); picked(key.player, flow.Remote.AddrPort(), key.gamePort, s.LastSeen(meter.ToServer)) {
-			s.Close()
+			s.Close(meter.EndIdle)
 		}
 	}
 	if t := u.pod.translator; t != nil {
@@ -203,7 +203,7 @@ func (u *UDP) flush(s *session, err error) {
 		}
 	}
 	if s.buffered = nil; err != nil {
-		s.Close()
+		s.Close(meter.EndFailed)
 	}
 }
 

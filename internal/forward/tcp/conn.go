@@ -37,6 +37,7 @@ type conn struct {
 	http      *httpConn      // nil unless it is plain HTTP to a Mux
 	onClose   func()         // may be nil
 	lingerEnd time.Duration  // set once a side has failed
+	opened    time.Duration
 	timer     loop.Timer
 }
 
@@ -51,7 +52,7 @@ type side struct {
 }
 
 func newConn(l *Listener, from client) *conn {
-	c := &conn{listener: l, generation: l.generation, address: from.player, dialer: &dialer{client: from}, http: from.http}
+	c := &conn{listener: l, generation: l.generation, address: from.player, dialer: &dialer{client: from}, http: from.http, opened: l.worker.loop.Now()}
 	c.player, c.server = side{conn: c, fd: from.fd}, side{conn: c, fd: -1}
 	quota := int64(unlimited)
 	if c.http != nil { // its request is there, and must be read before any response
@@ -102,7 +103,7 @@ func (c *conn) advance() {
 	case c.player.failure != 0 || c.server.failure != 0:
 		c.linger()
 	case toServer.ended && toPlayer.ended:
-		c.end(w.loop.Close)
+		c.end(meter.EndClosed, w.loop.Close)
 	}
 }
 
@@ -114,10 +115,20 @@ func (c *conn) linger() {
 		c.lingerEnd = l.Now() + lingerLimit
 	}
 	if l.Now() >= c.lingerEnd || c.streams[meter.ToServer].flushed() && c.streams[meter.ToPlayer].flushed() {
-		c.reset()
+		c.reset(c.failure())
 		return
 	}
 	l.Schedule(&c.timer, l.Now()+lingerPoll, (*lingerTimeout)(c))
+}
+
+func (c *conn) failure() meter.End {
+	switch {
+	case c.player.failure == unix.ETIMEDOUT || c.server.failure == unix.ETIMEDOUT:
+		return meter.EndTimeout
+	case c.player.failure != 0:
+		return meter.EndPlayerReset
+	}
+	return meter.EndServerReset
 }
 
 type lingerTimeout conn
@@ -131,12 +142,13 @@ func (t *lingerTimeout) Expire(time.Duration) {
 // fail counts a connection that couldn't be set up, and resets it.
 func (c *conn) fail(err error) {
 	c.listener.gate.Dropped(meter.ReasonFor(err), 1)
-	c.reset()
+	c.reset(meter.EndFailed)
 }
 
-func (c *conn) reset() { c.end(c.listener.worker.reset) }
+func (c *conn) reset(why meter.End) { c.end(why, c.listener.worker.reset) }
 
-func (c *conn) end(closeSocket func(fd int)) {
+func (c *conn) end(why meter.End, closeSocket func(fd int)) {
+	c.record(why)
 	closeSocket(c.player.fd)
 	c.release(closeSocket)
 }

@@ -4,6 +4,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"gameserver.relay/relay/internal/forward/meter"
 )
 
 // Keepalive is silent while a socket has data in flight, which a game's always
@@ -28,13 +30,13 @@ func (t *peerCheck) Expire(now time.Duration) {
 		return
 	}
 	if c.tooOld(now) {
-		c.end(c.listener.worker.loop.Close)
+		c.end(meter.EndMaxAge, c.listener.worker.loop.Close)
 		return
 	}
 	c.scheduleCheck()
 	for _, s := range []*side{&c.player, &c.server} {
 		if unacknowledgedFor(s.fd) >= 3*c.listener.worker.options.Keepalive {
-			c.reset()
+			c.reset(meter.EndTimeout)
 			return
 		}
 	}

@@ -92,9 +92,10 @@ func (h *httpConn) advance(c *conn) bool {
 	switch {
 	case h.malformed:
 		l.gate.Dropped(meter.BadHeader, 1)
-		c.reset()
+		c.reset(meter.EndFailed)
 		return false
 	case h.reroute:
+		c.record(meter.EndReplaced)
 		c.release(l.worker.loop.Close)
 		h.mux.preread(h.client, []prereader{h.mux.assign})
 		return false

@@ -78,7 +78,7 @@ func (w *Worker) Listen(fd int, gate *admit.Gate) (*Listener, error) {
 
 func (w *Worker) newListener(fd int, gate *admit.Gate) *Listener {
 	gate.Counters = &w.Counters
-	return &Listener{worker: w, gate: gate, fd: fd, conns: map[*conn]struct{}{}, pending: map[*pendingConn]struct{}{}}
+	return &Listener{worker: w, gate: gate, fd: fd, generation: generation{route: new(gate.Route)}, conns: map[*conn]struct{}{}, pending: map[*pendingConn]struct{}{}}
 }
 
 // Ready accepts connections.

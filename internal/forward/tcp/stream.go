@@ -24,7 +24,8 @@ type stream struct {
 	from, to  *side
 	direction meter.Direction
 	pipe      *pipe // only while it holds bytes
-	ended     bool  // all that from sent has been written
+	written   uint64
+	ended     bool // all that from sent has been written
 
 	// An httpConn says how much may be read before it parses again, and what to write first.
 	quota  int64
@@ -137,6 +138,7 @@ func (s *stream) wrote(n int, errno unix.Errno) {
 	switch errno {
 	case 0:
 		s.to.conn.listener.gate.Forwarded(s.direction, 0, uint64(n))
+		s.written += uint64(n)
 	case unix.EAGAIN:
 		s.to.writable = false
 	case unix.EINTR:

@@ -21,6 +21,9 @@ const sweepTime = 100 * time.Microsecond
 type generation struct {
 	edits uint32
 	ends  uint32 // those of the edits that end every connection
+
+	// A connection that ends because the port has a new owner is still the last one's, in the session log.
+	route *route.Route
 }
 
 // Update replaces the listener's route. A change of matches ends no connection, since a
@@ -35,6 +38,7 @@ func (l *Listener) Update(r route.Route) {
 }
 
 func (l *Listener) nextGeneration(endsAll bool) {
+	l.generation.route = new(l.gate.Route)
 	if l.generation.edits++; endsAll {
 		l.generation.ends++
 	}
@@ -53,18 +57,19 @@ func (l *Listener) allowsBackend(backend netip.AddrPort) bool {
 
 // revalidate ends the connection if its route has changed against it, and reports whether it goes on.
 func (c *conn) revalidate() bool {
-	l := c.listener
+	l, why := c.listener, meter.EndRouteChange
 	switch {
 	case c.generation == l.generation:
 		return true
 	case c.generation.ends != l.generation.ends:
 	case !l.gate.Route.Admits(c.address):
 		l.worker.Counters.Evicted[meter.Denied]++
+		why = meter.EndDenied
 	case c.dialer != nil || l.allowsBackend(c.backend):
 		c.generation = l.generation
 		return true
 	}
-	c.reset()
+	c.reset(why)
 	return false
 }
 

@@ -28,6 +28,8 @@ const keepaliveProbes = 6
 
 // Options are the settings of every connection.
 type Options struct {
+	SessionLog meter.SessionLog // may be nil
+
 	Workers int // that share the process's descriptors
 
 	ConnectTimeout time.Duration // for each of a route's backends

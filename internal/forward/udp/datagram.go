@@ -39,18 +39,19 @@ func (l *Listener) sessionFor(d *mmsg.Datagram, match string) *Session {
 // If not, it has been counted as dropped.
 func (s *Session) AcceptFromPlayer(d *mmsg.Datagram) bool {
 	s.lastFromPlayer = s.listener.Now()
+	s.usage.Arrivals[meter.ToServer].Observe(d.Timestamp())
 	s.setFragmentation(d)
 	return s.ext == nil || s.processFromPlayer(d)
 }
 
 // SendToBackend queues a datagram that has passed AcceptFromPlayer. The session must not be New.
 func (s *Session) SendToBackend(d *mmsg.Datagram) {
-	s.listener.worker.batch.Queue(&s.leg.upstream.Socket, d, &s.leg.to, &mmsg.IP{}, s.listener.Gate.RouteCounters)
+	s.listener.worker.batch.Queue(&s.leg.upstream.Socket, d, &s.leg.to, &mmsg.IP{}, s.account())
 }
 
 // SendCopyToBackend is SendToBackend for a datagram that was copied out of an earlier batch.
 func (s *Session) SendCopyToBackend(payload []byte, options mmsg.IPOptions) {
-	s.listener.worker.batch.SendNow(&s.leg.upstream.Socket, payload, options, &s.leg.to, &mmsg.IP{}, s.listener.Gate.RouteCounters)
+	s.listener.worker.batch.SendNow(&s.leg.upstream.Socket, payload, options, &s.leg.to, &mmsg.IP{}, s.account())
 }
 
 // Receive forwards a datagram from a backend.
@@ -66,8 +67,13 @@ func (u *upstream) Receive(d *mmsg.Datagram) {
 func (s *Session) fromBackend(u *upstream, d *mmsg.Datagram) {
 	l := s.listener
 	s.lastFromBackend = l.Now()
+	s.usage.Arrivals[meter.ToPlayer].Observe(d.Timestamp())
 	s.setFragmentation(d)
 	if s.ext == nil || s.processFromBackend(u, d) {
-		l.worker.batch.Queue(&l.socket.Socket, d, &s.flow.Remote, &s.flow.Local, l.Gate.RouteCounters)
+		l.worker.batch.Queue(&l.socket.Socket, d, &s.flow.Remote, &s.flow.Local, s.account())
 	}
+}
+
+func (s *Session) account() meter.Account {
+	return meter.Account{Route: s.listener.Gate.RouteCounters, Session: &s.usage}
 }

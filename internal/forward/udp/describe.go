@@ -3,8 +3,10 @@ package udp
 import (
 	"iter"
 	"net/netip"
+	"time"
 
 	"gameserver.relay/relay/internal/forward/header"
+	"gameserver.relay/relay/internal/forward/loop"
 	"gameserver.relay/relay/internal/forward/meter"
 )
 
@@ -21,6 +23,12 @@ func (s *Session) Describe() meter.Session {
 		Offloaded: s.inFastPath() && s.ext.fastPath.Active(),
 		Direct:    s.ext != nil && s.ext.direct,
 		Idle:      max(s.listener.Now()-s.lastSeen(meter.ToServer), 0),
+	}
+	d.Opened, d.Drops = loop.Time(time.Duration(s.opened)*openedUnit), s.listener.worker.batch.SessionDrops.Of(&s.usage)
+	usage := s.totalUsage()
+	d.Packets, d.Bytes = usage.Packets, usage.Bytes
+	for direction := range meter.Directions {
+		d.Timing[direction] = usage.Arrivals[direction].Timing()
 	}
 	if via := s.returnPath(); via != nil {
 		d.Via = via.Peer()

@@ -75,6 +75,7 @@ func (s *Session) processFromPlayer(d *mmsg.Datagram) bool {
 	}
 	if rate := gate.Route.Policy.PacketRate; rate.Limited() && !e.packetRate.Allow(s.lastFromPlayer, rate, cmp.Or(gate.Route.PacketPeriod, time.Second)) {
 		gate.Dropped(meter.PacketRate, 1)
+		s.listener.worker.batch.SessionDrops.Add(&s.usage, meter.PacketRate)
 		return false
 	}
 	if e.failover != nil {
@@ -104,6 +105,8 @@ func (s *Session) processFromBackend(u *upstream, d *mmsg.Datagram) bool {
 		s.trimExtensions()
 	}
 	if via := s.returnPath(); via != nil {
+		s.usage.Packets[meter.ToPlayer]++ // the peer counts it for the route
+		s.usage.Bytes[meter.ToPlayer] += uint64(d.Len())
 		via.SendToPlayer(s, d)
 		return false
 	}

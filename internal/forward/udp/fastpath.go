@@ -41,7 +41,7 @@ func (s *Session) translation() fastpath.Session {
 func (s *Session) leaveFastPath() {
 	if s.inFastPath() {
 		s.lastFromPlayer, s.lastFromBackend = s.lastSeen(meter.ToServer), s.lastSeen(meter.ToPlayer)
-		s.ext.fastPath.Close()
+		s.ext.fastPath.Close(&s.usage)
 		s.ext.fastPath = nil
 	}
 }

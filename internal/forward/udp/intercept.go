@@ -35,12 +35,12 @@ func (l *Listener) ReadTime() time.Time {
 // Reply queues a datagram to go back to its sender.
 func (l *Listener) Reply(d *mmsg.Datagram) {
 	flow := d.Flow()
-	l.worker.batch.Queue(&l.socket.Socket, d, &flow.Remote, &flow.Local, l.Gate.RouteCounters)
+	l.worker.batch.Queue(&l.socket.Socket, d, &flow.Remote, &flow.Local, meter.Account{Route: l.Gate.RouteCounters})
 }
 
 // SendCopy sends a payload from outside the batch, along a flow of the listener's socket.
 func (l *Listener) SendCopy(payload []byte, flow *mmsg.Flow) {
-	l.worker.batch.SendNow(&l.socket.Socket, payload, mmsg.IPOptions{}, &flow.Remote, &flow.Local, l.Gate.RouteCounters)
+	l.worker.batch.SendNow(&l.socket.Socket, payload, mmsg.IPOptions{}, &flow.Remote, &flow.Local, meter.Account{Route: l.Gate.RouteCounters})
 }
 
 // SendUncounted is SendCopy for a message of the relay's own. Only a failure is counted.
@@ -77,7 +77,7 @@ func (l *Listener) Open(player netip.AddrPort, proxy mmsg.Flow, onClose func()) 
 // CloseFlow ends the session on a flow that a proxy has given to another player.
 func (l *Listener) CloseFlow(flow mmsg.Flow) {
 	if s := l.sessions[flow]; s != nil {
-		s.Close()
+		s.Close(meter.EndReplaced)
 	}
 }
 

@@ -15,6 +15,7 @@ type leg struct {
 	to          mmsg.Endpoint // the backend, or a proxy in front of it on the same address
 	backendPort uint16
 	headerOnce  bool // the backend knows the player by a header on the first datagram
+	unlisted    bool // the route no longer has the backend
 }
 
 func (l *leg) backend() netip.AddrPort { return netip.AddrPortFrom(l.to.IP.Addr(), l.backendPort) }

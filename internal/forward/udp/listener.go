@@ -63,7 +63,7 @@ func (l *Listener) Closed() bool { return l.closed }
 // Close ends the listener's sessions, and frees its port or its matches.
 func (l *Listener) Close() {
 	for _, s := range l.sessions {
-		s.Close()
+		s.Close(meter.EndRouteChange)
 	}
 	if l.closed = true; l.mux != nil {
 		l.mux.table.Remove(l, l.Gate.Route.Matches)

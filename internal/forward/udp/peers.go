@@ -133,5 +133,5 @@ func (l *Listener) ReceiveAgain(flow mmsg.Flow, d *mmsg.Datagram) {
 
 // SendToPlayer queues a datagram on the listener's socket. The listener must not be closed.
 func (l *Listener) SendToPlayer(d *mmsg.Datagram, flow *mmsg.Flow) {
-	l.worker.batch.Queue(&l.socket.Socket, d, &flow.Remote, &flow.Local, l.Gate.RouteCounters)
+	l.worker.batch.Queue(&l.socket.Socket, d, &flow.Remote, &flow.Local, meter.Account{Route: l.Gate.RouteCounters})
 }

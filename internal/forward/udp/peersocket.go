@@ -20,13 +20,13 @@ func (w *Worker) ListenForPeers(shard sock.Shard, r Receiver) (*PeerSocket, erro
 
 // Queue has a datagram of the batch sent at the end of the round.
 func (s *PeerSocket) Queue(d *mmsg.Datagram, to *mmsg.Endpoint) {
-	s.worker.batch.Queue(&s.Socket, d, to, &mmsg.IP{}, nil)
+	s.worker.batch.Queue(&s.Socket, d, to, &mmsg.IP{}, meter.Account{})
 }
 
 // Send sends a payload at once, after the datagrams that are queued.
 func (s *PeerSocket) Send(payload []byte, to *mmsg.Endpoint) {
 	s.worker.batch.SendQueued()
-	s.worker.batch.SendNow(&s.Socket, payload, mmsg.IPOptions{}, to, &mmsg.IP{}, nil)
+	s.worker.batch.SendNow(&s.Socket, payload, mmsg.IPOptions{}, to, &mmsg.IP{}, meter.Account{})
 }
 
 // Close closes the socket.

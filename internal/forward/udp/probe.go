@@ -54,7 +54,7 @@ func (s *Session) sendOnProbe() {
 	if h := f.probe.header; h != nil {
 		payload = slices.Concat(h.Next(payload), payload)
 	}
-	l.worker.batch.SendNow(&f.probe.upstream.Socket, payload, f.lastOptions, &f.probe.to, &mmsg.IP{}, l.Gate.RouteCounters)
+	l.worker.batch.SendNow(&f.probe.upstream.Socket, payload, f.lastOptions, &f.probe.to, &mmsg.IP{}, s.account())
 }
 
 // probeAnswered moves the session to the backend that has answered first.

@@ -79,7 +79,7 @@ func (r *Restorer) session(l *Listener, old *snapshot.Session, owner string) boo
 	}
 	s := l.open(flow, leg, &extensions{match: old.Match})
 	s.lastFromPlayer, s.lastFromBackend = l.Now()-old.PlayerSilence, l.Now()-old.BackendSilence
-	s.quicSize, s.unlisted = old.QUICSize, old.Unlisted
+	s.quicSize, s.leg.unlisted = old.QUICSize, old.Unlisted
 	h := s.restoreHeader(&old.Leg, &leg)
 	if s.ext.header = h; !old.Established {
 		s.record()

@@ -30,7 +30,7 @@ func (saver *Saver) session(s *Session) snapshot.Session {
 	now := s.listener.Now()
 	saved := snapshot.Session{
 		Player: saveEndpoint(&s.flow.Remote), Local: snapshot.AddrOf(s.public(), 0),
-		Established: s.state == Established, Unlisted: s.unlisted, QUICSize: s.quicSize,
+		Established: s.state == Established, Unlisted: s.leg.unlisted, QUICSize: s.quicSize,
 		PlayerSilence: now - s.lastSeen(meter.ToServer), BackendSilence: now - s.lastSeen(meter.ToPlayer),
 	}
 	var h header.Header

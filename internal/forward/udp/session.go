@@ -20,6 +20,9 @@ const (
 	Closed
 )
 
+// openedUnit lets four bytes last for 13 years.
+const openedUnit = 100 * time.Millisecond
+
 // Session is one player's conversation with one backend.
 type Session struct {
 	listener *Listener
@@ -31,11 +34,13 @@ type Session struct {
 	lastFromPlayer  time.Duration
 	lastFromBackend time.Duration
 
+	usage meter.Usage // without what the fast path has, until the session leaves that
+
 	timer    loop.Timer
-	state    State
+	opened   uint32 // on the loop's clock, in units of openedUnit
 	quicSize uint16 // the largest datagram of its QUIC handshake, or 0
-	unlisted bool   // its route no longer has its backend
-	balanced bool   // the balancer counts it
+	state    State
+	balanced bool // the balancer counts it
 }
 
 // admit opens a session for a new flow, or says why it can't.
@@ -67,7 +72,7 @@ func (l *Listener) admit(flow mmsg.Flow, match string) (*Session, meter.Reason) 
 // have no session. If the leg has no socket, the session is New until Connect gives it one.
 func (l *Listener) open(flow mmsg.Flow, leg leg, ext *extensions) *Session {
 	now := l.Now()
-	s := &Session{listener: l, flow: flow, ext: ext, lastFromPlayer: now, lastFromBackend: now}
+	s := &Session{listener: l, flow: flow, ext: ext, lastFromPlayer: now, lastFromBackend: now, opened: uint32(now / openedUnit)}
 	ext.entry, l.sessions[flow] = l.Gate.Open(s), s
 	l.worker.loop.Schedule(&s.timer, s.deadline(), s)
 	if leg.upstream != nil {
@@ -88,7 +93,7 @@ func (s *Session) attach(leg leg) {
 // establish takes a session from Unanswered to Established, or to Closed if the gate has refused that.
 func (s *Session) establish(refusal meter.Reason) bool {
 	if refusal != meter.None {
-		s.Close()
+		s.Close(refusal.End())
 		return false
 	}
 	s.state = Established
@@ -112,19 +117,20 @@ func (s *Session) replaceLeg(leg leg) {
 		gate.RouteState.Balancer.RemoveSession(s.leg.backend())
 		gate.RouteState.Balancer.AddSession(leg.backend())
 	}
-	s.leg, s.unlisted = leg, false
+	s.leg = leg
 	gate.Counters.Ended++
 	gate.Counters.Opened++
 	s.record()
 }
 
 // Close ends the session, unless it has ended already.
-func (s *Session) Close() {
+func (s *Session) Close(why meter.End) {
 	if s.state == Closed {
 		return
 	}
 	l := s.listener
 	s.stopExtensions()
+	s.settleAccount(why)
 	l.worker.loop.Cancel(&s.timer)
 	delete(l.sessions, s.flow)
 	if s.state != New {
@@ -151,7 +157,7 @@ func (s *Session) Close() {
 // denies its player or lacks its match. Other changes of a route end sessions with Close.
 func (s *Session) Evict(reason meter.Reason) {
 	s.listener.worker.Counters.Evicted[reason]++
-	s.Close()
+	s.Close(reason.End())
 }
 
 // Listener is the listener of the session's route.

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
+	"gameserver.relay/relay/internal/forward/meter"
 	"gameserver.relay/relay/internal/forward/mmsg"
 	"gameserver.relay/relay/internal/forward/sock"
 	"gameserver.relay/relay/internal/route"
@@ -33,7 +34,7 @@ func TestAClosedSessionStaysClosed(t *testing.T) {
 		current, _ := x.Open(loopback, flowFrom(1), func() {})
 		assert.Equal(t, Closed, old.State(), "its flow has gone to another session")
 
-		old.Close()
+		old.Close(meter.EndIdle)
 		old.Migrate(flowFrom(2))
 		assert.ErrorIs(t, old.Connect(fd, backend), unix.ECANCELED)
 

@@ -19,7 +19,7 @@ func (s *Session) deadline() time.Duration {
 	}
 	lastReply := s.lastSeen(meter.ToPlayer)
 	idle := max(s.lastSeen(meter.ToServer), lastReply) + timeout
-	if s.unlisted {
+	if s.leg.unlisted {
 		return min(idle, lastReply+unlistedTimeout)
 	}
 	return idle
@@ -41,7 +41,7 @@ func (s *Session) schedule() {
 // Expire ends the session, unless it has been used since its timer was set.
 func (s *Session) Expire(now time.Duration) {
 	if s.deadline() <= now {
-		s.Close()
+		s.Close(meter.EndIdle)
 		return
 	}
 	s.checkBackend(now)

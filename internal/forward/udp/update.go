@@ -34,7 +34,7 @@ func (l *Listener) UpdateInSteps(r route.Route) iter.Seq[struct{}] {
 		}
 		if !r.KeepsSessionsOf(old) {
 			l.Gate.Route.Closed = true // so the old server's sessions never exist under the new route
-			if eachSession((*Session).Close); stopped {
+			if eachSession(func(s *Session) { s.Close(meter.EndRouteChange) }); stopped {
 				return
 			}
 		}
@@ -61,7 +61,7 @@ func (s *Session) revalidate() {
 	case !r.Admits(s.player()):
 		s.Evict(meter.Denied)
 	case r.Exhaustive && !r.HasBackend(s.leg.backend()):
-		s.Close()
+		s.Close(meter.EndRouteChange)
 	default:
 		s.adaptTo(r)
 	}
@@ -80,9 +80,9 @@ func (s *Session) adaptTo(r *route.Route) {
 		s.listener.Gate.RouteState.Balancer.AddSession(s.leg.backend())
 	}
 	unlisted := !r.HasBackend(s.leg.backend())
-	if unlisted && !s.unlisted {
+	if unlisted && !s.leg.unlisted {
 		s.lastFromBackend = s.listener.Now() // its silence counts from now
 	}
-	s.unlisted = unlisted
+	s.leg.unlisted = unlisted
 	s.schedule()
 }

@@ -31,9 +31,10 @@ type Options struct {
 	Headers           header.Factory
 	DSCP              route.DSCP
 
-	FastPath fastpath.Worker // may be nil
-	Mapper   Mapper          // may be nil
-	Journal  route.Journal   // may be nil
+	FastPath   fastpath.Worker  // may be nil
+	Mapper     Mapper           // may be nil
+	Journal    route.Journal    // may be nil
+	SessionLog meter.SessionLog // may be nil
 }
 
 // Worker is the UDP state of one loop. It, its listeners and their sessions belong to that loop.
@@ -45,8 +46,9 @@ type Worker struct {
 	loop         *loop.Loop
 	batch        *mmsg.Batch
 	pool4, pool6 *socketPool
-	closing      []*socket // at the end of the batch
-	peers        Peers     // may be nil
+	closing      []*socket      // at the end of the batch
+	ended        []endedSession // likewise
+	peers        Peers          // may be nil
 	moved        int
 	readTime     time.Time // zero until a Receiver asks for it
 }
@@ -71,6 +73,7 @@ func (w *Worker) endBatch() {
 		s.close()
 	}
 	w.closing = nil
+	w.settleAccounts()
 }
 
 // Close frees the worker's buffers, after its loop has stopped.

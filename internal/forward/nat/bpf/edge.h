@@ -4,6 +4,7 @@
 
 #include <linux/if_packet.h>
 
+#include "quality.h"
 #include "translate.h"
 
 #define SECOND 1000000000ULL
@@ -236,13 +237,17 @@ static __always_inline void mark(struct __sk_buff *skb, struct packet *p)
 	}
 }
 
-static __always_inline void count(struct __sk_buff *skb, const struct work *w, struct entry *e)
+static __always_inline void count(struct __sk_buff *skb, struct work *w, struct entry *e, __u64 now)
 {
 	__u32 size = data_size(skb, w), end = bpf_ntohl(w->tcp.seq) + size + !!(w->tcp.flags & (SYN | FIN));
 
-	if (size)
-		__sync_fetch_and_add(&e->bytes, size);
-	if (w->tcp.flags & SYN || !e->last_seen || (__s32)(end - e->next) > 0)
+	__u32 data_end = bpf_ntohl(w->tcp.seq) + size;
+
+	// Each byte counts once, however often it is sent. Both directions go by the server's numbers, which a player can't inflate.
+	if (e->flags & TO_PLAYER && size && (!e->last_seen || after(data_end, e->next)))
+		__sync_fetch_and_add(&e->bytes, e->last_seen ? data_end - e->next : size);
+	measure(w, e, bpf_ntohl(w->tcp.seq), end, now / 1000);
+	if (w->tcp.flags & SYN || !e->last_seen || after(end, e->next))
 		e->next = end;
 }
 
@@ -269,6 +274,8 @@ int relay_tcp(struct __sk_buff *skb)
 
 	__u32 before = e->seen;
 
+	if (e->flags & TO_PLAYER && (w->tcp.flags & (SYN | ACK | RST)) == ACK && before & SYN)
+		__sync_fetch_and_add(&e->acknowledged, (__s32)(bpf_ntohl(w->tcp.ack) - e->ack));
 	track(e, w);
 	if (!(before & HANDSHAKE_DONE))
 		check_handshake(w, e);
@@ -276,7 +283,7 @@ int relay_tcp(struct __sk_buff *skb)
 		notify(skb, w, true); // if the ring is full, the process finds out at its next check
 	if (w->tcp.flags & SYN)
 		clamp_mss(skb, w, e);
-	count(skb, w, e);
+	count(skb, w, e, now);
 	mark(skb, p);
 	skb->mark = 0;
 	return translate(skb, p, e);

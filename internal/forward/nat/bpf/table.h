@@ -35,10 +35,17 @@ struct entry {
 
 	// The program writes these.
 	__u64 last_seen; // in nanoseconds since boot
-	__u64 bytes;
+	__u64 bytes, acknowledged; // on an edge: of the server's direction
 	__u32 seen;     // TCP flags
 	__u32 isn, ack; // of the last SYN, and of the last ACK
 	__u32 next;     // on an edge: the sequence number after the highest that was sent
+
+	// On an edge: see quality.h.
+	__u32 segments, repeats, gaps;
+	__u32 rtt;       // in µs, from the edge to this direction's sender and back
+	__u32 timed_seq; // of the other direction, which this one is to acknowledge
+	__u32 timed_at;  // in µs; 0 while nothing is being timed
+	__u32 sampled_at, reserved;
 };
 
 struct {

@@ -90,6 +90,7 @@ static __always_inline int forward(struct __sk_buff *skb, struct packet *p, stru
 
 	__u64 now = bpf_ktime_get_ns();
 	entry->last_seen = now;
+	observe(&entry->arrivals, now);
 	p->dont_fragment = entry->quic_size && payload_size(p) > entry->quic_size;
 	if (entry->punt_seq != SEQ_FORWARDING || !p->rewritable || skb->gso_size || skb->len - ETH_HLEN > entry->mtu ||
 	    may_be_mtu_probe(skb, p) || !rewrite(skb, p, to)) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "../../tc/parse.h"
+#include "arrivals.h"
 
 #define MAX_PROBES 64
 #define TUPLE_WORDS (sizeof(struct tuple) / sizeof(__u64))
@@ -10,8 +11,8 @@
 #define SEQ_FORWARDING 0 // the program forwards
 #define SEQ_PAUSED 1     // it doesn't, and has punted nothing yet
 
-// One direction of a session, in two cache lines. The relay maps the table into
-// its memory, so it reads and changes an entry without a system call.
+// One direction of a session. The relay maps the table
+// into its memory, so it reads and changes an entry without a system call.
 struct flow_entry {
 	struct tuple match; // zero while the entry is free
 	__u64 punt_seq;     // of the last datagram that was left to the socket
@@ -29,9 +30,10 @@ struct flow_entry {
 	// it. A lookup can stop where there are none.
 	__u8 overflows;
 
+	struct arrivals arrivals;
+
 	// What the program has forwarded.
-	__u32 packets;
-	__u64 bytes;
+	__u64 packets, bytes;
 };
 
 struct {
