@@ -3,6 +3,7 @@ package forward
 import (
 	"context"
 	"iter"
+	"net/netip"
 	"slices"
 
 	"gameserver.relay/relay/internal/forward/admit"
@@ -31,6 +32,7 @@ type shard struct {
 type listener interface {
 	Update(route.Route)
 	Sessions() iter.Seq[meter.Session]
+	Kick(picks func(player netip.AddrPort) bool, why meter.End) iter.Seq[bool]
 	Close()
 }
 

@@ -136,6 +136,8 @@ func (g *Gate) checkRoute(player netip.AddrPort) meter.Reason {
 	switch r := &g.Route; {
 	case r.Closed:
 		return meter.RouteClosed
+	case g.Process.Banned(player.Addr()):
+		return meter.Banned
 	case !r.Admits(player):
 		return meter.Denied
 	case len(r.Backends) == 0 && !r.Kind.Local():

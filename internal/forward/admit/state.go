@@ -37,6 +37,7 @@ type ProcessState struct {
 	count
 	ManyServers atomic.Bool // if false, the one server has no other to leave room for
 
+	banned      atomic.Pointer[route.Networks]
 	workers     []*Worker
 	sources     sources
 	sourceRates sourceRates

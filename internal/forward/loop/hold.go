@@ -12,6 +12,9 @@ import (
 // Events wait in the kernel meanwhile.
 func (l *Loop) Hold() { l.held = true }
 
+// Held reports whether Hold is in effect.
+func (l *Loop) Held() bool { return l.held }
+
 // Release undoes Hold.
 func (l *Loop) Release() { l.held = false }
 

@@ -33,6 +33,7 @@ const (
 	ConnectRefused
 	ConnectTimeout
 	Denied
+	Banned
 	ServerLimit
 	SourceLimit
 	SessionRate
@@ -65,6 +66,7 @@ var reasonNames = [Reasons]string{
 	ConnectRefused:  "connect_refused",
 	ConnectTimeout:  "connect_timeout",
 	Denied:          "denied",
+	Banned:          "banned",
 	ServerLimit:     "server_session_limit",
 	SourceLimit:     "source_session_limit",
 	SessionRate:     "session_rate",
@@ -83,7 +85,7 @@ var reasonNames = [Reasons]string{
 func (r Reason) String() string { return reasonNames[r] }
 
 // Evictions are the reasons for which an open session can be ended.
-var Evictions = []Reason{Denied, SessionLimit, ServerLimit, UnknownToken}
+var Evictions = []Reason{Denied, Banned, SessionLimit, ServerLimit, UnknownToken}
 
 // Counters are one worker's totals for one protocol. Only that worker touches them.
 type Counters struct {
@@ -91,11 +93,21 @@ type Counters struct {
 	Evicted [Reasons]uint64 // sessions, for the reasons in Evictions
 	Opened  uint64          // sessions
 	Ended   uint64
+	Kicked  uint64
 
 	Ejections uint64  // of backends
 	Transit   Transit // UDP
 	Outbound  uint64  // datagrams that games have sent from their public addresses
 	Direct    int64   // UDP sessions that need no header now
+}
+
+// CountKick counts a session that an operator has ended, with EndKicked or EndBanned.
+func (c *Counters) CountKick(why End) {
+	if why == EndBanned {
+		c.Evicted[Banned]++
+	} else {
+		c.Kicked++
+	}
 }
 
 // Add adds o's counts to c.
@@ -107,6 +119,7 @@ func (c *Counters) Add(o *Counters) {
 	}
 	c.Opened += o.Opened
 	c.Ended += o.Ended
+	c.Kicked += o.Kicked
 	c.Ejections += o.Ejections
 	c.Outbound += o.Outbound
 	c.Direct += o.Direct

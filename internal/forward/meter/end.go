@@ -19,6 +19,7 @@ const (
 	EndLimit       // a limit needed its place
 	EndDenied
 	EndKicked
+	EndBanned
 	EndReplaced // by another session of the same player, here or on a peer
 	EndShutdown
 	EndHandover // it goes on in another process
@@ -27,7 +28,7 @@ const (
 var endNames = [...]string{
 	Ongoing: "ongoing", EndIdle: "idle", EndClosed: "closed", EndPlayerReset: "player_reset", EndServerReset: "server_reset",
 	EndTimeout: "timeout", EndMaxAge: "max_age", EndFailed: "failed", EndRouteChange: "route_changed", EndLimit: "limit",
-	EndDenied: "denied", EndKicked: "kicked", EndReplaced: "replaced", EndShutdown: "shutdown", EndHandover: "handed_over",
+	EndDenied: "denied", EndKicked: "kicked", EndBanned: "banned", EndReplaced: "replaced", EndShutdown: "shutdown", EndHandover: "handed_over",
 }
 
 func (e End) String() string { return endNames[e] }

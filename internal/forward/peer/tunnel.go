@@ -36,6 +36,9 @@ func (w *worker) Locate(l *udp.Listener, d *mmsg.Datagram, isNew bool) (_ *udp.S
 	if s := w.owned[key]; s != nil && s.Listener() == l {
 		return s, false // it was opened under another of the addresses that players dial
 	}
+	if l.Gate.Process.Banned(flow.Remote.AddrPort().Addr()) {
+		return nil, false // so the gate refuses it, even if its owner has no such ban
+	}
 	t := w.tunnels[key]
 	if t == nil || t.listener != l || t.channel == nil || t.opening || !t.channel.link.up() {
 		if t = w.route(key, l, t, isNew); t == nil {

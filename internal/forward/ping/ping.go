@@ -52,6 +52,8 @@ func (r *responder) check(isPing bool, from netip.AddrPort) meter.Reason {
 	switch {
 	case !isPing || from.Port() == 0:
 		return meter.BadHeader
+	case gate.Process.Banned(from.Addr()):
+		return meter.Banned
 	case !gate.Route.Admits(from):
 		return meter.Denied
 	case !source.Allow(now, sourceRate, time.Second), !r.total.Allow(now, totalRate, time.Second):
