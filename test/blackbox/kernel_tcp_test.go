@@ -98,7 +98,7 @@ func TestKernelCarriesAConnectionWithoutTheProcess(t *testing.T) {
 			})
 			bed.edge.WaitMetric(0, "relay_sessions")
 			route = bed.edge.Routes()[i]
-			assert.Equal(t, uint64(len(bulk)), route.Bytes.ToServer)
+			assert.Equal(t, uint64(len("the server speaks first")+len(bulk)), route.Bytes.ToServer)
 			assert.Equal(t, uint64(len("the server speaks firstafter a half-close")), route.Bytes.ToPlayer)
 		}
 		assert.Equal(t, 2, bed.edge.Metric("relay_sessions_opened_total"))

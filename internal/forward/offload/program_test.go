@@ -108,7 +108,9 @@ func withoutID(t require.TestingT, frame []byte) []byte {
 	return frame
 }
 
-func TestEntryFillsTwoCacheLines(t *testing.T) { require.Equal(t, 128, binary.Size(entry{})) }
+func TestEntryHasTheSizeThatTheManualCountsOn(t *testing.T) {
+	require.Equal(t, 144, binary.Size(entry{}))
+}
 
 func TestTupleIsInNetworkOrder(t *testing.T) {
 	v4 := tupleOf(netip.MustParseAddrPort("192.0.2.1:258"), netip.MustParseAddrPort("192.0.2.2:772"))

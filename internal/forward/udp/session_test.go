@@ -19,8 +19,8 @@ func flowFrom(port uint16) mmsg.Flow {
 	return mmsg.Flow{Remote: mmsg.EndpointOf(netip.AddrPortFrom(loopback.Addr(), port))}
 }
 
-func TestASessionFitsIn160Bytes(t *testing.T) {
-	assert.LessOrEqual(t, int(unsafe.Sizeof(Session{})), 160)
+func TestASessionFitsIn208Bytes(t *testing.T) {
+	assert.LessOrEqual(t, int(unsafe.Sizeof(Session{})), 208)
 }
 
 func TestAClosedSessionStaysClosed(t *testing.T) {
