@@ -184,6 +184,7 @@ linters:
             - gameserver.relay/relay/internal/admin/
             - gameserver.relay/relay/internal/agent$
             - gameserver.relay/relay/internal/forward$
+            - gameserver.relay/relay/internal/forward/health$
             - gameserver.relay/relay/internal/forward/meter$
             - gameserver.relay/relay/internal/forward/peer
             - gameserver.relay/relay/internal/version$
@@ -211,6 +212,7 @@ linters:
             - gameserver.relay/relay/internal/tool/probe$
             - gameserver.relay/relay/internal/tool/remote$
             - gameserver.relay/relay/internal/wire/qcmp$
+            - gameserver.relay/relay/internal/wire/query$
             - github.com/prometheus/common/
             - github.com/spf13/pflag
             - golang.org/x/sync/

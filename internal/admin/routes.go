@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"context"
 	"net/http"
 	"net/netip"
 
@@ -11,9 +12,15 @@ import (
 
 func routesHandler(f *forward.Forwarder) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
+		ctx, cancel := context.WithTimeout(r.Context(), workerTimeout)
+		defer cancel()
 		body := api.Routes{Routes: []api.Route{}}
 		for s := range f.Routes(r.FormValue("server")) {
-			body.Routes = append(body.Routes, routeOf(&s))
+			listed := routeOf(&s)
+			if len(s.Draining) > 0 {
+				listed.DrainingSessions, _ = f.DrainingSessions(ctx, s.Key) // a stuck worker costs only these counts
+			}
+			body.Routes = append(body.Routes, listed)
 		}
 		writeJSON(w, body)
 	}
@@ -33,7 +40,10 @@ func routeOf(s *forward.RouteStatus) api.Route {
 		Sessions: s.Sessions,
 		Traffic:  trafficOf(&s.Traffic),
 	}
-	r.AdmitsNobody = s.AdmitsNobody()
+	r.AdmitsNobody, r.Static = s.AdmitsNobody(), s.Static
+	for _, h := range s.Health {
+		r.Health = append(r.Health, api.BackendHealth{Backend: h.Backend, State: string(h.State), Since: h.Since, Cause: string(h.Cause), Error: h.Detail})
+	}
 	if s.Kind != route.Plain {
 		r.Kind = s.Kind.String()
 	}

@@ -31,7 +31,7 @@ var badFiles = map[string]string{
 	"routes: []\n---\nroutes: []":                          "f:2: a second YAML document",
 	"routes:\n- udp/1=h:1\n- udp/1":                        "f:3: want PROTO/",
 	"routes:\n- protocol: udp\n  to: h":                    `f:3: to: target "h" is not HOST:PORT`,
-	"routes:\n- protocol: udp\n  too: h:1":                 `f:3: unknown key "too": the keys here are allow, balance, deny, listen,`,
+	"routes:\n- protocol: udp\n  too: h:1":                 `f:3: unknown key "too": the keys here are allow, balance, deny, drain,`,
 	"routes:\n- {protocol: udp, to: 'h:1'}":                `f:2: the route has no "listen"`,
 	"routes:\n- {protocol: udp, listen: 1-2, to: 'h:1'}":   "f:2: port ranges are unequal",
 	"routes: [{protocol: udp, listen: 0x1E61, to: 'h:1'}]": `f:1: port "0x1E61" is not a number`,

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"gameserver.relay/relay/internal/forward/admit"
+	"gameserver.relay/relay/internal/forward/health"
 	"gameserver.relay/relay/internal/forward/meter"
 	"gameserver.relay/relay/internal/forward/outbound"
 	"gameserver.relay/relay/internal/forward/sock"
@@ -29,6 +30,7 @@ type activeRoute struct {
 	kernel   *shard           // nil unless the kernel forwards its connections, or has
 	noKernel error            // why it has none, if it has tried to
 	outbound *outbound.Sender // may be nil
+	health   *health.Watch    // nil unless its backends are checked
 }
 
 // mux has the sockets of a multiplexed port, for the routes on it. It lasts as long as it has any.

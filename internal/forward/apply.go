@@ -94,7 +94,7 @@ func (f *Forwarder) add(r route.Route) *activeRoute {
 
 // set replaces the route, with the defaults filled in.
 func (f *Forwarder) set(a *activeRoute, r route.Route) {
-	newOwner := !r.SameServer(a.given.Owner, a.given.Backends...)
+	newOwner := !r.SameServer(a.given.Owner, a.given.AllBackends()...)
 	a.given, a.route = r, r.WithDefaults(f.defaults)
 	if a.policyErr = f.headers.Check(&a.route.Policy); a.policyErr != nil {
 		a.route.Backends = nil
@@ -105,6 +105,7 @@ func (f *Forwarder) set(a *activeRoute, r route.Route) {
 
 // syncFeatures gives a route what its policy needs besides its listeners, once it has those.
 func (f *Forwarder) syncFeatures(a *activeRoute) {
+	f.syncHealth(a)
 	if f.syncOutbound(a); kerneltcp.Wanted(&a.route) {
 		f.ensureKernelShard(a)
 	}

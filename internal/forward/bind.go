@@ -176,4 +176,5 @@ func (f *Forwarder) closeRoute(a *activeRoute) {
 	if a.closeShards(); a.mux == nil {
 		f.countSockets(-sockets)
 	}
+	f.syncHealth(a)
 }

@@ -14,6 +14,7 @@ import (
 
 	"gameserver.relay/relay/internal/forward/admit"
 	"gameserver.relay/relay/internal/forward/header"
+	"gameserver.relay/relay/internal/forward/health"
 	"gameserver.relay/relay/internal/forward/loop"
 	"gameserver.relay/relay/internal/forward/meter"
 	"gameserver.relay/relay/internal/forward/offload"
@@ -78,6 +79,7 @@ type Forwarder struct {
 	loops       []*loop.Loop  // of the workers, and the kernel worker
 	admission   *admit.ProcessState
 	sourcePorts *snat.Ports
+	checker     *health.Checker
 	offload     *offload.Engine // nil if noOffload isn't
 	noOffload   error
 	stop        chan struct{}

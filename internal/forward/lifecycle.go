@@ -53,6 +53,7 @@ func New(o Options) (*Forwarder, error) {
 		resumer:     newResumer(o.Resume, o.Journal, sourcePorts, o.IdleTimeout),
 		inheritance: inheritance{pending: o.TakeOver, awaited: o.TakeOver},
 	}
+	f.checker = f.newChecker()
 	f.options.Resume = nil // so that its memory can be freed
 	if f.offload, f.noOffload = openOffload(o.Offload, min(o.OffloadSessions, o.MaxSessions), o.DSCP, o.Log); f.noOffload != nil && o.Offload == OffloadOn {
 		return nil, fmt.Errorf("--offload on: %w", f.noOffload)
@@ -109,6 +110,7 @@ func (f *Forwarder) Close() {
 		}
 	}
 	f.mu.Unlock()
+	f.checker.Close()
 	f.running.Wait()
 	if f.offload != nil {
 		f.offload.Close()

@@ -5,6 +5,7 @@ import (
 	"iter"
 	"slices"
 
+	"gameserver.relay/relay/internal/forward/health"
 	"gameserver.relay/relay/internal/forward/meter"
 	"gameserver.relay/relay/internal/forward/outbound"
 	"gameserver.relay/relay/internal/route"
@@ -17,12 +18,14 @@ type State string
 const (
 	Open       State = "open"
 	Closed     State = "closed"     // it holds its port, and admits nobody
+	Draining   State = "draining"   // its players stay, and no backend takes new ones
+	Dead       State = "dead"       // every backend fails its health check, and players are let through all the same
 	Unresolved State = "unresolved" // it has no backend address
 	Failed     State = "failed"     // it can't listen, or lacks a key
 )
 
 // States lists every State.
-var States = []State{Open, Closed, Unresolved, Failed}
+var States = []State{Open, Closed, Draining, Dead, Unresolved, Failed}
 
 // RouteStatus is a route and its state and traffic.
 type RouteStatus struct {
@@ -36,6 +39,7 @@ type RouteStatus struct {
 	KernelTCP bool             // the kernel takes its new connections
 	Spliced   error            // why it doesn't, or didn't take one, though the route asks for that
 	Outbound  *outbound.Status // nil without outbound traffic
+	Health    []health.Status  // of each backend that is checked
 }
 
 func (a *activeRoute) state() State {
@@ -44,8 +48,12 @@ func (a *activeRoute) state() State {
 		return Failed
 	case a.route.Closed:
 		return Closed
+	case len(a.route.Backends) == 0 && len(a.route.Draining) > 0:
+		return Draining
 	case len(a.route.Backends) == 0 && !a.route.Kind.Local():
 		return Unresolved
+	case a.health != nil && a.health.AllDead():
+		return Dead
 	}
 	return Open
 }
@@ -60,6 +68,9 @@ func (a *activeRoute) status() RouteStatus {
 	}
 	if a.outbound != nil {
 		status.Outbound = new(a.outbound.Status())
+	}
+	if a.health != nil {
+		status.Health = a.health.Status()
 	}
 	return status
 }

@@ -39,6 +39,14 @@ func (p *Policy) options() []option {
 		{"tcp-path", &p.TCPPath},
 		{"outbound", &p.Outbound},
 		{"outbound-rate", &p.OutboundRate},
+		{"health-check", &p.Health.Kind},
+		{"health-port", &p.Health.Port},
+		{"health-send", &p.Health.Send},
+		{"health-expect", &p.Health.Expect},
+		{"health-interval", &p.Health.Interval},
+		{"health-timeout", &p.Health.Timeout},
+		{"health-rise", &p.Health.Rise},
+		{"health-fall", &p.Health.Fall},
 	}
 }
 
@@ -67,6 +75,9 @@ func (p *Policy) Set(name, value string) error {
 	i := slices.Index(OptionNames, name)
 	if i < 0 {
 		return errors.New("unknown option: the options are " + strings.Join(OptionNames, ", "))
+	}
+	if payload, ok := p.options()[i].value.(*Payload); ok { // its letter case counts
+		return payload.set(strings.TrimSpace(value))
 	}
 	value = strings.ToLower(strings.TrimSpace(value))
 	if (name == "allow" || name == "deny") && strings.Trim(value, ", \t\r\n") == "" {

@@ -31,6 +31,8 @@ type Policy struct {
 	Outbound     Destinations
 	OutboundRate Limit // datagrams a second
 
+	Health HealthCheck
+
 	Tenant Restrictions
 }
 
@@ -152,7 +154,7 @@ func (p *Policy) NeedsRelay() bool {
 	if q.Sidecar = max(q.Sidecar, 0); !q.Sidecar.On() {
 		q.Outbound, q.OutboundRate, q.Tenant.Outbound = Destinations{}, 0, Destinations{}
 	}
-	q.TCPPath = 0
+	q.TCPPath, q.Health = 0, HealthCheck{}
 	return q != Policy{}
 }
 

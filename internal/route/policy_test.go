@@ -68,7 +68,11 @@ func TestNoFieldOfAPolicyIsForgotten(t *testing.T) {
 		t.Run(field.Name, func(t *testing.T) {
 			var p, unset route.Policy
 			sample, isRestriction := restrictive[field.Type]
-			if !isRestriction {
+			if field.Name == "Health" {
+				sample = route.HealthCheck{
+					Kind: route.CheckUDP, Port: 1, Send: "a", Expect: "b", Interval: route.HealthInterval(time.Hour), Timeout: route.HealthTimeout(time.Second), Rise: 1, Fall: 1,
+				}
+			} else if !isRestriction {
 				sample = 1
 			}
 			reflect.ValueOf(&p).Elem().FieldByIndex(field.Index).Set(reflect.ValueOf(sample).Convert(field.Type))
@@ -98,7 +102,7 @@ func TestOnlyOptionsWithAnEffectNeedARelay(t *testing.T) {
 	for text, want := range map[string]bool{
 		"": false, "balance=round-robin": false, "max-connection-age=1h": false, "balance=least-sessions max-connection-age=off": false,
 		"balance=hash": true, "balance=round-robin max-connection-age=1h": true, "proxy-protocol=v1": true, "sidecar=true": true, "allow=": true,
-		"tcp-path=kernel": false, "outbound=192.0.2.1 outbound-rate=5": false,
+		"tcp-path=kernel": false, "health-check=tcp": false, "outbound=192.0.2.1 outbound-rate=5": false,
 	} {
 		p, err := route.ParsePolicy(text)
 		require.NoError(t, err)

@@ -32,6 +32,7 @@ func (p Policy) AsTenantOf(operator Policy) Policy {
 	if p.Outbound = (Destinations{}); p.OutboundRate != 0 {
 		p.OutboundRate = min(p.OutboundRate, cmp.Or(operator.OutboundRate, DefaultOutboundRate))
 	}
+	p.Health = p.Health.ofTenant()
 	p = p.WithDefaults(operator)
 	p.Tenant = restrictions
 	return p

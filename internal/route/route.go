@@ -125,7 +125,7 @@ func (r Route) WithDefaults(edge Policy) Route {
 
 // KeepsSessionsOf reports whether sessions opened under old stay open under r.
 func (r Route) KeepsSessionsOf(old Route) bool {
-	return !r.Closed && r.SameServer(old.Owner, old.Backends...)
+	return !r.Closed && r.SameServer(old.Owner, old.AllBackends()...)
 }
 
 // SameServer reports whether r leads to the server that had this owner and these backends.
@@ -145,6 +145,9 @@ func (r *Route) CheckKernelTCP() error {
 	}
 	return nil
 }
+
+// AllBackends returns the route's backends, draining or not. The caller must not modify them.
+func (r Route) AllBackends() []netip.AddrPort { return append(slices.Clip(r.Backends), r.Draining...) }
 
 // HasBackend reports whether a backend is one of the route's, draining or not.
 func (r Route) HasBackend(backend netip.AddrPort) bool {

@@ -70,6 +70,12 @@ var scenarios = []scenario{
 	{"descriptors run out", history{"edge process_open_fds": "850x30"},
 		"RelayDescriptorsNearlyOut", "pod=edge", "edge uses 85% of its descriptors"},
 
+	{"a backend is dead", history{"edge relay_checked_backends state=dead": "2x30"},
+		"RelayBackendsDead", "", "An edge finds 2 of its backends dead"},
+	{name: "a backend restarts", changes: history{"edge relay_checked_backends state=dead": "0x10 1x2 0x16"}},
+	{"a route has no live backend", history{"edge relay_routes state=dead": "1x30"},
+		"RelayRoutesDead", "", "An edge has no live backend for 1 of its routes"},
+
 	{"a port is taken", history{"edge relay_routes state=failed": "2x30"},
 		"RelayRoutesFailed", "pod=edge state=failed", "edge can't serve 2 of its routes"},
 	{name: "a port is taken for a moment", changes: history{"edge relay_routes state=failed": "0x10 2x2 0x16"}},

@@ -21,7 +21,7 @@ type Route struct {
 	Backends []netip.AddrPort `json:"backends"`
 	Draining []netip.AddrPort `json:"draining,omitempty"`
 	Options  string           `json:"options,omitempty"`
-	State    string           `json:"state"` // open, closed, unresolved or failed
+	State    string           `json:"state"` // open, closed, draining, dead, unresolved or failed
 	Error    string           `json:"error,omitempty"`
 	Path     string           `json:"path"` // how established sessions travel
 	Sessions int64            `json:"sessions"`
@@ -31,6 +31,10 @@ type Route struct {
 	Outbound   *Outbound `json:"outbound,omitempty"`    // absent without that option
 
 	AdmitsNobody bool `json:"admits_nobody,omitempty"` // as with an empty allow list, its own or the edge's
+
+	Static           bool                     `json:"static,omitempty"`            // it is from a flag or the config file
+	DrainingSessions map[netip.AddrPort]int64 `json:"draining_sessions,omitempty"` // that are left on each draining backend
+	Health           []BackendHealth          `json:"health,omitempty"`            // absent without a health check
 }
 
 // Outbound is the state of a route's outbound traffic on one edge.

@@ -65,6 +65,7 @@ func (out scrape) forwarder(ctx context.Context, f *forward.Forwarder) {
 	for d := range meter.Directions {
 		out.counter(offloadPacketsDesc, stats.Offload.Packets[d], d.String())
 	}
+	out.health(f.HealthStats())
 	routes := f.RouteCounts()
 	for _, state := range forward.States {
 		out.gauge(routesDesc, float64(routes[state]), string(state))

@@ -14,6 +14,8 @@ import (
 var (
 	offForm   = schema.Enum[any]("off", false) // YAML 1.1 reads a bare off as false
 	limitForm = schema.AnyOf(schema.Integer(0, route.MaxLimit), offForm)
+
+	thresholdForm = schema.Integer(1, route.MaxHealthThreshold)
 )
 
 // optionHelp describes each of route.OptionNames.
@@ -34,6 +36,14 @@ var optionHelp = map[string]struct {
 	"tcp-path":            {"splice|kernel", "splice", schema.Enum("splice", "kernel"), "with kernel and --offload, forward TCP packet by packet, so that the game faces the player's handshake"},
 	"outbound":            {"", "", schema.AnyOf(schema.String, offForm), "the networks to which a game with a sidecar may send from its public address and port"},
 	"outbound-rate":       {"", "", limitForm, "datagrams a second that it may send there; 100 by default"},
+	"health-check":        {"", "", schema.Enum[any]("tcp", "udp", "a2s", "raknet", "off", false), "how to find out whether each backend is alive"},
+	"health-port":         {"", "", schema.Port, "the port to check, if not the one that players are sent to"},
+	"health-send":         {"", "", schema.Text, "the datagram of health-check: udp, as text or as hex:DIGITS"},
+	"health-expect":       {"", "", schema.Text, "what its answer must contain, as text or as hex:DIGITS; any answer by default"},
+	"health-interval":     {"", "", schema.Duration, "the time between checks; 5s by default"},
+	"health-timeout":      {"", "", schema.Duration, "how long a check may take; 2s by default"},
+	"health-rise":         {"", "", thresholdForm, "the passes in a row that make a dead backend alive; 2 by default"},
+	"health-fall":         {"", "", thresholdForm, "the failures in a row that make a backend dead; 3 by default"},
 }
 
 // IsOption reports whether a setting is a route option.

@@ -46,7 +46,7 @@ func (r *Rule) checkPolicy(defaults route.Policy, edge Edge) error {
 	case !p.Sidecar.On() && onlyUDP && cmp.Or(p.Header, defaults.Header) == route.V1:
 		return errors.New("proxy-protocol v1 is for TCP only: use v2, or turn it off for this route")
 	}
-	return cmp.Or(r.checkTCPPath(defaults, edge), r.checkOutbound())
+	return cmp.Or(r.checkTCPPath(defaults, edge), r.checkOutbound(), r.Policy.Health.Validate())
 }
 
 var errNoOffload = errors.New("tcp-path: kernel needs --offload")

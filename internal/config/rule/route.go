@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
+	"slices"
 	"sync"
 
 	"gameserver.relay/relay/internal/route"
@@ -83,13 +84,20 @@ func (r *Rule) route(listener route.Key, hosts Hosts) Route {
 		port := target.Ports.At(int(listener.Port - r.Ports.First))
 		rt.Owner = net.JoinHostPort(target.Host, fmt.Sprint(port))
 		rt.Name = cmp.Or(rt.Name, rt.Owner)
+		addrs := hosts[target.Host]
 		if target.Addr.IsValid() {
-			rt.Backends = append(rt.Backends, netip.AddrPortFrom(target.Addr, port))
+			addrs = []netip.Addr{target.Addr}
 		}
-		for _, addr := range hosts[target.Host] {
-			rt.Backends = append(rt.Backends, netip.AddrPortFrom(addr, port))
+		for _, addr := range addrs {
+			if backend := netip.AddrPortFrom(addr, port); r.Drain.covers(target, backend) {
+				rt.Draining = append(rt.Draining, backend)
+			} else {
+				rt.Backends = append(rt.Backends, backend)
+			}
 		}
 	}
+	// Two targets can have an address in common, and then draining either one closes it.
+	rt.Backends = slices.DeleteFunc(rt.Backends, func(backend netip.AddrPort) bool { return slices.Contains(rt.Draining, backend) })
 	if r.Policy.Balance != 0 {
 		rt.Owner = "balanced" // so that adding or removing a target keeps the sessions of the others
 	}
@@ -101,7 +109,7 @@ func (r *Rule) route(listener route.Key, hosts Hosts) Route {
 
 // checkLoop refuses a route that leads back into the relay, where one packet would open sessions without end.
 func (s Set) checkLoop(rt Route, isLocal func(netip.Addr) bool) error {
-	for _, backend := range rt.Backends {
+	for _, backend := range rt.AllBackends() {
 		to := rt.Policy.DialAddr(backend)
 		other := s.find(route.Key{Protocol: rt.Protocol, Addr: to.Addr(), Port: to.Port()})
 		if other != nil && (other.Addr == to.Addr() || isLocal(to.Addr())) {

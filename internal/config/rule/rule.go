@@ -26,6 +26,7 @@ type Rule struct {
 	Addr      netip.Addr // zero for every address
 	Ports     route.PortRange
 	Targets   []Target // with several, it is balanced
+	Drain     Drain
 	Policy    route.Policy
 
 	// As in a route.Route.
@@ -44,6 +45,8 @@ type Target struct {
 	Addr  netip.Addr // zero for a name
 	Ports route.PortRange
 }
+
+func (t Target) String() string { return net.JoinHostPort(t.Host, t.Ports.String()) }
 
 // Parse reads a rule in the form of Syntax.
 func Parse(s string) (Rule, error) {
@@ -69,7 +72,7 @@ func (r *Rule) String() string {
 	}
 	var targets []string
 	for _, t := range r.Targets {
-		targets = append(targets, net.JoinHostPort(t.Host, t.Ports.String()))
+		targets = append(targets, t.String())
 	}
 	return protocol.String() + "/" + listen + "=" + strings.Join(targets, "+")
 }

@@ -59,6 +59,7 @@ func (r *Rule) longShape() schema.Shape {
 		"protocol": schema.Doc("what it forwards", schema.Scalar(schema.Protocols, r.setProtocol)),
 		"listen":   schema.Doc("[ADDR:]PORT[-PORT], where players reach it", schema.Scalar(listenForm, r.setListen)),
 		"to":       schema.Doc("HOST:PORT[-PORT], or several to balance over", &flags.Value{Repeatable: true, Form: schema.HostPort, Store: r.AddTargets}),
+		"drain":    r.Drain.shape(),
 	}
 	for kind, k := range classifier.Kinds {
 		keys[k.RouteKey] = r.matchesShape(kind)
@@ -73,7 +74,7 @@ func (r *Rule) longShape() schema.Shape {
 			}
 		}
 		r.Policy = options.policy()
-		return cmp.Or(r.CheckRanges(), r.completeMultiplexed())
+		return cmp.Or(r.CheckRanges(), r.Drain.check(r.Targets), r.completeMultiplexed())
 	})
 }
 

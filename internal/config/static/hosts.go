@@ -90,8 +90,11 @@ func (s *Source) checkResolved() {
 // first lookup may still show that the new target is that same server.
 func (s *Source) keepServerWhilePending(r rule.Route, hosts map[string]*host) route.Route {
 	pending := func(t rule.Target) bool { return hosts[t.Host] != nil && hosts[t.Host].pending }
-	if old, ok := s.table[r.Key]; ok && !r.SameServer(old.Owner, old.Backends...) && slices.ContainsFunc(r.Rule.Targets, pending) {
-		r.Owner, r.Backends = old.Owner, old.Backends
+	if old, ok := s.table[r.Key]; ok && !r.SameServer(old.Owner, old.AllBackends()...) && slices.ContainsFunc(r.Rule.Targets, pending) {
+		r.Owner, r.Backends, r.Draining = old.Owner, old.Backends, old.Draining
+		if r.Rule.Drain.All {
+			r.Backends, r.Draining = nil, old.AllBackends()
+		}
 	}
 	return r.Route
 }

@@ -28,7 +28,7 @@ func inheritKeys(running route.Table, routes []rule.Route) {
 		for _, text := range old.Matches {
 			byMatch[match{key.Listener(), text}] = key
 		}
-		for _, addr := range old.Backends {
+		for _, addr := range old.AllBackends() {
 			at := backend{key.Listener(), addr}
 			byBackend[at] = append(byBackend[at], key)
 		}
@@ -44,7 +44,7 @@ func inheritKeys(running route.Table, routes []rule.Route) {
 				continue
 			}
 			// A route with no backends is waiting for a lookup, which may show the same server.
-			if old := running[key]; r.Backends == nil || r.SameServer(old.Owner, old.Backends...) {
+			if old := running[key]; len(r.AllBackends()) == 0 || r.SameServer(old.Owner, old.AllBackends()...) {
 				return key, true
 			}
 			tried[key] = true
@@ -52,7 +52,7 @@ func inheritKeys(running route.Table, routes []rule.Route) {
 		return route.Key{}, false
 	}
 	sameBackend := func(r *rule.Route) (route.Key, bool) {
-		for _, addr := range r.Backends {
+		for _, addr := range r.AllBackends() {
 			for at := (backend{r.Listener(), addr}); len(byBackend[at]) > 0; byBackend[at] = byBackend[at][1:] {
 				if key := byBackend[at][0]; !taken[key] {
 					return key, true

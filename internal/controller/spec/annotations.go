@@ -54,6 +54,7 @@ func (o *Options) validateCombination(s *discovery.Server) error {
 		{o.Policy.SamePort && (o.Shared != "" || o.Dedicated), []string{"same-port"}, "it is for a server that has ports of its own in the pool"},
 		{o.Policy.Fixed && !s.StableName && o.Shared == "", []string{"fixed"}, "the server's name is generated, so no other will have it"},
 		{o.Shared == "", []string{"balance", "max-connection-age"}, "it is for a shared port"},
+		{o.Shared == "" && o.Route.Health.Kind != route.NoCheck, healthOptions, "it is for a shared port"},
 		{o.Shared != "" && s.Kind == discovery.GameServer, []string{"shared"}, "only Pods can share a port"},
 		{o.Shared != "" && o.Dedicated, []string{"dedicated"}, "a shared port can't have it"},
 		{o.Shared != "" && o.Policy.OnlyAllocated, []string{"forward-when"}, "a shared port can't have it"},

@@ -41,6 +41,14 @@ var spellings = map[string][]string{
 	"tcp-path":            {"kernel", "Kernel"},
 	"outbound":            {"192.0.2.0/24,2001:db8::/32", "2001:DB8::/32, 192.0.2.0/24,", "192.0.2.0/24\r\n2001:db8::/32"},
 	"outbound-rate":       {"10"},
+	"health-check":        {"a2s", "A2S"},
+	"health-port":         {"27016"},
+	"health-send":         {"Ping", "hex:50696e67", "HEX:50 69 6E 67"},
+	"health-expect":       {"I am well"},
+	"health-interval":     {"10s", "10S"},
+	"health-timeout":      {"500ms", "0.5s"},
+	"health-rise":         {"1"},
+	"health-fall":         {"100"},
 }
 
 func TestOptionsAsPeopleTypeThem(t *testing.T) {

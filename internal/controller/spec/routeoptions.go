@@ -13,6 +13,7 @@ import (
 // routes. An edge that doesn't know those options can then still take players on this one.
 func Trim(r route.Route) route.Route {
 	p := &r.Policy
+	p.Health = healthCheckOf(&r)
 	if p.TCPPath != 0 && (r.Protocol != route.TCP || r.CheckKernelTCP() != nil) {
 		p.TCPPath = 0
 	}
@@ -43,6 +44,9 @@ func checkOutbound(r *route.Route) error {
 
 // IgnoredOption says which of a server's own route options doesn't have the effect that it asks for, and why.
 func (p *Pool) IgnoredOption(o *Options, ports []discovery.Port) error {
+	if err := p.ignoredHealthCheck(o, ports); err != nil {
+		return err
+	}
 	own := o.Route
 	if own.TCPPath != route.Kernel && !own.Outbound.On() && own.OutboundRate == 0 {
 		return nil

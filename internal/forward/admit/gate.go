@@ -43,9 +43,21 @@ func NewGates(r route.Route, state *RouteState, workers []*Worker) []*Gate {
 
 // Admit decides whether a player may have a new session.
 func (g *Gate) Admit(player netip.AddrPort, now time.Duration) meter.Reason {
-	if refusal := g.checkRoute(player); refusal != meter.None {
+	if refusal := cmp.Or(g.checkPlayer(player), g.checkBackends()); refusal != meter.None {
 		return refusal
 	}
+	return g.checkLimits(player, now)
+}
+
+// AdmitMoved is Admit for a connection that another edge has carried so far, which a draining backend keeps.
+func (g *Gate) AdmitMoved(player netip.AddrPort, now time.Duration) meter.Reason {
+	if refusal := g.checkPlayer(player); refusal != meter.None {
+		return refusal
+	}
+	return g.checkLimits(player, now)
+}
+
+func (g *Gate) checkLimits(player netip.AddrPort, now time.Duration) meter.Reason {
 	charge, ok := g.checkRate(player, now)
 	if !ok {
 		return meter.SessionRate
@@ -60,7 +72,7 @@ func (g *Gate) Admit(player netip.AddrPort, now time.Duration) meter.Reason {
 // Readmit is Admit for a session that was open before a restart. Rates don't apply,
 // and nor do fair shares, since they depend on the order in which sessions came.
 func (g *Gate) Readmit(player netip.AddrPort) meter.Reason {
-	if refusal := g.checkRoute(player); refusal != meter.None && refusal != meter.NoBackend {
+	if refusal := g.checkPlayer(player); refusal != meter.None {
 		return refusal
 	}
 	return g.checkCaps(player.Addr())
@@ -132,7 +144,7 @@ func (g *Gate) BackendFailed(backend netip.AddrPort, now time.Duration) {
 	}
 }
 
-func (g *Gate) checkRoute(player netip.AddrPort) meter.Reason {
+func (g *Gate) checkPlayer(player netip.AddrPort) meter.Reason {
 	switch r := &g.Route; {
 	case r.Closed:
 		return meter.RouteClosed
@@ -140,10 +152,20 @@ func (g *Gate) checkRoute(player netip.AddrPort) meter.Reason {
 		return meter.Banned
 	case !r.Admits(player):
 		return meter.Denied
-	case len(r.Backends) == 0 && !r.Kind.Local():
-		return meter.NoBackend
 	}
 	return meter.None
+}
+
+// checkBackends tells a drain that an operator has asked for from a fault. A controller's
+// route has only draining backends when none of its Pods is ready, and that is a fault.
+func (g *Gate) checkBackends() meter.Reason {
+	switch r := &g.Route; {
+	case len(r.Backends) > 0 || r.Kind.Local():
+		return meter.None
+	case r.Static && len(r.Draining) > 0:
+		return meter.Draining
+	}
+	return meter.NoBackend
 }
 
 func (g *Gate) checkCaps(player netip.Addr) meter.Reason {

@@ -19,6 +19,8 @@ type Balancer struct {
 	backends     map[netip.AddrPort]*backend
 	selections   uint64
 	everAnswered bool
+	dead         func(netip.AddrPort) bool // nil without a health check
+	alive        []netip.AddrPort          // the buffer of eligible
 }
 
 type backend struct {
@@ -53,7 +55,7 @@ func (b *Balancer) Select(r *route.Route, player netip.Addr, tried []netip.AddrP
 func (b *Balancer) best(r *route.Route, player netip.Addr, tried []netip.AddrPort, now time.Duration) (best netip.AddrPort, ok bool) {
 	b.forgetUnlisted(r)
 	var lowest rank
-	for _, addr := range r.Backends {
+	for _, addr := range b.eligible(r) {
 		rank := b.get(addr).rank(r, player, addr, now)
 		if (!ok || slices.Compare(rank[:], lowest[:]) < 0) && !slices.Contains(tried, addr) {
 			best, lowest, ok = addr, rank, true
@@ -96,6 +98,12 @@ func (b *Balancer) AddSession(addr netip.AddrPort) { b.with(addr, func(s *backen
 // RemoveSession counts the end of a session.
 func (b *Balancer) RemoveSession(addr netip.AddrPort) {
 	b.with(addr, func(s *backend) { s.sessions-- })
+}
+
+// Sessions is the number of sessions that are counted on a backend.
+func (b *Balancer) Sessions(addr netip.AddrPort) (n int64) {
+	b.with(addr, func(s *backend) { n = int64(s.sessions) })
+	return n
 }
 
 func (b *Balancer) with(addr netip.AddrPort, f func(*backend)) {

@@ -103,6 +103,11 @@ func (l *Listener) Close() {
 func (l *Listener) newFlow(e *nat.Event) {
 	w, r, player, now := l.worker, &l.gate.Route, e.Source, l.worker.loop.Now()
 	backend, found := l.gate.RouteState.Balancer.Select(r, player.Addr(), nil, now)
+	admit := l.gate.Admit
+	if !found && !e.Opens() && len(r.Draining) > 0 { // the connection is not a newcomer's, if its agent knows it
+		sameFamily := slices.IndexFunc(r.Draining, func(b netip.AddrPort) bool { return b.Addr().Is4() == player.Addr().Is4() })
+		backend, found, admit = r.Draining[max(sameFamily, 0)], true, l.gate.AdmitMoved
+	}
 	switch {
 	case w.options.ProxiedFrom.Contains(player.Addr()):
 		l.splice(e, errProxied)
@@ -113,7 +118,7 @@ func (l *Listener) newFlow(e *nat.Event) {
 	case !e.Opens() && !r.Policy.Sidecar.On():
 		w.giveToHost(e)
 	default:
-		if refusal := l.gate.Admit(player, now); refusal != meter.None {
+		if refusal := admit(player, now); refusal != meter.None {
 			l.refuse(e, refusal)
 		} else if err := l.open(e, backend); err != nil {
 			l.splice(e, err)

@@ -21,6 +21,7 @@ const (
 	None Reason = iota
 	RouteClosed
 	NoBackend
+	Draining
 	SessionLimit
 	DescriptorLimit
 	SourcePortLimit
@@ -54,6 +55,7 @@ var reasonNames = [Reasons]string{
 	None:            "none",
 	RouteClosed:     "route_closed",
 	NoBackend:       "no_backend",
+	Draining:        "draining",
 	SessionLimit:    "session_limit",
 	DescriptorLimit: "descriptor_limit",
 	SourcePortLimit: "source_port_limit",

@@ -94,7 +94,7 @@ func (p *Ports) Allocate(now time.Duration, avoid func(port uint16) bool, bind f
 	for seen, binds, avoided := uint64(0), 0, 0; (seen < n || avoided > 0 && seen < 2*n) && binds < maxBinds; seen++ {
 		at = (at + 1) % n
 		port := p.candidates[at]
-		if p.bound[port].Load() || time.Duration(p.quarantine[port].Load()) > now || p.routes[port].Load() > 0 {
+		if !p.free(port, now) {
 			continue
 		}
 		if seen < n && avoided < maxAvoided && avoid(port) {
@@ -110,6 +110,23 @@ func (p *Ports) Allocate(now time.Duration, avoid func(port uint16) bool, bind f
 		}
 	}
 	return 0, syscall.EADDRINUSE
+}
+
+func (p *Ports) free(port uint16, now time.Duration) bool {
+	return !p.bound[port].Load() && time.Duration(p.quarantine[port].Load()) <= now && p.routes[port].Load() == 0
+}
+
+// Spare returns a free port for a socket that lasts only a moment, or 0 if it finds none. It picks at random, so
+// that the players' ports come round no sooner. It prefers ports for which avoid is false.
+func (p *Ports) Spare(now time.Duration, avoid func(port uint16) bool) (spare uint16) {
+	for range maxAvoided {
+		if port := p.candidates[rand.N(len(p.candidates))]; p.free(port, now) {
+			if spare = port; !avoid(port) {
+				break
+			}
+		}
+	}
+	return spare
 }
 
 // Bound records that a socket has the port.

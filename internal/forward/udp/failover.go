@@ -2,6 +2,7 @@ package udp
 
 import (
 	"net/netip"
+	"slices"
 	"time"
 
 	"gameserver.relay/relay/internal/forward/meter"
@@ -66,10 +67,16 @@ func (s *Session) silenceLimit() time.Duration {
 	switch {
 	case s.leg.headerOnce:
 		return min(restartSilence, timeout)
-	case len(r.Backends) > 1 && (r.Policy.Balance != 0 || s.state != Established):
+	case s.hasOtherBackend() && (r.Policy.Balance != 0 || s.state != Established):
 		return timeout
 	}
 	return 0
+}
+
+// hasOtherBackend reports whether the route has a backend to fail over to, also from one that is draining.
+func (s *Session) hasOtherBackend() bool {
+	r := &s.listener.Gate.Route
+	return len(r.Backends) > 1 || len(r.Backends) == 1 && slices.Contains(r.Draining, s.leg.backend())
 }
 
 // startFailover returns the session's failover state, which it creates if there is none.
@@ -201,7 +208,7 @@ func (s *Session) reportSuccess() {
 // nextBackend returns one that hasn't been tried. With startOver, it begins again once all have.
 func (s *Session) nextBackend(now time.Duration, startOver bool) (netip.AddrPort, bool) {
 	f, gate := s.ext.failover, s.listener.Gate
-	if startOver && len(f.tried) >= min(len(gate.Route.Backends), maxTried) {
+	if startOver && len(f.tried) >= min(gate.RouteState.Balancer.Eligible(&gate.Route), maxTried) {
 		f.tried = append(f.tried[:0], s.leg.backend())
 	}
 	if len(f.tried) >= maxTried {

@@ -26,7 +26,7 @@ func (u *upstream) readErrors() {
 // backendUnreachable takes an ICMP error about one of the session's own datagrams.
 func (s *Session) backendUnreachable(errno unix.Errno) {
 	gate, now, established := s.listener.Gate, s.listener.Now(), s.state == Established
-	oneBackend := len(gate.Route.Backends) < 2
+	oneBackend := !s.hasOtherBackend()
 	// An error is forged or out of date if the backend is still sending.
 	if established && now-s.lastSeen(meter.ToPlayer) < failoverDelay || !s.leg.headerOnce && oneBackend {
 		return

@@ -15,6 +15,12 @@ const optionPrefix = "policy."
 // KindFeature is the feature of a reader that has a classifier for a kind.
 func KindFeature(kind route.Kind) string { return "kind." + string(kind) }
 
+// Optional reports whether a reader that lacks a feature may take players all the same. A health
+// check keeps nobody out, so a route without it is as safe as it was before it had one.
+func Optional(feature string) bool {
+	return strings.HasPrefix(feature, optionPrefix+route.HealthPrefix)
+}
+
 // featureOfOption takes an option as "name=value".
 func featureOfOption(item string) string {
 	name, _, _ := strings.Cut(item, "=")

@@ -2,6 +2,8 @@
 // their path in stages, from the server's labels to a probe of its endpoints, and changes nothing in
 // the cluster.
 //
+// A static route has no cluster, and Standalone checks it by what its edges say.
+//
 // Observed state outranks configuration. A server that has a port and routes is being served,
 // whatever its labels and Events say. Those are used only to explain why something is missing.
 package check

@@ -55,7 +55,7 @@ func (c *checker) checkRoute(ctx context.Context, e edge, r api.Route) (Finding,
 	if r.AdmitsNobody {
 		return c.admitsNobody(where), true
 	}
-	return Finding{}, false
+	return c.checkPodHealth(where, r)
 }
 
 func (c *checker) admitsNobody(where string) Finding {

@@ -59,9 +59,14 @@ func (c *checker) cachedEdges(ctx context.Context) []edge {
 
 // readEdges reads all the edges at once, except those that have already failed.
 func (c *checker) readEdges(ctx context.Context, last []edge, withSessions bool) []edge {
+	return readEdges(ctx, inspect.RouteName(c.server.Server), last, withSessions)
+}
+
+// readEdges reads the routes that have a name, or all routes if that is empty.
+func readEdges(ctx context.Context, name string, last []edge, withSessions bool) []edge {
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
-	name, edges := inspect.RouteName(c.server.Server), make([]edge, len(last))
+	edges := make([]edge, len(last))
 	var reading sync.WaitGroup
 	for i := range edges {
 		e := &edges[i]

@@ -20,6 +20,8 @@ const (
 	// udpAttempts is how often a silent UDP port is tried, so that one lost datagram decides nothing.
 	udpAttempts = 3
 
+	defaultPayload = "relay check\n"
+
 	// closeTimeout is how long a game has to close its end of a connection.
 	closeTimeout = time.Second
 )
@@ -54,14 +56,25 @@ func formatEndpoint(e discovery.Endpoint) string {
 	return e.Network() + "/" + e.HostPort() + e.Path
 }
 
-// send dials an endpoint as a player would, and waits for any answer. It leaves the connection open.
-func (c *checker) send(ctx context.Context, e discovery.Endpoint) (p probeResult) {
+func (c *checker) send(ctx context.Context, e discovery.Endpoint) probeResult {
+	return sender{c.Timeout, c.udpMessages(), c.dialControl(e.Address)}.send(ctx, e, e.HostPort())
+}
+
+// sender says how to probe.
+type sender struct {
+	timeout   time.Duration
+	datagrams [][]byte                                               // of one attempt
+	control   func(network, address string, _ syscall.RawConn) error // may be nil
+}
+
+// send dials an endpoint at an address as a player would, and waits for any answer. It leaves the connection open.
+func (s sender) send(ctx context.Context, e discovery.Endpoint, address string) (p probeResult) {
 	p.Endpoint = e
 	var messages [][]byte
 	tries := 1
 	switch p.Network() {
 	case "udp":
-		tries, messages = udpAttempts, c.udpMessages()
+		tries, messages = udpAttempts, s.datagrams
 	case "tcp":
 		// A pool that routes by name needs this, and any web or TLS server replies to it.
 		messages = append(messages, fmt.Appendf(nil, "HEAD %s HTTP/1.1\r\nHost: %s\r\nUser-Agent: relay-check\r\n\r\n", printable(cmp.Or(e.Path, "/")), e.HostPort()))
@@ -69,8 +82,8 @@ func (c *checker) send(ctx context.Context, e discovery.Endpoint) (p probeResult
 		p.err = errors.ErrUnsupported
 		return p
 	}
-	dialer := net.Dialer{Timeout: max(c.Timeout, 5*time.Second), Control: c.dialControl(e.Address)}
-	if p.conn, p.err = dialer.DialContext(ctx, p.Network(), e.HostPort()); p.err != nil {
+	dialer := net.Dialer{Timeout: max(s.timeout, 5*time.Second), Control: s.control}
+	if p.conn, p.err = dialer.DialContext(ctx, p.Network(), address); p.err != nil {
 		return p
 	}
 	conn := p.conn
@@ -81,7 +94,7 @@ func (c *checker) send(ctx context.Context, e discovery.Endpoint) (p probeResult
 		return err
 	}
 	for range tries {
-		p.took, p.err = probe.RoundTrip(conn, c.Timeout/time.Duration(tries), receive, messages...)
+		p.took, p.err = probe.RoundTrip(conn, s.timeout/time.Duration(tries), receive, messages...)
 		if !errors.Is(p.err, os.ErrDeadlineExceeded) {
 			p.answered = p.err == nil
 			return p

@@ -76,7 +76,7 @@ func (c *checker) token() string {
 func (c *checker) udpMessages() [][]byte {
 	payload, token := c.Payload, []byte(c.token())
 	if payload == nil {
-		payload = []byte("relay check\n")
+		payload = []byte(defaultPayload)
 	}
 	prefixed, suffixed := slices.Concat(token, payload), slices.Concat(payload, token)
 	switch pool, known := c.install.settings.pool(c.pool); {

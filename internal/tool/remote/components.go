@@ -42,15 +42,11 @@ type Service struct {
 // Components returns the --admin addresses if there are any, and otherwise what the install has now.
 // Without a kubeconfig, it returns the edge on this machine.
 func (f *Flags) Components(ctx context.Context) (p Components, err error) {
-	if len(f.Admin) > 0 {
-		p.Edges, err = Direct(f.Admin)
+	if p.Edges, err = f.WithoutCluster(); err != nil || p.Edges != nil {
 		return p, err
 	}
 	cluster, err := f.Cluster()
-	if errors.Is(err, errNoCluster) && f.kubeconfig == "" && f.Name == "" && f.namespace() == "" {
-		p.Edges, err = Direct([]string{localAdmin})
-		return p, err
-	} else if err != nil {
+	if err != nil {
 		return p, err
 	}
 	if f.found == (Install{}) {

@@ -96,6 +96,21 @@ func (f *Flags) namespace() string {
 	return f.overrides.Context.Namespace
 }
 
+// NoCluster reports whether there is no kubeconfig, and no flag that asks for one.
+func (f *Flags) NoCluster() bool {
+	_, err := f.Cluster()
+	return errors.Is(err, errNoCluster) && f.kubeconfig == "" && f.Name == "" && f.RelayNamespace == "" && f.overrides.Context.Namespace == ""
+}
+
+// WithoutCluster returns the --admin addresses, or else the edge on this machine
+// if there is no cluster. It returns nil if the edges are to be found in a cluster.
+func (f *Flags) WithoutCluster() ([]*api.Client, error) {
+	if len(f.Admin) == 0 && f.NoCluster() {
+		return Direct([]string{localAdmin})
+	}
+	return Direct(f.Admin)
+}
+
 // Direct returns a client for each HOST:PORT that --admin gave.
 func Direct(addrs []string) (edges []*api.Client, err error) {
 	for _, addr := range addrs {

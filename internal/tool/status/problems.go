@@ -162,6 +162,7 @@ func (r *Report) diagnose(s sample, peerFaults []peers.Fault, servicesErr error)
 	}
 	r.diagnoseEdges()
 	r.diagnoseRoutes()
+	r.diagnoseBackends()
 	for _, fault := range peerFaults {
 		r.warn("%s", fault)
 	}

@@ -36,8 +36,9 @@ type Edge struct {
 // Route is one route, summed over the edges that have it.
 type Route struct {
 	api.Route
-	Edges     int   `json:"edges"`
-	PerSecond Rates `json:"per_second"`
+	Edges     int                         `json:"edges"`
+	DeadOn    map[netip.AddrPort][]string `json:"dead_on,omitempty"` // the edges that find each backend dead
+	PerSecond Rates                       `json:"per_second"`
 }
 
 // Session is one session, and the edge that has it.
@@ -100,6 +101,7 @@ func (s sample) since(earlier sample, components remote.Components, server strin
 				r.PathReason = "on " + now.name + ": " + r.PathReason
 			}
 			report.Routes[i].add(r, interval.ofRoute(&r))
+			report.Routes[i].addDeadOn(now.name, &r)
 		}
 		for _, session := range now.sessions {
 			report.Sessions = append(report.Sessions, Session{session, now.name, install.Name(session.Via)})
@@ -114,6 +116,7 @@ func (s sample) since(earlier sample, components remote.Components, server strin
 func (sum *Route) add(r api.Route, rates Rates) {
 	total, sessions, path := addTraffic(sum.Traffic, r.Traffic), sum.Sessions+r.Sessions, sum.Path
 	pathReason, outbound := cmp.Or(sum.PathReason, r.PathReason), addOutbound(sum.Outbound, r.Outbound)
+	health, left := worseHealth(sum.Health, r.Health), addSessionsLeft(sum.DrainingSessions, r.DrainingSessions)
 	if sum.Edges == 0 || sum.State == "open" && r.State != "open" || sum.Error == "" && r.Error != "" || sum.State == r.State && r.AdmitsNobody {
 		sum.Route = r
 	}
@@ -122,6 +125,7 @@ func (sum *Route) add(r api.Route, rates Rates) {
 	}
 	sum.Traffic, sum.Sessions, sum.Path = total, sessions, path
 	sum.PathReason, sum.Outbound = pathReason, outbound
+	sum.Health, sum.DrainingSessions = health, left
 	sum.PerSecond.add(rates)
 	sum.Edges++
 }

@@ -16,7 +16,7 @@ import (
 
 // tables formats the report as text. A table with no rows is left out.
 func (r Report) tables() string {
-	sections := []string{r.heading(), r.edges(), r.peers(), r.controllers(), r.agents(), r.pools(), r.lines(), r.drops(), r.routes(), r.agentPods(), r.sessions()}
+	sections := []string{r.heading(), r.edges(), r.peers(), r.controllers(), r.agents(), r.pools(), r.lines(), r.drops(), r.routes(), r.backends(), r.agentPods(), r.sessions()}
 	return strings.Join(slices.DeleteFunc(sections, func(s string) bool { return s == "" }), "\n")
 }
 
@@ -106,7 +106,7 @@ func (r Report) routes() string {
 		if route.Protocol == "tcp" {
 			packets = ""
 		}
-		t.add(formatPort(route.Protocol, route.Address, route.Port), route.Name, formatBackends(route.Backends), state, route.Path,
+		t.add(formatPort(route.Protocol, route.Address, route.Port), route.Name, formatBackends(slices.Concat(route.Backends, route.Draining)), state, route.Path,
 			fmt.Sprint(route.Sessions), packets, route.PerSecond.bits(), fmt.Sprint(sum(route.Drops)))
 	}
 	return cmp.Or(t.String(), "No routes.\n")

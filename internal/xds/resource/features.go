@@ -30,6 +30,7 @@ func NewNode(id string, kinds []route.Kind) *corev3.Node {
 //
 // A relay that lacks one of a route's features may already have players on that route. So it gets the
 // route without that feature, and with every backend draining: sessions go on, and no new one opens.
+// A feature that is optional is only left out.
 type Capabilities struct {
 	Relay bool // false for another proxy, such as Envoy
 
@@ -67,7 +68,7 @@ var errNotRelay = errors.New("it is not a relay, and would ignore the route's op
 
 // Check returns why the edge can't take new players on a route, or nil if it can.
 func (c Capabilities) Check(e *Encoded) error {
-	if missing := c.missing(e); missing != nil {
+	if missing := c.missingRequired(e); len(missing) > 0 {
 		return fmt.Errorf("it lacks the client features %s%s, and needs an upgrade", featurePrefix, strings.Join(missing, ", "+featurePrefix))
 	}
 	if !c.Relay && (e.Route.Kind != route.Plain || e.Route.Policy.NeedsRelay()) {
@@ -98,12 +99,16 @@ func (c Capabilities) Listener(e *Encoded) *Resource {
 
 // Cluster returns the Cluster to send to the edge.
 func (c Capabilities) Cluster(e *Encoded) *Resource {
-	if c.missing(e) == nil {
+	if len(c.missingRequired(e)) == 0 {
 		return e.Cluster
 	}
 	r := e.Route
 	r.Backends, r.Draining = nil, slices.Concat(r.Backends, r.Draining)
 	return encodeCluster(r)
+}
+
+func (c Capabilities) missingRequired(e *Encoded) []string {
+	return slices.DeleteFunc(c.missing(e), codec.Optional)
 }
 
 // missing lists the route's features that a relay lacks.

@@ -42,6 +42,9 @@ pools:
     ports: 27015-27099
     options: {agent: true, same-port: "true", tcp-path: kernel, outbound: [192.0.2.0/24, "2001:db8::1"], outbound-rate: 20}
   unlisted: {ports: 27100-27199, options: {agent: "false", same-port: false, outbound: off, outbound-rate: "off"}}
+  checked:
+    ports: 27200-27209
+    options: {health-check: udp, health-port: 27016, health-send: "hex:ffff", health-expect: OK, health-interval: 10s, health-timeout: 500ms, health-rise: 1, health-fall: "5"}
   high: {ports: 32000-33000, dedicated: {}}
   tokens: {ports: 7777, tokenSize: 16, tokenAt: prefix, stripToken: true, service: {ping: false}}
   names: {ports: 443, nameTemplate: "{name}.{namespace}.play.example.com/game{id}", service: {ping: true}}

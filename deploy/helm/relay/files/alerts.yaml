@@ -88,6 +88,27 @@ groups:
             `relay status` has each route's error. Usually another program has the port, or the edge
             lacks the key for a sidecar.
 
+      # Every edge checks the same backends, so these two alerts drop the edge's name.
+      - alert: RelayBackendsDead
+        expr: max by (namespace, job) (relay_checked_backends{job="relay", state="dead"}) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "An edge finds {{ $value }} of its backends dead"
+          description: >-
+            They fail their health check, and get no new players while their route has a live one. `relay status`
+            has each cause, and so has relay_backend_dead_since_timestamp_seconds.
+
+      - alert: RelayRoutesDead
+        expr: max by (namespace, job) (relay_routes{job="relay", state="dead"}) > 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "An edge has no live backend for {{ $value }} of its routes"
+          description: >-
+            Players are still let through, in case the health check is wrong. `relay status` has the causes.
+            If the servers run, correct the check, or a NetworkPolicy that keeps the edges from its port.
+
       - alert: RelayRoutesStale
         expr: relay_xds_stale_seconds{job="relay"} > 60
         for: 2m

@@ -65,6 +65,9 @@ func (g *groupStrategy) Routes(s *expose.Snapshot, _, next route.Table) {
 		r := s.Route(a.Binding, ready, draining)
 		r.Owner = fmt.Sprint(a.Owner.Key, "/", cmp.Or(a.Policy.FirstTarget, a.Target)) // unchanged by a new target, so sessions survive it
 		r.Exhaustive, r.Policy.Balance = true, cmp.Or(r.Policy.Balance, route.RoundRobin)
+		if r.Policy.Health.Port != 0 && slices.ContainsFunc(s.Members, func(m expose.Member) bool { return m.Pod.HostNetwork }) {
+			r.Policy.Health = route.HealthCheck{} // that port may be any program's on the node
+		}
 		for _, r.Key = range ownports.Listeners(s, a) {
 			next[r.Key] = spec.Trim(r)
 		}
