@@ -27,7 +27,7 @@ type Policy struct {
 
 	TCPPath TCPPath
 
-	// What the game may send to strangers from its public address and port. It needs a sidecar.
+	// What the game may send to outside hosts from its public address and port. It needs a sidecar.
 	Outbound     Destinations
 	OutboundRate Limit // datagrams a second
 

@@ -26,11 +26,15 @@ func (r Restrictions) Policy() Policy {
 
 // AsTenantOf combines a tenant's policy with its operator's. The tenant's lists and limits become
 // restrictions. Its other options describe its server, and so override the operator's.
+// The exception is an operator's Splice, which is how it forbids the kernel's path.
 func (p Policy) AsTenantOf(operator Policy) Policy {
 	restrictions := p.Restrictions()
 	p.Allow, p.Deny, p.MaxSessions, p.SessionRate, p.PacketRate, p.MaxAge = Networks{}, Networks{}, 0, 0, 0, 0
 	if p.Outbound = (Destinations{}); p.OutboundRate != 0 {
 		p.OutboundRate = min(p.OutboundRate, cmp.Or(operator.OutboundRate, DefaultOutboundRate))
+	}
+	if operator.TCPPath == Splice {
+		p.TCPPath = Splice
 	}
 	p = p.WithDefaults(operator)
 	p.Tenant = restrictions

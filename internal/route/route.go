@@ -146,6 +146,19 @@ func (r *Route) CheckKernelTCP() error {
 	return nil
 }
 
+// CheckOutbound says why the route's game can't send from its public address, whatever the edge.
+func (r *Route) CheckOutbound() error {
+	switch {
+	case r.Protocol != UDP:
+		return errors.New("outbound is for a route with UDP")
+	case r.Kind != Plain || r.Policy.Balance != 0:
+		return errors.New("outbound needs a port that leads to one server, or its answers could go to another")
+	case !r.Policy.Sidecar.On():
+		return errors.New("outbound needs a sidecar or an agent beside the game")
+	}
+	return nil
+}
+
 // HasBackend reports whether a backend is one of the route's, draining or not.
 func (r Route) HasBackend(backend netip.AddrPort) bool {
 	return slices.Contains(r.Backends, backend) || slices.Contains(r.Draining, backend)

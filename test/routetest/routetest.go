@@ -44,7 +44,10 @@ var Routes = rapid.Custom(func(t *rapid.T) route.Route {
 // ForV020 returns a route without the fields that v0.2.0 can't serve.
 func ForV020(r route.Route) route.Route {
 	p := &r.Policy
-	r.Public, p.TCPPath, p.OutboundRate, p.Outbound, p.Tenant.Outbound = nil, 0, 0, route.Destinations{}, route.Destinations{}
+	if p.TCPPath == route.Kernel {
+		p.TCPPath = 0
+	}
+	r.Public, p.OutboundRate, p.Outbound, p.Tenant.Outbound = nil, 0, route.Destinations{}, route.Destinations{}
 	return r
 }
 

@@ -36,17 +36,26 @@ func ApplyDefaults(rules []Rule, options Options, edge Edge) (route.Policy, erro
 // checkPolicy refuses options that would have no effect.
 func (r *Rule) checkPolicy(defaults route.Policy, edge Edge) error {
 	onlyUDP := r.Kind != route.Ping && !slices.Contains(r.Protocols, route.TCP)
+	outbound := route.Route{Key: route.Key{Protocol: route.TCP}, Kind: r.Kind, Policy: r.Policy}
+	if slices.Contains(r.Protocols, route.UDP) {
+		outbound.Protocol = route.UDP
+	}
+	outboundErr := outbound.CheckOutbound()
 	switch p := r.Policy; {
 	case p.Sidecar.On() && !edge.SidecarKey:
 		return errors.New("a route with a sidecar needs --sidecar-key-file")
 	case p.MaxAge > 0 && p.Balance == 0:
 		return errors.New("max-connection-age is for a route with several targets, or with balance")
+	case p.OutboundRate != 0 && !p.Outbound.On():
+		return errors.New("outbound-rate has no effect without outbound")
+	case p.Outbound.On() && outboundErr != nil:
+		return outboundErr
 	case p.Sidecar.On() && p.Header > route.NoHeader:
 		return errors.New("a route can have proxy-protocol or a sidecar, and not both")
 	case !p.Sidecar.On() && onlyUDP && cmp.Or(p.Header, defaults.Header) == route.V1:
 		return errors.New("proxy-protocol v1 is for TCP only: use v2, or turn it off for this route")
 	}
-	return cmp.Or(r.checkTCPPath(defaults, edge), r.checkOutbound())
+	return r.checkTCPPath(defaults, edge)
 }
 
 var errNoOffload = errors.New("tcp-path: kernel needs --offload")
@@ -62,21 +71,6 @@ func (r *Rule) checkTCPPath(defaults route.Policy, edge Edge) error {
 		return errNoOffload
 	case err != nil:
 		return fmt.Errorf("tcp-path: kernel is for a plain route, and %w", err)
-	}
-	return nil
-}
-
-func (r *Rule) checkOutbound() error {
-	switch p := r.Policy; {
-	case !p.Outbound.On() && p.OutboundRate != 0:
-		return errors.New("outbound-rate has no effect without outbound")
-	case !p.Outbound.On():
-	case !p.Sidecar.On():
-		return errors.New("outbound needs a sidecar or an agent beside the game: set sidecar")
-	case !slices.Contains(r.Protocols, route.UDP):
-		return errors.New("outbound is for a route with UDP")
-	case r.Kind != route.Plain || p.Balance != 0:
-		return errors.New("outbound needs a port that leads to one server, or its answers could go to another")
 	}
 	return nil
 }

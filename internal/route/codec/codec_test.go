@@ -52,8 +52,19 @@ func TestRoundTripThroughV020(t *testing.T) {
 		a.InferKind(want.Protocol)
 		require.NoError(t, a.Decode(&got, nil))
 		want.Policy = want.Policy.Flatten()
+		want.Policy.TCPPath = 0
 		require.Equal(t, want, got)
 	})
+}
+
+func TestV020LacksOnlyTheKernelsTCPPath(t *testing.T) {
+	features := func(path route.TCPPath) []string {
+		a, _ := encode(t, route.Route{Policy: route.Policy{TCPPath: path}})
+		return a.Features()
+	}
+	served := slices.Concat(V020Features, V020Translated)
+	assert.Subset(t, served, features(route.Splice))
+	assert.NotSubset(t, served, features(route.Kernel))
 }
 
 // A field that is added to route.Route and forgotten here would be lost between the controller and its edges.

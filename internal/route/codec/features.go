@@ -12,11 +12,17 @@ import (
 // They follow from the tables of attributes and options, so a new one needs no code here.
 const optionPrefix = "policy."
 
+// spliceFeature stands for "tcp-path=splice", which a reader that lacks the option obeys anyway.
+const spliceFeature = optionPrefix + "tcp-path.splice"
+
 // KindFeature is the feature of a reader that has a classifier for a kind.
 func KindFeature(kind route.Kind) string { return "kind." + string(kind) }
 
 // featureOfOption takes an option as "name=value".
 func featureOfOption(item string) string {
+	if item == "tcp-path=splice" {
+		return spliceFeature
+	}
 	name, _, _ := strings.Cut(item, "=")
 	return optionPrefix + name
 }
@@ -32,7 +38,7 @@ func Features(kinds []route.Kind) (features []string) {
 	for _, kind := range kinds {
 		features = append(features, KindFeature(kind))
 	}
-	return features
+	return append(features, spliceFeature)
 }
 
 // Features lists, in sorted order, what a reader of these attributes must know.

@@ -15,12 +15,16 @@ var V020Features = []string{
 // V020Translated are the features that EncodeV020 expresses by those of v0.2.0.
 var V020Translated = []string{
 	"kind", "kind.token", "kind.name", "restrictions", "allow-list", "deny-list", "restrictions-allow-list", "restrictions-deny-list",
+	spliceFeature,
 }
 
 // EncodeV020 is Encode for v0.2.0, with the whole policy as one text. Whatever that
 // release can't express stays in the attributes, and so shows in their Features.
 func EncodeV020(r route.Route) Attributes {
 	r.Policy = r.Policy.Flatten()
+	if r.Policy.TCPPath == route.Splice { // the only path that it has
+		r.Policy.TCPPath = 0
+	}
 	a := Encode(r, func(route.Networks) string { return "" })
 	if r.Kind == v020Kind(r.Protocol) {
 		delete(a, "kind")
