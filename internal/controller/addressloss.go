@@ -32,7 +32,7 @@ func (c *Controller) handleAddressLoss(ctx context.Context, s *expose.Snapshot, 
 	since, _ := c.lostSince.LoadOrStore(s.Key, time.Now())
 	grace := s.Pool.AddressGrace - time.Since(since.(time.Time))
 	switch {
-	case s.Server.Published.Ready != "" && (grace <= 0 || spec.Isolated(s.Server)):
+	case s.Server.Published.Ready+s.Server.Published.Endpoint != "" && (grace <= 0 || spec.Isolated(s.Server)):
 		if err := c.env.Publisher.Withdraw(ctx, s.Server); err != nil {
 			return err
 		}

@@ -19,7 +19,6 @@ package controller
 import (
 	"net/netip"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"k8s.io/client-go/util/workqueue"
@@ -67,7 +66,7 @@ type Options struct {
 	// OnPeers, if set, is called with each version of the edges' peers.
 	OnPeers func(route.Peers)
 
-	// Agents gets the Pods whose routes use an agent. If it is nil, NoAgents tells those servers why.
+	// Agents gets the Pods that need an agent. If it is nil, NoAgents tells those servers why.
 	Agents   route.AgentSink
 	NoAgents error
 }
@@ -84,11 +83,13 @@ type Controller struct {
 	byMatch   *bymatch.Strategy
 	shared    *sharedport.Strategy
 
-	routes          routeTable
-	outboundSources atomic.Pointer[[]netip.Addr]
+	routes      routeTable
+	assignments assignments
+	outbound    outbound
+	noAgent     timers
 
-	// Each maps a discovery.Key to when the server's trouble began. A new leader starts the time again.
-	lostSince, noAgentSince, noOutboundSince sync.Map
+	// lostSince maps a discovery.Key to when the server lost its address. A new leader starts the time again.
+	lostSince sync.Map
 }
 
 // New returns a controller that will feed sink.
@@ -111,8 +112,9 @@ func New(o Options, sink route.Sink) *Controller {
 		env.Pools[pool.Name], env.SelfTestPools[pool.Name] = &pool, pool.Unrestricted()
 	}
 	c := &Controller{env: env, manageServices: o.ManageServices, matches: match.NewRegistry()}
-	c.routes.byServer, c.routes.assignments = map[discovery.Key][]route.Route{}, newAssignments(o.Agents)
-	c.outboundSources.Store(new([]netip.Addr))
+	c.routes.byServer = map[discovery.Key][]route.Route{}
+	c.assignments.sink, c.assignments.byServer = o.Agents, map[discovery.Key]assignment{}
+	c.outbound.sources.Store(new([]netip.Addr))
 	o.Placements = o.Agents != nil
 	env.Cluster = discovery.New(o.Options, c.serverChanged)
 	env.RelayPorts = store.NewPorts(env.Install, env.Allocator, env.Enqueue)

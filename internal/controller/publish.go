@@ -42,6 +42,9 @@ func (c *Controller) publish(ctx context.Context, s *expose.Snapshot, e *expose.
 	if e.Failed || e.OptedOut || mustIsolate || !s.Pod.Runs(server.UID) || !publish.Valid(server, e.Reachable) {
 		return publisher.Withdraw(ctx, server)
 	}
+	if e.AgentLost {
+		return publisher.WithdrawReady(ctx, server)
+	}
 	return nil
 }
 

@@ -9,6 +9,7 @@ import (
 	"gameserver.relay/relay/internal/controller/event"
 	"gameserver.relay/relay/internal/controller/expose"
 	"gameserver.relay/relay/internal/controller/k8s"
+	"gameserver.relay/relay/internal/controller/spec"
 	"gameserver.relay/relay/internal/discovery"
 	"gameserver.relay/relay/internal/route"
 )
@@ -38,19 +39,21 @@ func (c *Controller) reconcile(ctx context.Context, key discovery.Key) error {
 	}
 
 	agentErr := c.checkAgent(s, e)
-	outboundErr := c.checkOutbound(s, e)
+	outboundErr := c.checkSources(s, e)
+	c.awaitCapture(s, e)
 
 	err := c.publish(ctx, s, e)
 	if err == nil {
 		c.env.Withdrawals.Done(key, s.Withdrawal)
 		err = release(ctx, s, e)
 	}
+	err = cmp.Or(err, c.finishOptOut(ctx, key))
 
 	// Only one error is reported, and those that need a retry come first.
 	if !event.IsWarning(syncErr) {
 		err = cmp.Or(err, syncErr)
 	}
-	return c.report(s, cmp.Or(err, e.Err, agentErr, ambiguousPorts(s, e), syncErr, outboundErr, ignoredOptions(s, e)))
+	return c.report(s, cmp.Or(err, e.Err, agentErr, ambiguousPorts(s, e), syncErr, outboundErr, c.ignoredOptions(s, e)))
 }
 
 // ensure gets a live server what it asks for. If it can't have that, or not yet, whatever it had keeps running.
@@ -87,15 +90,25 @@ func ambiguousPorts(s *expose.Snapshot, e *expose.Exposure) error {
 }
 
 // ignoredOptions warns about the settings of a server that have no effect.
-func ignoredOptions(s *expose.Snapshot, e *expose.Exposure) error {
+func (c *Controller) ignoredOptions(s *expose.Snapshot, e *expose.Exposure) error {
+	options := &e.Desired.Options
 	switch {
 	case s.Object == nil || !s.Live() || s.Pool == nil:
 	case s.Server.ConfigWarning != nil:
 		return event.Warn(event.ReasonOptionIgnored, s.Server.ConfigWarning)
 	case s.Server.Host+s.Server.Path != "" && s.Pool.Kind != route.ByName:
 		return event.Warnf(event.ReasonOptionIgnored, "Host and Path have no effect, since pool %q doesn't route by name", s.Pool.Name)
-	case e.Desired.Ports != nil:
-		return event.Warn(event.ReasonOptionIgnored, s.Pool.IgnoredOption(&e.Desired.Options, e.Desired.Ports))
+	case e.Ports == nil || options.Dedicated:
+	case s.Server.Options["same-port"] != "" && e.Public[0].SamePort != options.Policy.SamePort:
+		return event.Warnf(event.ReasonOptionIgnored, "annotation %ssame-port has no effect: it changed after the server was published, and a game binds its port once", discovery.Prefix)
+	case !options.Policy.Agent || e.UsesAgent || s.InGroup: // or else its routes are about to change
+		owner := s.Key
+		if s.InGroup {
+			owner, _ = spec.GroupOf(s.Server)
+		}
+		if routes := c.routes.of(owner); len(routes) > 0 {
+			return event.Warn(event.ReasonOptionIgnored, s.Pool.IgnoredOption(options.Route, routes))
+		}
 	}
 	return nil
 }

@@ -14,8 +14,6 @@ type routeTable struct {
 	mu       sync.Mutex
 	byServer map[discovery.Key][]route.Route // a route.Table for each would take ten times the memory
 
-	assignments assignments
-
 	// owners maps a route.Key to its server's key. It is written under mu, but read without it:
 	// the sink calls Recheck while it holds a lock of its own, which Apply takes under mu.
 	owners sync.Map
@@ -36,7 +34,7 @@ func (c *Controller) reroute(servers ...discovery.Key) {
 			strategy.Routes(s, previous, next)
 		}
 		if c.env.Agents != nil {
-			t.assignments.update(server, agentPods(s))
+			c.assignments.update(server, s.Pod, c.needsAgent(s))
 		}
 		diff := previous.Diff(next)
 		t.update(server, diff, next)
@@ -45,6 +43,13 @@ func (c *Controller) reroute(servers ...discovery.Key) {
 	if !change.Empty() {
 		c.env.Sink.Apply(change)
 	}
+}
+
+// of returns a server's routes.
+func (t *routeTable) of(server discovery.Key) []route.Route {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return slices.Clone(t.byServer[server])
 }
 
 // update records that diff has made a server's routes next.

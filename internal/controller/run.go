@@ -2,9 +2,13 @@ package controller
 
 import (
 	"context"
+	"slices"
 	"sync"
 
 	"k8s.io/client-go/tools/cache"
+
+	"gameserver.relay/relay/internal/controller/spec"
+	"gameserver.relay/relay/internal/discovery"
 )
 
 // reconcilers can be many, because they spend their time waiting for the API server.
@@ -61,7 +65,11 @@ func (c *Controller) Run(ctx context.Context, ready func()) {
 
 // restore gives the sink the routes of the stored RelayPorts and RelayRoutes, in one change.
 func (c *Controller) restore(ctx context.Context) error {
+	var members []discovery.Key // who have no routes, and may have agents
 	for _, s := range c.env.Cluster.Servers() {
+		if _, inGroup := spec.GroupOf(s); c.env.Agents != nil && (inGroup || s.ConfigError != nil) {
+			members = append(members, s.Key)
+		}
 		// Only a RelayPort can tell such a server's group, and the server may have arrived before the RelayPorts did.
 		if s.ConfigError != nil {
 			c.serverChanged(s.Key)
@@ -71,7 +79,7 @@ func (c *Controller) restore(ctx context.Context) error {
 	if err := ctx.Err(); err != nil { // some tokens may not have been read
 		return err
 	}
-	c.reroute(append(multiplexed, c.env.Allocator.Owners()...)...)
+	c.reroute(slices.Concat(multiplexed, c.env.Allocator.Owners(), members)...)
 	return nil
 }
 

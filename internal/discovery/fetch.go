@@ -9,6 +9,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 )
 
 // The functions in this file ask the API server instead of the cache, so they work in any namespace.
@@ -33,6 +34,19 @@ func (c *Cluster) Fetch(ctx context.Context, kind string, key Key) (*Server, err
 		return nil, ignoreNotFound(kind, key, err)
 	}
 	return o.reduceGameServer(u), nil
+}
+
+// FetchRuns reports whether a Pod that has left the cache exists, and hasn't finished.
+// Only a Pod that is a server by itself can leave it and go on running.
+func (c *Cluster) FetchRuns(ctx context.Context, key Key, uid types.UID) (bool, error) {
+	if !c.options.Pods && !c.options.Kruise {
+		return false, nil
+	}
+	pod, err := c.options.Core.Pods(key.Namespace).Get(ctx, key.Name, metav1.GetOptions{})
+	if err != nil {
+		return false, ignoreNotFound(PlainPod.Name, key, err)
+	}
+	return pod.UID == uid && !c.options.reducePod(pod).Finished, nil
 }
 
 // FetchPublished returns a namespace's servers of the named kind that have the ready label.

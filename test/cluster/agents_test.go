@@ -75,6 +75,16 @@ func (a *scriptedAgent) waitPods(names ...string) map[string]route.AgentPod {
 	return byName
 }
 
+// requirePods requires that the agent's list has just these Pods, and stays so.
+func (a *scriptedAgent) requirePods(d time.Duration, names ...string) {
+	a.w.t.Helper()
+	a.waitPods(names...)
+	rig.Consistently(a.w.t, d, "the list stays", func() bool {
+		lists := a.received()
+		return len(lists[len(lists)-1]) == len(names)
+	})
+}
+
 func (a *scriptedAgent) report(g *game, err error) {
 	a.reported[g.podUID()] = err
 	a.client.Report(a.reported)
@@ -173,7 +183,6 @@ func TestServerIsPublishedOnceItsAgentServesIt(t *testing.T) {
 	g.endpoint()
 
 	g.annotate("agent", nil)
-	agent.waitPods()
 	w.waitRoutes(edge, "arena", onBoth(""))
 	g.join()
 }
@@ -298,6 +307,8 @@ func TestAgentOnASharedPort(t *testing.T) {
 	w.control(w.fixedPool(10), flags...).WaitMetric(1, "relay_xds_edges", "current")
 	rig.Consistently(t, rig.Quiet, "a member whose agent is away takes players", func() bool { return len(edge.Routes()[0].Backends) == 2 })
 	a.label(poolLabel, nil)
+	w.waitBackends(edge, 1, 1)
+	one.requirePods(time.Second, "matchmaker-a") // which has left the cache, and still runs
 	one.waitPods()
 }
 

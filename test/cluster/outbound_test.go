@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -63,7 +64,7 @@ func TestPoolsRouteOptionsReachOnlyTheRoutesThatCanHaveThem(t *testing.T) {
 			[]option{withSidecar, annotated("outbound", "192.0.2.1,10.0.0.0/8"), annotated("outbound-rate", "5000")},
 			"sidecar=9359 outbound=192.0.2.1/32 outbound-rate=50", "sidecar=9359 tcp-path=kernel", "so it counts as 192.0.2.1/32",
 		},
-		{[]option{annotated("outbound", "192.0.2.1")}, "", "tcp-path=kernel", "it needs the option agent or sidecar"},
+		{[]option{annotated("outbound", "192.0.2.1")}, "", "tcp-path=kernel", "needs a sidecar or an agent"},
 		{[]option{annotated("tcp-path", "kernel"), annotated("proxy-protocol", "v2")}, "proxy-protocol=v2", "proxy-protocol=v2", "PROXY header"},
 	} {
 		g := w.launch(fmt.Sprint("arena-", i), c.options...)
@@ -90,6 +91,25 @@ func TestOutboundFollowsTheLoadBalancersAddress(t *testing.T) {
 			return r.Name != "" && fmt.Sprint(r.Public) == fmt.Sprint(addresses) && r.Policy.Outbound.On() == (addresses != nil)
 		})
 	}
+}
+
+func TestFirstPublicationWaitsForTheCapture(t *testing.T) {
+	w := newWorld(t)
+	w.control(w.fixedPool(10), "--agents", "--option", "agent=true", "--option", "outbound=192.0.2.0/24")
+	w.edgeWithKey()
+	agent, start := w.scriptedAgent("one"), time.Now()
+	captured, never := w.launch("captured").runOn("one"), w.launch("never").runOn("one")
+	off := w.launch("off", annotated("outbound", "off")).runOn("one")
+	for _, g := range []*game{captured, never, off} {
+		agent.report(g, nil)
+	}
+	off.endpoint()
+	captured.requireUnpublished()
+	agent.client.Report(agent.reported, captured.podUID())
+	captured.endpoint()
+	never.requireUnpublished()
+	never.endpoint()
+	assert.Greater(t, time.Since(start), 10*time.Second)
 }
 
 func TestOutboundUnavailableGivesTheCause(t *testing.T) {

@@ -34,8 +34,22 @@ func TestGameLearnsItsPortBeforeItBinds(t *testing.T) {
 	assert.Equal(t, []string{want, want}, backends(), "from the RelayPort")
 
 	g.annotate("packet-rate", nil)
-	g.annotate("same-port", nil)
-	rig.Eventually(t, "the declared port", func() bool { return backends()[0] == "["+g.ip+":7777]" })
+	g.annotate("same-port", "false")
+	assert.Contains(t, w.waitEvent(g, "OptionIgnored"), "a game binds its port once")
+	assert.Equal(t, []string{want, want}, backends())
+}
+
+func TestPoolsSamePortIsOnlyForNewServers(t *testing.T) {
+	w := newWorld(t)
+	c, edge := w.control(w.fixedPool(10)), w.edge()
+	player := w.launch("running").join()
+	c.Stop()
+	w.control(w.fixedPool(10), "--option", "same-port=true")
+	w.create("next", inState("Scheduled")).schedule().endpoint()
+	player.requireStillConnected()
+	for _, r := range edge.Routes() {
+		assert.Equal(t, r.Name == w.namespace+"/running", r.Backends[0].Port() == 7777, r.Name)
+	}
 }
 
 func TestOpenKruiseGameShowsTheSamePortInside(t *testing.T) {

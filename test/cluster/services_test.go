@@ -172,10 +172,10 @@ func TestPoolIsSplitAndGrowsAndShrinks(t *testing.T) {
 
 func TestPoolIsLimitedToNamespaces(t *testing.T) {
 	w := newWorld(t)
-	other, stranger := w.newNamespace("other"), w.newNamespace("stranger")
+	other, unlisted := w.newNamespace("other"), w.newNamespace("unlisted")
 	w.control(fmt.Sprintf("pools: {default: {ports: %s, public-addresses: %s, max-ports-per-namespace: 1, namespaces: {%s: 3, %s: 0}}}",
-		w.ports(0, 20), publicIP, w.namespace, other), "--watch-namespace", other+","+stranger)
-	refused := w.launch("arena", inNamespace(stranger))
+		w.ports(0, 20), publicIP, w.namespace, other), "--watch-namespace", other+","+unlisted)
+	refused := w.launch("arena", inNamespace(unlisted))
 	w.waitEvent(refused, "NamespaceRefused")
 	w.edge()
 

@@ -17,12 +17,13 @@ type Desired struct {
 	Requested map[uint16]uint16 // the public ports that it asks for by number, by target
 }
 
+// Agent reports whether the server may have its ports, and asks for the agent on them.
+func (d *Desired) Agent() bool { return d.Ports != nil && d.Options.Policy.Agent }
+
 // Desired reads the options of a server that has a pool, and selects its strategy.
 // It makes no API call. An error is an event.Warning.
 func (env *Env) Desired(s *Snapshot) (d Desired, err error) {
-	d.Options, err = s.Pool.OptionsOf(s.Server)
-	// The namespace of a Pod on the host network is its node's, which no agent enters.
-	d.Options.Policy.Agent = d.Options.Policy.Agent && !s.Pod.HostNetwork
+	d.Options, err = s.Pool.OptionsOf(s.Server, s.Pod)
 	d.Strategy = s.Strategies[slices.IndexFunc(s.Strategies, func(st Strategy) bool { return st.Selects(s, &d.Options) })]
 	_, listed := s.Pool.Namespaces[s.Key.Namespace]
 	switch {
@@ -33,8 +34,6 @@ func (env *Env) Desired(s *Snapshot) (d Desired, err error) {
 	case s.Pod.HostNetwork && !env.AllowHostNetwork:
 		return d, event.Warnf(event.ReasonHostNetworkRefused,
 			"the Pod is on the host network, so its address is its node's: the relay needs --allow-host-network to forward there")
-	case s.Pod.HostNetwork && spec.BoolOption(s.Server, "agent", false):
-		return d, event.Warnf(event.ReasonInvalidOption, "annotation %sagent: the agent serves no Pod on the host network", discovery.Prefix)
 	case d.Options.Policy.Agent && env.Agents == nil:
 		return d, event.Warn(event.ReasonAgentUnavailable, env.NoAgents)
 	case s.Server.PortsPending || !s.Pod.Runs(s.Server.UID):

@@ -1,6 +1,7 @@
 package expose
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/netip"
@@ -17,39 +18,56 @@ import (
 // or moved. A process that is exiting holds a port for less.
 const BindGrace = 3 * time.Second
 
-// Route returns a binding's plain route to the given backends. The caller sets its Key and Owner, and then calls spec.Trim.
-func (s *Snapshot) Route(b spec.Binding, ready, draining []netip.AddrPort) route.Route {
-	policy, err := route.ParsePolicy(b.Policy.Route)
-	if err != nil { // a later release wrote it, and it may be a restriction, so no new session is admitted
-		ready, draining = nil, append(draining, ready...)
-	}
+// RoutePolicy returns the options of the routes that a policy has in the named pool, or says why it can't be read.
+func (s *Snapshot) RoutePolicy(pool string, p spec.Policy) (route.Policy, error) {
+	own, err := route.ParsePolicy(p.Route)
 	switch {
-	case s.UsesAgent(b):
-		policy.Sidecar = route.DefaultSidecar // which is all that an edge knows of an agent
-	case b.Policy.Agent: // agents have been turned off, and the game expects neither a sidecar nor a header
-		policy.Sidecar, policy.Header = route.NoSidecar, route.NoHeader
+	case s.UsesAgent(p):
+		own.Sidecar = route.DefaultSidecar // which is all that an edge knows of an agent
+	case p.Agent: // agents have been turned off, and the game expects neither a sidecar nor a header
+		own.Sidecar, own.Header = route.NoSidecar, route.NoHeader
 	}
 	var defaults route.Policy
-	if pool := s.pools[b.Pool]; pool != nil {
+	if pool := s.pools[pool]; pool != nil {
 		defaults = pool.Defaults.Route
 	}
-	r := route.Route{Kind: route.Plain, Name: s.Key.String(), Policy: policy.AsTenantOf(defaults), Backends: ready, Draining: draining}
-	if r.Policy.Sidecar.On() {
+	return own.AsTenantOf(defaults), err
+}
+
+// UsesAgent reports whether the routes that have a policy lead to an agent.
+func (s *Snapshot) UsesAgent(p spec.Policy) bool { return p.Agent && s.hasAgents }
+
+// Route completes r, which has its key, kind, owner and backends, with the options of a binding
+// that can apply to it. previous has the route that it replaces.
+func (s *Snapshot) Route(b spec.Binding, r route.Route, previous route.Table) route.Route {
+	var err error
+	if r.Policy, err = s.RoutePolicy(b.Pool, b.Policy); err != nil {
+		// A later release wrote it, and it may be a restriction, so no new session is admitted.
+		r.Backends, r.Draining = nil, append(r.Draining, r.Backends...)
+	}
+	if spec.IsGroup(s.Key) {
+		r.Policy.Balance = cmp.Or(r.Policy.Balance, route.RoundRobin)
+	} else {
+		r.Policy.Balance, r.Policy.MaxAge = 0, 0 // a pool's defaults for these are for shared ports
+	}
+	// Sessions outlive an opt-out, and an edge that restarts needs their tenant's key. A new leader
+	// can't tell which routes once had the agent, so all have a tenant in an install with agents.
+	if r.Policy.Sidecar.On() || s.hasAgents || b.Policy.Agent || previous[r.Key].Tenant != "" && previous[r.Key].Owner == r.Owner {
 		r.Tenant = s.Key.Namespace
 	}
+	r.Name = s.Key.String()
+	spec.DropUnusableOptions(&r)
 	return r
 }
 
-// UsesAgent reports whether a binding's routes lead to an agent.
-func (s *Snapshot) UsesAgent(b spec.Binding) bool { return b.Policy.Agent && s.hasAgents }
-
 // PodRoute returns a binding's route to the snapshot's Pod, which must be running. previous has the route that it replaces.
-func (s *Snapshot) PodRoute(b spec.Binding, key route.Key, previous route.Table) route.Route {
-	r := s.Route(b, b.Policy.Backends(s.Pod, b.PodPort()), nil)
-	r.Key, r.Closed = key, s.closed(b, previous[key].Closed)
-	r.Owner = fmt.Sprintf("%s/%s/%s", b.Owner.UID, s.Pod.UID, netip.AddrPortFrom(s.Pod.IPs[0], b.PodPort()))
-	r.Policy.Balance, r.Policy.MaxAge = 0, 0 // a pool's defaults for these are for shared ports
-	return r
+func (s *Snapshot) PodRoute(b spec.Binding, key route.Key, kind route.Kind, previous route.Table) route.Route {
+	return s.Route(b, route.Route{
+		Key: key, Kind: kind, Backends: b.Policy.Backends(s.Pod, b.PodPort()), Closed: s.closed(b, previous[key].Closed),
+
+		// v0.2.0 builds the owner from the declared port, and a rollback to it must not end sessions.
+		Owner: fmt.Sprintf("%s/%s/%s", b.Owner.UID, s.Pod.UID, netip.AddrPortFrom(s.Pod.IPs[0], b.Target)),
+	}, previous)
 }
 
 // closed reports whether a binding's routes admit nobody.
@@ -88,9 +106,4 @@ func (env *Env) CheckRoutes(s *Snapshot, e *Exposure, keys []route.Key) {
 		e.Failed = env.Events.WarningAge(s.Key, event.ReasonPortUnavailable) >= BindGrace
 		env.ReconcileQueue.AddAfter(s.Key, BindGrace)
 	}
-}
-
-// AgentErr says why no agent serves a running Pod, or returns nil if one does. The install must have agents.
-func (env *Env) AgentErr(pod discovery.Pod) error {
-	return env.Agents.Err(pod.Placement.Node, string(pod.UID))
 }

@@ -35,6 +35,7 @@ type Member struct {
 	Pod    discovery.Pod
 	Pool   *spec.Pool       // nil if it has been removed
 	Ports  []discovery.Port // nil without a pool, or if its options are invalid
+	Policy spec.Policy      // what it asks for, if it has Ports
 }
 
 // Snapshot reads the caches for a server.

@@ -36,7 +36,7 @@ type Strategy interface {
 	// Routes adds the server's routes to next. previous has those that they replace. It changes nothing else.
 	Routes(s *Snapshot, previous, next route.Table)
 
-	// UsesAgent reports whether any of those routes leads to an agent.
+	// UsesAgent reports whether any route leads to the server's Pod through its agent.
 	UsesAgent(s *Snapshot) bool
 
 	// Sync runs after Routes, and before the server is published. It adds what leads to the server to e.
@@ -68,10 +68,11 @@ type Exposure struct {
 
 	OwnAddress *OwnAddress // nil if the server asks to be at its pool's addresses
 
-	// Outbound has an entry for each port from which the game may send to strangers.
+	// Outbound has an entry for each port from which the game may send to outside hosts.
 	Outbound []publish.PublicPort
 
 	UsesAgent bool // players reach it through its node's agent
+	AgentLost bool // that agent has been away for so long that the server shouldn't be allocated
 	Managed   bool // a strategy has something for the server, even if its pool has been removed
 	OptedOut  bool // it has left the relay, and has no RelayPort to show that it was served
 	Unrouted  bool // the edges don't hold all its routes

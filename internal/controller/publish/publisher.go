@@ -123,6 +123,22 @@ func (p *Publisher) Withdraw(ctx context.Context, s *discovery.Server) error {
 	return nil
 }
 
+// WithdrawReady removes only the ready label, so that the server isn't allocated, and its game and its players still find its endpoints.
+func (p *Publisher) WithdrawReady(ctx context.Context, s *discovery.Server) error {
+	if s.Published.Ready != "true" {
+		return nil
+	}
+	metadata := object{"resourceVersion": s.Version, "labels": object{discovery.ReadyLabel: nil}}
+	if s.Kind.Status != nil {
+		metadata["annotations"] = object{s.Kind.StatusAnnotation: s.Kind.Status(discovery.Pod{}, nil, false)}
+	}
+	if err := p.patch(ctx, s, types.MergePatchType, object{"metadata": metadata}); err != nil {
+		return fmt.Errorf("withdraw the ready label: %w", err)
+	}
+	p.Log.Info("server is no longer ready", "server", s.Key.String())
+	return nil
+}
+
 // Deallocate asks Agones to make a server Ready again. That doesn't reset the game, so an annotation tells it to.
 func (p *Publisher) Deallocate(ctx context.Context, s *discovery.Server) error {
 	return p.patch(ctx, s, types.MergePatchType, object{

@@ -10,8 +10,8 @@ import (
 	"gameserver.relay/relay/internal/route"
 )
 
-// OptionsOf returns the pool's defaults, overridden by a server's annotations.
-func (p *Pool) OptionsOf(s *discovery.Server) (Options, error) {
+// OptionsOf returns the pool's defaults, overridden by a server's annotations. It alone decides whether a server asks for the agent.
+func (p *Pool) OptionsOf(s *discovery.Server, pod discovery.Pod) (Options, error) {
 	if s.ConfigError != nil {
 		return Options{}, s.ConfigError
 	}
@@ -22,13 +22,13 @@ func (p *Pool) OptionsOf(s *discovery.Server) (Options, error) {
 			return Options{}, fmt.Errorf("annotation %s%s: %w", discovery.Prefix, name, err)
 		}
 	}
-	if err := o.validateCombination(s); err != nil {
+	if err := o.validateCombination(s, pod); err != nil {
 		return Options{}, err
 	}
 	o.Dedicated = o.Dedicated && o.Shared == ""
 	o.Policy.Route = o.Route.String()
 	// The server's own annotations have passed, so these only drop a default of the pool.
-	o.Policy.Agent = o.Policy.Agent && !o.Dedicated && !o.Route.Sidecar.On() && o.Route.Header <= route.NoHeader
+	o.Policy.Agent = o.Policy.Agent && !pod.HostNetwork && !o.Dedicated && !o.Route.Sidecar.On() && o.Route.Header <= route.NoHeader
 	o.Policy.SamePort = o.Policy.SamePort && !o.Dedicated && o.Shared == "" && !p.Multiplexed()
 	if o.Policy.Fixed = o.Policy.Fixed && s.StableName; o.Policy.Fixed {
 		o.Policy.WorkloadKind, o.Policy.WorkloadName = s.Workload.Kind, s.Workload.Name
@@ -38,7 +38,7 @@ func (p *Pool) OptionsOf(s *discovery.Server) (Options, error) {
 
 // validateCombination refuses annotations that contradict each other, or that would
 // be ignored. A pool's default simply doesn't apply where it can't.
-func (o *Options) validateCombination(s *discovery.Server) error {
+func (o *Options) validateCombination(s *discovery.Server, pod discovery.Pod) error {
 	// These need an edge in the path or a port of the pool. allow isn't one: it becomes a dedicated Service's source ranges.
 	relayed := append(slices.DeleteFunc(slices.Clone(route.OptionNames), func(name string) bool { return name == "allow" }),
 		"forward-when", "ip-family", "fixed", "retention", "public-port")
@@ -51,6 +51,7 @@ func (o *Options) validateCombination(s *discovery.Server) error {
 		{o.Policy.Agent && o.Route.Sidecar.On(), []string{"agent"}, "a server can have the agent or a sidecar, and not both"},
 		{o.Policy.Agent && o.Route.Header > route.NoHeader, []string{"agent"}, "a server can have the agent or proxy-protocol, and not both"},
 		{o.Policy.Agent && o.Shared == "" && o.Dedicated, []string{"agent"}, "a dedicated Service has no relay in its path to do that"},
+		{o.Policy.Agent && pod.HostNetwork, []string{"agent"}, "the agent serves no Pod on the host network"},
 		{o.Policy.SamePort && (o.Shared != "" || o.Dedicated), []string{"same-port"}, "it is for a server that has ports of its own in the pool"},
 		{o.Policy.Fixed && !s.StableName && o.Shared == "", []string{"fixed"}, "the server's name is generated, so no other will have it"},
 		{o.Shared == "", []string{"balance", "max-connection-age"}, "it is for a shared port"},

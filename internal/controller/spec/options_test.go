@@ -61,7 +61,7 @@ func TestOptionsAsPeopleTypeThem(t *testing.T) {
 
 func TestBadOptionNamesItselfAndTheCause(t *testing.T) {
 	refusal := func(name, value string) error {
-		_, err := new(Pool).OptionsOf(&discovery.Server{Options: map[string]string{name: value}})
+		_, err := new(Pool).OptionsOf(&discovery.Server{Options: map[string]string{name: value}}, discovery.Pod{})
 		return err
 	}
 	for _, name := range OptionNames() {

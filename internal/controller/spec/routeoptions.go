@@ -1,78 +1,73 @@
 package spec
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 
 	"gameserver.relay/relay/internal/discovery"
 	"gameserver.relay/relay/internal/route"
 )
 
-// Trim clears the options that can't apply to a route, since a pool's defaults are for all of its
-// routes. An edge that doesn't know those options can then still take players on this one.
-func Trim(r route.Route) route.Route {
+// DropUnusableOptions clears the options that can't apply to a route, since a pool's defaults are for all
+// of its routes. An edge that doesn't know those options can then still take players on this one.
+func DropUnusableOptions(r *route.Route) {
 	p := &r.Policy
 	if p.TCPPath != 0 && (r.Protocol != route.TCP || r.CheckKernelTCP() != nil) {
 		p.TCPPath = 0
 	}
-	if !p.Outbound.On() || checkOutbound(&r) != nil || p.Tenant.Outbound != (route.Destinations{}) && p.OutboundNetworks().Empty() {
-		r = WithoutOutbound(r)
+	if !p.Outbound.On() || r.CheckOutbound() != nil || p.Tenant.Outbound != (route.Destinations{}) && p.OutboundNetworks().Empty() {
+		DropOutbound(r)
 	}
-	return r
 }
 
-// WithoutOutbound returns a route on which the game can't send to strangers.
-func WithoutOutbound(r route.Route) route.Route {
+// DropOutbound clears the options that let a route's game send to outside hosts.
+func DropOutbound(r *route.Route) {
 	r.Public, r.Policy.OutboundRate = nil, 0
 	r.Policy.Outbound, r.Policy.Tenant.Outbound = route.Destinations{}, route.Destinations{}
-	return r
 }
 
-func checkOutbound(r *route.Route) error {
+// IgnoredOption says which of a server's own route options doesn't have the effect that it asks for on its routes, and why.
+func (p *Pool) IgnoredOption(own route.Policy, routes []route.Route) error {
+	var name string
+	var err error
+	if own.TCPPath == route.Kernel {
+		name, err = "tcp-path", p.whyNoKernelTCP(routes)
+	}
+	if err == nil && own.Outbound.On() {
+		name, err = "outbound", p.whyNoOutbound(routes)
+	}
+	if err == nil && own.OutboundRate != 0 {
+		name, err = "outbound-rate", p.whyNoOutbound(routes)
+	}
 	switch {
-	case r.Protocol != route.UDP:
-		return errors.New("it is for UDP, and the server has no such port")
-	case r.Kind != route.Plain || r.Policy.Balance != 0:
-		return errors.New("it needs a port of the server's own, or the answers could go to another server")
-	case !r.Policy.Sidecar.On():
-		return errors.New("it needs the option agent or sidecar")
+	case err != nil:
+		return fmt.Errorf("annotation %s%s has no effect: %w", discovery.Prefix, name, err)
+	case own.Outbound.On() && own.Outbound.Exceeds(p.Defaults.Route.Outbound):
+		return fmt.Errorf("annotation %soutbound has addresses that pool %q doesn't list, so it counts as %.500s",
+			discovery.Prefix, p.Name, own.AsTenantOf(p.Defaults.Route).Flatten().Outbound)
 	}
 	return nil
 }
 
-// IgnoredOption says which of a server's own route options doesn't have the effect that it asks for, and why.
-func (p *Pool) IgnoredOption(o *Options, ports []discovery.Port) error {
-	own := o.Route
-	if own.TCPPath != route.Kernel && !own.Outbound.On() && own.OutboundRate == 0 {
-		return nil
-	}
-	r := route.Route{Key: route.Key{Protocol: route.TCP}, Kind: p.Kind, Policy: own.AsTenantOf(p.Defaults.Route)}
-	if hasProtocol(ports, route.UDP) {
-		r.Protocol = route.UDP
-	}
-	if o.Policy.Agent {
-		r.Policy.Sidecar = route.DefaultSidecar
-	}
-	if r.Policy.Balance = 0; o.Shared != "" {
-		r.Policy.Balance = route.RoundRobin
-	}
-	tcpErr, outboundErr := r.CheckKernelTCP(), checkOutbound(&r)
-	if !hasProtocol(ports, route.TCP) {
-		tcpErr = errors.New("the server has no TCP port")
-	}
-	if !p.Defaults.Route.Outbound.On() {
-		outboundErr = cmp.Or(outboundErr, fmt.Errorf("pool %q allows no outbound traffic", p.Name))
-	}
+func (p *Pool) whyNoKernelTCP(routes []route.Route) error {
+	i := slices.IndexFunc(routes, func(r route.Route) bool { return r.Protocol == route.TCP })
 	switch {
-	case own.TCPPath == route.Kernel && tcpErr != nil:
-		return fmt.Errorf("annotation %stcp-path has no effect: %w", discovery.Prefix, tcpErr)
-	case own.Outbound.On() && outboundErr != nil:
-		return fmt.Errorf("annotation %soutbound has no effect: %w", discovery.Prefix, outboundErr)
-	case own.OutboundRate != 0 && outboundErr != nil:
-		return fmt.Errorf("annotation %soutbound-rate has no effect: %w", discovery.Prefix, outboundErr)
-	case own.Outbound.Exceeds(p.Defaults.Route.Outbound):
-		return fmt.Errorf("annotation %soutbound has addresses that pool %q doesn't list, so it counts as %.500s", discovery.Prefix, p.Name, r.Policy.Flatten().Outbound)
+	case i < 0:
+		return errors.New("the server has no TCP port")
+	case p.Defaults.Route.TCPPath == route.Splice:
+		return fmt.Errorf("pool %q allows only splice", p.Name)
 	}
-	return nil
+	return routes[i].CheckKernelTCP()
+}
+
+func (p *Pool) whyNoOutbound(routes []route.Route) error {
+	i := slices.IndexFunc(routes, func(r route.Route) bool { return r.Protocol == route.UDP })
+	switch {
+	case i < 0:
+		return errors.New("the server has no UDP port")
+	case !p.Defaults.Route.Outbound.On():
+		return fmt.Errorf("pool %q allows no outbound traffic", p.Name)
+	}
+	return routes[i].CheckOutbound()
 }

@@ -51,7 +51,7 @@ func TestAgentAndSamePortApplyOnlyWhereTheyCan(t *testing.T) {
 		{own: "same-port=true shared=lobby", refusal: "same-port: it is for a server that has ports of its own"},
 	} {
 		p, s := poolAndServer(t, c.kind, c.pool, c.own)
-		o, err := p.OptionsOf(s)
+		o, err := p.OptionsOf(s, discovery.Pod{})
 		if c.refusal != "" {
 			assert.ErrorContains(t, err, "annotation gameserver.relay/"+c.refusal, "%+v", c)
 		} else if assert.NoError(t, err, "%+v", c) {
@@ -62,7 +62,7 @@ func TestAgentAndSamePortApplyOnlyWhereTheyCan(t *testing.T) {
 	assert.ErrorContains(t, p.Validate(), "agent or sidecar")
 }
 
-func TestTrimLeavesOnlyWhatApplies(t *testing.T) {
+func TestOnlyUsableOptionsAreKept(t *testing.T) {
 	pool, err := route.ParsePolicy("tcp-path=kernel outbound=192.0.2.0/24 outbound-rate=5")
 	require.NoError(t, err)
 	for _, c := range []struct {
@@ -84,38 +84,51 @@ func TestTrimLeavesOnlyWhatApplies(t *testing.T) {
 	} {
 		own, err := route.ParsePolicy(c.own)
 		require.NoError(t, err)
-		p := Trim(route.Route{Key: route.Key{Protocol: c.protocol}, Kind: c.kind, Policy: own.AsTenantOf(pool)}).Policy
+		r := route.Route{Key: route.Key{Protocol: c.protocol}, Kind: c.kind, Policy: own.AsTenantOf(pool)}
+		DropUnusableOptions(&r)
+		p := r.Policy
 		assert.Equal(t, c.want, p.String(), "%+v", c)
 		assert.True(t, p.Outbound.On() || p.Tenant == route.Restrictions{}, "%+v", c)
 	}
 }
 
+func TestPoolsSpliceIsBinding(t *testing.T) {
+	p, _ := poolAndServer(t, route.Plain, "tcp-path=splice", "")
+	own := route.Policy{TCPPath: route.Kernel}
+	r := route.Route{Key: route.Key{Protocol: route.TCP}, Policy: own.AsTenantOf(p.Defaults.Route)}
+	assert.Equal(t, route.Splice, r.Policy.TCPPath)
+	assert.ErrorContains(t, p.IgnoredOption(own, []route.Route{r}), `tcp-path has no effect: pool "default" allows only splice`)
+	assert.Equal(t, route.Kernel, own.AsTenantOf(route.Policy{}).TCPPath, "a pool that says nothing forbids nothing")
+}
+
 func TestOwnRouteOptionWithNoEffectIsExplained(t *testing.T) {
-	udp, tcp := []discovery.Port{{Protocol: route.UDP}}, []discovery.Port{{Protocol: route.TCP}}
+	const udp, tcp = route.UDP, route.TCP
 	const open = "outbound=0.0.0.0/0"
 	for _, c := range []struct {
 		kind      route.Kind
-		ports     []discovery.Port
+		protocol  route.Protocol
 		pool, own string
 		want      string
 	}{
-		{ports: tcp, pool: open + " tcp-path=kernel proxy-protocol=v2"},
-		{ports: udp, own: "outbound=off tcp-path=splice"},
-		{ports: udp, pool: open + " balance=hash", own: "agent=true outbound=192.0.2.1 outbound-rate=5"},
-		{ports: tcp, pool: "proxy-protocol=v2", own: "agent=true tcp-path=kernel"},
-		{ports: udp, own: "tcp-path=kernel", want: "tcp-path has no effect: the server has no TCP port"},
-		{ports: tcp, own: "tcp-path=kernel shared=lobby", want: "balanced"},
-		{ports: tcp, own: "tcp-path=kernel", kind: route.ByName, want: "first bytes"},
-		{ports: udp, own: "agent=true outbound=192.0.2.1", want: `outbound has no effect: pool "default" allows no outbound traffic`},
-		{ports: udp, pool: open, own: "outbound-rate=5", want: "outbound-rate has no effect: it needs the option agent or sidecar"},
-		{ports: tcp, pool: open, own: "agent=true outbound=192.0.2.1", want: "it is for UDP"},
-		{ports: udp, pool: open, own: "agent=true outbound=192.0.2.1", kind: route.ByToken, want: "a port of the server's own"},
-		{ports: udp, pool: open, own: "sidecar=true outbound=192.0.2.1,10.0.0.1", want: "doesn't list, so it counts as 192.0.2.1/32"},
+		{protocol: tcp, pool: open + " tcp-path=kernel proxy-protocol=v2"},
+		{protocol: udp, own: "outbound=off tcp-path=splice"},
+		{protocol: udp, pool: open, own: "sidecar=true outbound=192.0.2.1 outbound-rate=5"},
+		{protocol: tcp, pool: "proxy-protocol=v2", own: "sidecar=true tcp-path=kernel"},
+		{protocol: udp, own: "tcp-path=kernel", want: "tcp-path has no effect: the server has no TCP port"},
+		{protocol: tcp, own: "tcp-path=kernel shared=lobby balance=hash", want: "balanced"},
+		{protocol: tcp, own: "tcp-path=kernel", kind: route.ByName, want: "first bytes"},
+		{protocol: udp, own: "sidecar=true outbound=192.0.2.1", want: `outbound has no effect: pool "default" allows no outbound traffic`},
+		{protocol: udp, pool: open, own: "outbound-rate=5", want: "outbound-rate has no effect: outbound needs a sidecar or an agent"},
+		{protocol: tcp, pool: open, own: "sidecar=true outbound=192.0.2.1", want: "the server has no UDP port"},
+		{protocol: udp, pool: open, own: "sidecar=true outbound=192.0.2.1", kind: route.ByToken, want: "a port that leads to one server"},
+		{protocol: udp, pool: open, own: "sidecar=true outbound=192.0.2.1,10.0.0.1", want: "doesn't list, so it counts as 192.0.2.1/32"},
 	} {
 		p, s := poolAndServer(t, c.kind, c.pool, c.own)
-		o, err := p.OptionsOf(s)
+		o, err := p.OptionsOf(s, discovery.Pod{})
 		require.NoError(t, err)
-		if err := p.IgnoredOption(&o, c.ports); c.want == "" {
+		r := route.Route{Key: route.Key{Protocol: c.protocol}, Kind: c.kind, Policy: o.Route.AsTenantOf(p.Defaults.Route)}
+		DropUnusableOptions(&r)
+		if err := p.IgnoredOption(o.Route, []route.Route{r}); c.want == "" {
 			assert.NoError(t, err, "%+v", c)
 		} else {
 			assert.ErrorContains(t, err, c.want, "%+v", c)

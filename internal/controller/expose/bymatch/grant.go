@@ -45,7 +45,7 @@ func (st *Strategy) request(s *expose.Snapshot, old match.Server) *match.Server 
 			if desired, _ := st.env.Desired(s); desired.Ports != nil && desired.Strategy != st {
 				return nil
 			} else if desired.Ports != nil {
-				st.rebind(m, s, desired.Ports[0], desired.Options.Policy)
+				st.rebind(m, s, desired.Ports[0], st.env.NextPolicy(s, old.Binding, desired.Options.Policy))
 			}
 		}
 		if m.Pool != "" && m.Pool == server.Pool {

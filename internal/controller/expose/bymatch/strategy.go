@@ -57,15 +57,15 @@ func (st *Strategy) Routes(s *expose.Snapshot, previous, next route.Table) {
 }
 
 func routeOf(s *expose.Snapshot, m *match.Server, matches []string, previous route.Table) route.Route {
-	r := s.PodRoute(m.Binding, m.Key(), previous)
-	r.Kind, r.Capture, r.Matches = m.Kind, m.Capture, matches
-	return spec.Trim(r)
+	r := s.PodRoute(m.Binding, m.Key(), m.Kind, previous)
+	r.Capture, r.Matches = m.Capture, matches
+	return r
 }
 
 // UsesAgent reports whether the server has a route, and that uses it.
 func (st *Strategy) UsesAgent(s *expose.Snapshot) bool {
 	m, routed := st.registry.Get(s.Key)
-	return routed && s.UsesAgent(m.Binding)
+	return routed && s.UsesAgent(m.Policy)
 }
 
 // Sync adds the server's route, and stores it.
@@ -95,7 +95,7 @@ func (st *Strategy) Sync(ctx context.Context, s *expose.Snapshot, e *expose.Expo
 		return st.deleteRelayRoute(ctx, s)
 	}
 	if s.Live() {
-		e.Managed, e.UsesAgent = true, e.UsesAgent || s.UsesAgent(m.Binding)
+		e.Managed, e.UsesAgent = true, e.UsesAgent || s.UsesAgent(m.Policy)
 		st.env.CheckRoutes(s, e, []route.Key{m.Key()})
 	}
 	return st.env.RelayRoutes.Save(ctx, m)

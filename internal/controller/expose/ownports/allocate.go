@@ -11,7 +11,6 @@ import (
 	"gameserver.relay/relay/internal/controller/expose"
 	"gameserver.relay/relay/internal/controller/publish"
 	"gameserver.relay/relay/internal/controller/spec"
-	"gameserver.relay/relay/internal/discovery"
 )
 
 // allocateRetry is how often a server that is waiting for a port tries again. That costs no API call.
@@ -62,8 +61,7 @@ func (st *Strategy) Allocate(ctx context.Context, s *expose.Snapshot, e *expose.
 // unbindable returns the server's ports that another process on an edge has held for too long. A server that
 // may ever have had players stays where it is, because an edge that we can't see may be carrying them.
 func (st *Strategy) unbindable(s *expose.Snapshot) (ports []uint16) {
-	mayHavePlayers := s.Server.Published.Endpoint != "" || s.Server.Phase == discovery.Allocated || st.env.Publisher.LastVersion(s.Key) != ""
-	if mayHavePlayers || st.env.Events.WarningAge(s.Key, event.ReasonPortUnavailable) < expose.BindGrace {
+	if st.env.MayHavePlayers(s) || st.env.Events.WarningAge(s.Key, event.ReasonPortUnavailable) < expose.BindGrace {
 		return nil
 	}
 	for _, a := range s.Allocations {

@@ -37,7 +37,12 @@ func (st *Strategy) Ensure(ctx context.Context, s *expose.Snapshot, e *expose.Ex
 	if !policy.Fixed && e.Desired.Requested == nil {
 		avoid = st.unbindable(s)
 	}
-	return st.Allocate(ctx, s, e, avoid, func(alloc.Allocation, uint16) spec.Policy { return policy })
+	return st.Allocate(ctx, s, e, avoid, func(current alloc.Allocation, _ uint16) spec.Policy {
+		if current.State != alloc.Claimed {
+			return policy
+		}
+		return st.env.NextPolicy(s, current.Binding, policy)
+	})
 }
 
 // Grant has nothing to give, because a port needs its RelayPort.
@@ -47,7 +52,7 @@ func (*Strategy) Grant(*expose.Snapshot) {}
 func (st *Strategy) Routes(s *expose.Snapshot, previous, next route.Table) {
 	for _, a := range Kept(s) {
 		for _, key := range Listeners(s, a) {
-			next[key] = st.withPublic(spec.Trim(s.PodRoute(a.Binding, key, previous)), a)
+			next[key] = st.withPublic(s.PodRoute(a.Binding, key, route.Plain, previous), a)
 		}
 	}
 }
@@ -59,7 +64,7 @@ func (st *Strategy) withPublic(r route.Route, a alloc.Allocation) route.Route {
 		return r
 	}
 	if r.Public = publish.IPs(st.env.Services.Blocks(a.Pool).Addresses(a.Port)); r.Public == nil {
-		return spec.WithoutOutbound(r)
+		spec.DropOutbound(&r)
 	}
 	return r
 }
@@ -68,7 +73,7 @@ func (st *Strategy) withPublic(r route.Route, a alloc.Allocation) route.Route {
 func (*Strategy) UsesAgent(s *expose.Snapshot) bool { return usesAgent(s, Kept(s)) }
 
 func usesAgent(s *expose.Snapshot, allocations []alloc.Allocation) bool {
-	return slices.ContainsFunc(allocations, func(a alloc.Allocation) bool { return s.UsesAgent(a.Binding) && s.Pod.Runs(a.Owner.UID) })
+	return slices.ContainsFunc(allocations, func(a alloc.Allocation) bool { return s.UsesAgent(a.Policy) && s.Pod.Runs(a.Owner.UID) })
 }
 
 // withOutbound returns those of a server's allocations on which it has asked for outbound traffic, and may have it.
@@ -77,7 +82,7 @@ func withOutbound(s *expose.Snapshot, allocations []alloc.Allocation) []alloc.Al
 		return nil
 	}
 	return slices.DeleteFunc(slices.Clone(allocations), func(a alloc.Allocation) bool {
-		return !slices.ContainsFunc(Listeners(s, a), func(key route.Key) bool { return spec.Trim(s.PodRoute(a.Binding, key, nil)).Policy.Outbound.On() })
+		return !slices.ContainsFunc(Listeners(s, a), func(key route.Key) bool { return s.PodRoute(a.Binding, key, route.Plain, nil).Policy.Outbound.On() })
 	})
 }
 

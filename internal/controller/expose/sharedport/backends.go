@@ -27,19 +27,13 @@ func (g *groupStrategy) backends(s *expose.Snapshot, b spec.Binding) (ready, dra
 		}
 		switch addresses := b.Policy.Backends(m.Pod, target); {
 		case spec.BoolOption(m.Server, "isolated", isolated) || len(ready)+len(draining)+len(addresses) > route.MaxBackends:
-		case m.Pod.Ready && eligible && (!s.UsesAgent(b) || g.hasAgent(m)):
+		case m.Pod.Ready && eligible && g.answers(s, b, m):
 			ready = append(ready, addresses...)
 		default:
 			draining = append(draining, addresses...)
 		}
 	}
 	return ready, draining
-}
-
-// hasAgent reports whether a member's agent serves it, or did when it was published. So
-// neither an agent's restart nor a new leader takes the members out of the rotation.
-func (g *groupStrategy) hasAgent(m expose.Member) bool {
-	return !m.Pod.HostNetwork && (m.Server.Published.Ready == "true" || g.env.AgentErr(m.Pod) == nil)
 }
 
 func bindingsIn(s *expose.Snapshot, pool string) (bindings []spec.Binding) {

@@ -34,7 +34,8 @@ func (g *groupStrategy) Ensure(ctx context.Context, s *expose.Snapshot, e *expos
 	options := e.Desired.Options.Policy
 	err = g.Allocate(ctx, s, e, unpaired, func(current alloc.Allocation, target uint16) spec.Policy {
 		policy := spec.Policy{
-			IPFamily: options.IPFamily, Route: options.Route, Agent: options.Agent, RetentionSeconds: options.RetentionSeconds,
+			IPFamily: options.IPFamily, Route: options.Route, RetentionSeconds: options.RetentionSeconds,
+			Agent:    options.Agent && !g.awaitsAgents(s, current),
 			PortName: spec.DeclaredName(e.Desired.Ports, target),
 			Fixed:    true,                            // so that the port outlives a moment with no members
 			Isolated: s.Pool.Defaults.Policy.Isolated, // the members' default, in case the pool is removed
@@ -59,17 +60,19 @@ func (g *groupStrategy) Ensure(ctx context.Context, s *expose.Snapshot, e *expos
 }
 
 // Routes adds routes that balance over the members.
-func (g *groupStrategy) Routes(s *expose.Snapshot, _, next route.Table) {
+func (g *groupStrategy) Routes(s *expose.Snapshot, previous, next route.Table) {
 	for _, a := range ownports.Kept(s) {
-		ready, draining := g.backends(s, a.Binding)
-		r := s.Route(a.Binding, ready, draining)
+		r := route.Route{Kind: route.Plain, Exhaustive: true}
+		r.Backends, r.Draining = g.backends(s, a.Binding)
 		r.Owner = fmt.Sprint(a.Owner.Key, "/", cmp.Or(a.Policy.FirstTarget, a.Target)) // unchanged by a new target, so sessions survive it
-		r.Exhaustive, r.Policy.Balance = true, cmp.Or(r.Policy.Balance, route.RoundRobin)
 		for _, r.Key = range ownports.Listeners(s, a) {
-			next[r.Key] = spec.Trim(r)
+			next[r.Key] = s.Route(a.Binding, r, previous)
 		}
 	}
 }
+
+// UsesAgent is false, because a group has no Pod of its own. Each member answers for itself.
+func (*groupStrategy) UsesAgent(*expose.Snapshot) bool { return false }
 
 // Sync passes the outcome on to the members.
 func (g *groupStrategy) Sync(ctx context.Context, s *expose.Snapshot, e *expose.Exposure) error {

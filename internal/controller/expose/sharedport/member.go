@@ -5,6 +5,7 @@
 package sharedport
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -59,11 +60,13 @@ func (st *Strategy) Ensure(_ context.Context, s *expose.Snapshot, e *expose.Expo
 	overlaps := slices.ContainsFunc(group.bindings, func(b spec.Binding) bool {
 		return paired[b.Port] != 0 && slices.Contains(spec.Targets(group.ports), b.Target)
 	})
+	var lacks error
+	for _, b := range group.bindings {
+		lacks = cmp.Or(lacks, checkSidecar(s, b, e.Desired.Options.Policy))
+	}
 	const consequence = "as an older Pod has it, so this one gets no new sessions"
 	switch {
-	case s.Pod.HostNetwork && slices.ContainsFunc(group.bindings, s.UsesAgent):
-		err = fmt.Errorf("this Pod is on the host network, and the shared port uses the agent, %s", consequence)
-	case group.ports == nil || group.pool == s.Server.Pool && overlaps:
+	case group.ports == nil || group.pool == s.Server.Pool && overlaps && lacks == nil:
 		e.Ports, e.Unrouted, e.Failed = group.ports, group.unrouted, group.failed
 		for _, p := range group.public {
 			p.PodPort = paired[p.Port]
@@ -74,6 +77,10 @@ func (st *Strategy) Ensure(_ context.Context, s *expose.Snapshot, e *expose.Expo
 		return nil
 	case group.pool != s.Server.Pool:
 		err = fmt.Errorf("the shared port is in pool %q, %s", group.pool, consequence)
+	case lacks != nil && s.Pod.HostNetwork:
+		err = fmt.Errorf("this Pod is on the host network, and %w, %s", lacks, consequence)
+	case lacks != nil:
+		err = fmt.Errorf("%w, %s", lacks, consequence)
 	default:
 		err = fmt.Errorf("the shared port leads to ports %v, %s", spec.Targets(group.ports), consequence)
 	}
@@ -87,9 +94,6 @@ func (*Strategy) Grant(*expose.Snapshot) {}
 // Routes adds none, because they are the group's.
 func (*Strategy) Routes(*expose.Snapshot, route.Table, route.Table) {}
 
-// UsesAgent is false, because the group assigns its members to their agents.
-func (*Strategy) UsesAgent(*expose.Snapshot) bool { return false }
-
 // Sync adds the group's ports.
 func (st *Strategy) Sync(_ context.Context, s *expose.Snapshot, e *expose.Exposure) error {
 	if !s.Live() || !s.InGroup {
@@ -97,7 +101,7 @@ func (st *Strategy) Sync(_ context.Context, s *expose.Snapshot, e *expose.Exposu
 	}
 	group, err := st.status(s)
 	e.Managed, e.Reachable = true, append(e.Reachable, group.public...)
-	e.UsesAgent = e.UsesAgent || slices.ContainsFunc(group.bindings, s.UsesAgent)
+	e.UsesAgent = e.UsesAgent || st.UsesAgent(s)
 	return err
 }
 

@@ -47,18 +47,23 @@ func (st *Strategy) runningMembers(group discovery.Key) (members []expose.Member
 		if current, _ := st.env.ServedGroup(server); current != group || !pod.Runs(server.UID) {
 			continue
 		}
-		m := expose.Member{Server: server, Pod: pod, Pool: st.env.Pools[server.Pool]}
-		if m.Pool != nil {
-			// The member's own reconcile reports the error.
-			desired, _ := st.env.Desired(&expose.Snapshot{Key: key, Server: server, Pod: pod, Pool: m.Pool, Strategies: st.env.Strategies})
-			m.Ports = desired.Ports
-		}
-		members = append(members, m)
+		members = append(members, st.member(server, pod))
 	}
 	slices.SortFunc(members, func(a, b expose.Member) int {
 		return cmp.Or(cmp.Compare(a.Server.Created, b.Server.Created), cmp.Compare(a.Server.Name, b.Server.Name))
 	})
 	return members
+}
+
+// member reads the options of a running Pod. Its own reconcile reports any error in them.
+func (st *Strategy) member(server *discovery.Server, pod discovery.Pod) expose.Member {
+	m := expose.Member{Server: server, Pod: pod, Pool: st.env.Pools[server.Pool]}
+	if m.Pool != nil {
+		if d, _ := st.env.Desired(&expose.Snapshot{Key: server.Key, Server: server, Pod: pod, Pool: m.Pool, Strategies: st.env.Strategies}); d.Ports != nil {
+			m.Ports, m.Policy = d.Ports, d.Options.Policy
+		}
+	}
+	return m
 }
 
 // primary returns the live member whose pool, ports and options the group takes, or nil. That is the
