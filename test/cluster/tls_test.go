@@ -72,7 +72,7 @@ func TestAgentsAndEdgesHaveCertificatesOfTheirOwn(t *testing.T) {
 	c := w.control(w.fixedPool(10), "--agents", "--xds-issue-for", "127.0.0.1")
 	agentDir := w.mount("relay-agent-tls", t.TempDir())
 	w.edge("--xds-tls-dir", agentDir).WaitLog("is only for agents")
-	w.agentOn("one", w.xds(), "--xds-tls-dir", edgeDir).WaitLog("an agent needs a certificate")
+	w.agentOn("two", w.xds(), "--xds-tls-dir", edgeDir).WaitLog("an agent needs a certificate")
 	w.edge("--xds-tls-dir", edgeDir).WaitReady()
 	w.agentOn("one", w.xds(), "--xds-tls-dir", agentDir).WaitReady()
 

@@ -31,7 +31,7 @@ type cluster struct {
 
 // followCluster prepares to follow the controller. run does so until ctx ends.
 func followCluster(ctx context.Context, p *app.Process, a *agent.Agent, status *admin.Server) (run func(), err error) {
-	if err := checkPrivileges(); err != nil {
+	if err := locate.CheckPrivileges(); err != nil {
 		return nil, err
 	}
 	status.ExplainUnready(errNoList)

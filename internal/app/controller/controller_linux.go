@@ -32,7 +32,7 @@ func Run(ctx context.Context, p *app.Process) error {
 	if err != nil {
 		return err
 	}
-	serverOptions := server.Options{AckTimeout: p.AckTimeout, Agents: p.Agents, Log: p.Log}
+	serverOptions := server.Options{AgentName: certs.AgentName, AckTimeout: p.AckTimeout, Agents: p.Agents, Log: p.Log}
 	var issuer *certs.Issuer
 	switch {
 	case p.XDSIssueFor != "":

@@ -5,13 +5,15 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
 	"gameserver.relay/relay/internal/admin/api"
-	"gameserver.relay/relay/internal/controller/alloc"
 	"gameserver.relay/relay/internal/controller/event"
-	"gameserver.relay/relay/internal/controller/k8s"
-	"gameserver.relay/relay/internal/controller/store"
 	"gameserver.relay/relay/internal/discovery"
 	"gameserver.relay/relay/internal/route"
 	"gameserver.relay/relay/internal/tool/remote"
@@ -82,24 +84,22 @@ func (c *checker) nodeAgents(ctx context.Context) ([]agent, error) {
 
 // storedAgentOption returns what the controller has decided, from the server's RelayPort or RelayRoute.
 func (c *checker) storedAgentOption(ctx context.Context) (on, found bool) {
+	if c.install.Namespace == "" {
+		return false, false
+	}
+	resource, name := "relayroutes", c.Server.Namespace+"."+c.Server.Name
+	if len(c.install.ports) > 0 {
+		resource, name = "relayports", fmt.Sprint(c.install.ports[0].Port)
+	}
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
-	// What can't be read isn't found.
-	switch i := c.install; {
-	case len(i.ports) > 0:
-		_ = store.EachPort(ctx, c.dynamic, i.Namespace, func(_ string, a alloc.Allocation) {
-			if a.Port == i.ports[0].Port {
-				on, found = a.Policy.Agent, true
-			}
-		})
-	case i.Namespace != "":
-		_ = store.EachRoute(ctx, &k8s.Install{Options: discovery.Options{Dynamic: c.dynamic}, Namespace: i.Namespace}, func(r store.Route) {
-			if r.Owner.UID == c.server.UID {
-				on, found = r.Policy.Agent, true
-			}
-		})
+	objects := c.dynamic.Resource(schema.GroupVersionResource{Group: "gameserver.relay", Version: "v1", Resource: resource})
+	stored, err := objects.Namespace(c.install.Namespace).Get(ctx, name, metav1.GetOptions{})
+	if err != nil {
+		return false, false
 	}
-	return on, found
+	options, _, _ := unstructured.NestedString(stored.Object, "spec", "policy", "route")
+	return slices.Contains(strings.Fields(options), "agent=true"), true
 }
 
 // hasAgent reports whether the server is meant to have the agent. With nothing stored, it goes by what can be seen.

@@ -7,26 +7,20 @@ import (
 	"google.golang.org/grpc/peer"
 	"google.golang.org/grpc/status"
 
-	"gameserver.relay/relay/internal/certs"
 	"gameserver.relay/relay/internal/xds/resource"
-)
-
-var (
-	errNotAnAgent = status.Errorf(codes.PermissionDenied, "an agent needs a certificate with the common name %s", certs.AgentName)
-	errNotAnEdge  = status.Errorf(codes.PermissionDenied, "a certificate with the common name %s is only for agents", certs.AgentName)
 )
 
 // authorize keeps agents and edges to their own methods, all of which are streams. Every
 // node has the agents' certificate, so that one must not open the routes or the peer key.
-func authorize(service any, stream grpc.ServerStream, info *grpc.StreamServerInfo, serve grpc.StreamHandler) error {
+func (s *Server) authorize(service any, stream grpc.ServerStream, info *grpc.StreamServerInfo, serve grpc.StreamHandler) error {
 	from, _ := peer.FromContext(stream.Context())
 	chain := from.AuthInfo.(credentials.TLSInfo).State.PeerCertificates
-	isAgent := len(chain) > 0 && chain[0].Subject.CommonName == certs.AgentName
+	isAgent := len(chain) > 0 && chain[0].Subject.CommonName == s.options.AgentName
 	switch forAgents := info.FullMethod == "/"+resource.NodeService+"/"+resource.AgentMethod; {
 	case forAgents && !isAgent:
-		return errNotAnAgent
+		return status.Errorf(codes.PermissionDenied, "an agent needs a certificate with the common name %s", s.options.AgentName)
 	case isAgent && !forAgents:
-		return errNotAnEdge
+		return status.Errorf(codes.PermissionDenied, "a certificate with the common name %s is only for agents", s.options.AgentName)
 	}
 	return serve(service, stream)
 }

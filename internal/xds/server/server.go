@@ -29,6 +29,7 @@ const tickInterval = 500 * time.Millisecond
 // Options configure a Server.
 type Options struct {
 	TLS        *tls.Config   // nil for plaintext
+	AgentName  string        // with TLS, the common name of the agents' certificate
 	AckTimeout time.Duration // how long a route waits for an edge's acknowledgement
 	Agents     bool          // whether to accept agents
 	Log        *slog.Logger
@@ -58,7 +59,7 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: time.Second, PermitWithoutStream: true}),
 	}
 	if s.options.TLS != nil {
-		options = append(options, grpc.Creds(credentials.NewTLS(s.options.TLS)), grpc.StreamInterceptor(authorize))
+		options = append(options, grpc.Creds(credentials.NewTLS(s.options.TLS)), grpc.StreamInterceptor(s.authorize))
 	}
 	server := grpc.NewServer(options...)
 	discoveryv3.RegisterAggregatedDiscoveryServiceServer(server, ads{s})
