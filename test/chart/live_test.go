@@ -78,6 +78,15 @@ func TestUpgradesOfALiveInstall(t *testing.T) {
 		assert.NoError(t, upgrade(t, "metal", preset(t, "metallb")))
 	})
 
+	t.Run("edges get the agents' key before a pool needs it", func(t *testing.T) {
+		const both = `{agent: {enabled: true}, pools: {default: {options: {agent: true}}}}`
+		require.NoError(t, upgrade(t, "fresh", both))
+		require.NoError(t, upgrade(t, "stepwise", ""))
+		assert.ErrorContains(t, upgrade(t, "stepwise", both), "set agent.enabled in one upgrade")
+		require.NoError(t, upgrade(t, "stepwise", `agent: {enabled: true}`))
+		assert.NoError(t, upgrade(t, "stepwise", both))
+	})
+
 	t.Run("a full NLB that is running gets no ping port", func(t *testing.T) {
 		full := &corev1.Service{
 			ObjectMeta: metav1.ObjectMeta{Name: "aws-default-1", Annotations: map[string]string{"gameserver.relay/ports": "20000-20049"}},

@@ -265,7 +265,7 @@ agent:
   enabled: false
   # The number of event loops in each agent, which all its Pods share.
   workers: 1
-  # The most sessions in one game's Pod.
+  # The most sessions that the agent itself forwards, for each Pod and protocol. The kernel takes 4,000 more.
   maxServerSessions: 2000
   # With auto, the kernel translates the addresses of established sessions wherever it can. With off,
   # every packet goes through the agent.

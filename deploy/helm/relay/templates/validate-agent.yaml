@@ -8,6 +8,13 @@ in the kernel can't work.
   {{- if and (eq (toString $options.agent) "true") (not (include "relay.agent.enabled" $)) }}
     {{- fail (printf "%s.options.agent needs agent.enabled, or none of the pool's servers would get a port" $path) }}
   {{- end }}
+  {{- if eq (toString $options.agent) "true" }}
+    {{- with lookup "apps/v1" $.Values.edge.kind $.Release.Namespace (printf "%s-edge" (include "relay.name" $)) }}
+      {{- if not (contains "--sidecar-key-file" (toJson .spec.template.spec.containers)) }}
+        {{- fail (printf "%s.options.agent would reach the running edges before they have the agents' key, and they would refuse new players: set agent.enabled in one upgrade, and this option in the next" $path) }}
+      {{- end }}
+    {{- end }}
+  {{- end }}
   {{- if and (eq (toString $options.agent) "true") (ne (toString ($options.sidecar | default false)) "false") }}
     {{- fail (printf "%s.options.agent and %s.options.sidecar exclude each other" $path $path) }}
   {{- end }}
