@@ -112,7 +112,7 @@ func TestKernelPassesResetsAndIgnoresForgedOnes(t *testing.T) {
 			a, b := bed.open(edgeAddr)
 			ip := packet.IP{Source: rig.Addr(a.LocalAddr().String()), Destination: edgeAddr}
 			bed.sendRaw(packet.Segment{IP: ip, Flags: packet.RST, Seq: 1}, packet.Segment{IP: ip, Flags: packet.SYN, Seq: 1})
-			rig.Consistently(t, rig.Quiet, "it is open", func() bool { return bed.edge.Metric("relay_offload_connections") == 1 })
+			rig.Consistently(t, time.Second+rig.Quiet, "it is open, while the edge holds the SYN and after", func() bool { return bed.edge.Metric("relay_offload_connections") == 1 })
 			if a.Exchange(b, "still here"); !fromPlayer {
 				a, b = b, a
 			}
