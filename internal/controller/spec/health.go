@@ -2,11 +2,9 @@ package spec
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
-	"gameserver.relay/relay/internal/discovery"
 	"gameserver.relay/relay/internal/route"
 )
 
@@ -25,22 +23,18 @@ func healthCheckOf(r *route.Route) route.HealthCheck {
 	return h
 }
 
-// ignoredHealthCheck says why a server's own health options have no effect.
-func (p *Pool) ignoredHealthCheck(o *Options, ports []discovery.Port) (err error) {
-	own := o.Route.Health
-	h := o.Route.AsTenantOf(p.Defaults.Route).Health
+// whyNoHealthCheck says why a server's own health options have no effect on its routes.
+func (p *Pool) whyNoHealthCheck(own route.Policy, routes []route.Route) error {
+	h := own.AsTenantOf(p.Defaults.Route).Health
 	if h.Kind != route.CheckUDP {
-		h.Send, h.Expect = own.Send, own.Expect // the pool's are for its own check
+		h.Send, h.Expect = own.Health.Send, own.Health.Expect // the pool's are for its own check
 	}
 	switch {
-	case own == route.HealthCheck{} || h.Kind == route.NoCheck:
+	case h.Kind == route.NoCheck:
 	case h.Validate() != nil:
-		err = h.Validate()
-	case h.Port == 0 && !hasProtocol(ports, h.Protocol()):
-		err = errors.New("the server has no " + h.Protocol().Upper() + " port for players, so the check needs health-port")
-	}
-	if err != nil {
-		return fmt.Errorf("an annotation %s%s* has no effect: %w", discovery.Prefix, route.HealthPrefix, err)
+		return h.Validate()
+	case h.Port == 0 && !slices.ContainsFunc(routes, func(r route.Route) bool { return r.Protocol == h.Protocol() }):
+		return errors.New("the server has no " + h.Protocol().Upper() + " port for players, so the check needs health-port")
 	}
 	return nil
 }

@@ -27,8 +27,8 @@ func TestHealthCheckOfAUDPPort(t *testing.T) {
 		{own: "shared=a health-fall=1", complaint: "without health-check"},
 	} {
 		p, s := poolAndServer(t, route.Plain, c.pool, c.own)
-		o, err := p.OptionsOf(s)
-		if err = cmp.Or(err, p.IgnoredOption(&o, []discovery.Port{{Protocol: route.UDP, Number: 7777}})); c.complaint != "" {
+		o, err := p.OptionsOf(s, discovery.Pod{})
+		if err = cmp.Or(err, p.IgnoredOption(o.Route, []route.Route{{}})); c.complaint != "" {
 			assert.ErrorContains(t, err, c.complaint, "%+v", c)
 		} else {
 			assert.NoError(t, err, "%+v", c)
@@ -37,6 +37,7 @@ func TestHealthCheckOfAUDPPort(t *testing.T) {
 		if o.Shared != "" {
 			r.Policy.Balance = route.RoundRobin
 		}
-		assert.Equal(t, c.want, route.Policy{Health: Trim(r).Policy.Health}.String(), "%+v", c)
+		DropUnusableOptions(&r)
+		assert.Equal(t, c.want, route.Policy{Health: r.Policy.Health}.String(), "%+v", c)
 	}
 }
