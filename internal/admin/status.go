@@ -51,6 +51,9 @@ func (s *Server) statusHandler(f *forward.Forwarder) http.HandlerFunc {
 			Offload: offloadOf(f), Sessions: f.Live(), Traffic: trafficOf(&total),
 			Draining: s.Draining != nil && s.Draining(), XDS: s.xds(), Peers: peers, TakeOverPauseSeconds: s.TakeOverPause.Seconds(),
 		}
+		if s.SessionLog != nil {
+			body.SessionLog = new(s.SessionLog())
+		}
 		if s.HandOverFailures != nil {
 			body.HandOverFailures = s.HandOverFailures()
 		}

@@ -23,6 +23,7 @@ type Process struct {
 	*config.Settings
 	Log *slog.Logger
 
+	Stdout io.Writer
 	Stderr *logqueue.Writer // never blocks
 	Reload <-chan os.Signal // holds a SIGHUP until the process is ready for it
 }

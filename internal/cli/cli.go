@@ -39,7 +39,7 @@ func (e *Env) setFlags(cmd *cobra.Command, _ []string) error {
 // startProcess is for a long-running command. From then on, standard error is the process's log queue.
 func (e *Env) startProcess() *app.Process {
 	p := app.NewProcess(e.Stderr)
-	e.Stderr = p.Stderr
+	p.Stdout, e.Stderr = e.Stdout, p.Stderr
 	return p
 }
 

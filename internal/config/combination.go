@@ -58,7 +58,7 @@ func (s *Settings) checkCombination() error {
 	case s.Config == "" && len(s.forward) == 0 && !s.quilkin.HasEndpoints() && s.pingPort() == 0 && s.XDS == "" && !s.Kubernetes:
 		return errors.New("nothing to serve: give --forward, --config, --kubernetes or --xds")
 	}
-	return s.checkPeers()
+	return cmp.Or(s.checkSessionLog(), s.checkPeers())
 }
 
 func (s *Settings) checkAgent() error {

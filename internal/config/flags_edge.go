@@ -41,6 +41,7 @@ func (s *Settings) edgeFlags(fs *pflag.FlagSet) {
 	fs.Var(flags.String(&s.SidecarKeyFile, "FILE", ""), "sidecar-key-file", "the key for servers that have a sidecar or an agent")
 	fs.Var(s.clusterNetworks.Value(), "cluster-networks", "networks that outbound treats as it does private ones; repeatable")
 	flags.Toggle(fs, &s.ServerMetrics, "server-metrics", "", "add metrics for each server, which vanish with it")
+	s.SessionLog.flags(fs)
 }
 
 func (s *Settings) sidecarFlags(fs *pflag.FlagSet) {

@@ -63,6 +63,7 @@ type Settings struct {
 	ReservedPorts     []route.PortRange
 	PingPort          uint16
 	ServerMetrics     bool
+	SessionLog        SessionLog
 	StateDir          string
 	StateMaxAge       time.Duration
 	TakeOver          bool

@@ -8,7 +8,6 @@ import (
 
 	"gameserver.relay/relay/internal/forward/admit"
 	"gameserver.relay/relay/internal/forward/health"
-	"gameserver.relay/relay/internal/forward/meter"
 	"gameserver.relay/relay/internal/forward/outbound"
 	"gameserver.relay/relay/internal/forward/sock"
 	"gameserver.relay/relay/internal/route"
@@ -48,22 +47,31 @@ type muxKey struct {
 // err says why the route is not in effect.
 func (a *activeRoute) err() error { return cmp.Or(a.listenErr, a.policyErr) }
 
-// update gives the workers the route. With resetCounts, its traffic is counted from zero
-// in new counters, since the fast path may have yet to add to the old ones.
-func (a *activeRoute) update(resetCounts bool) {
+// update gives the workers a route for the server that it has had.
+func (f *Forwarder) update(a *activeRoute) {
 	r := a.route
 	updated := a.updateInSteps(r)
 	for _, s := range a.allShards() {
-		if resetCounts {
-			s.counters = &meter.RouteCounters{}
+		if f.namespaces.Track(s.counters, &r); !updated {
+			s.worker.loop.Post(func() { s.listener.Update(r) })
 		}
-		counters := s.counters
+	}
+}
+
+// reassign gives the workers a route for another server, whose traffic is counted from zero. It gets new
+// counters, since the fast path may have yet to add to the old ones, and no session ever has both.
+func (f *Forwarder) reassign(a *activeRoute, last route.Route) {
+	r := a.route
+	last.Closed = true
+	a.updateInSteps(last)
+	for _, s := range a.allShards() {
+		old, counters := s.counters, f.newCounters(a)
+		s.counters = counters
 		s.worker.loop.Post(func() {
-			if !updated {
-				s.listener.Update(r)
-			}
+			s.listener.Update(r)
 			s.gate.RouteCounters = counters
 		})
+		f.retireCounters(s.worker, old)
 	}
 }
 

@@ -94,12 +94,17 @@ func (f *Forwarder) add(r route.Route) *activeRoute {
 
 // set replaces the route, with the defaults filled in.
 func (f *Forwarder) set(a *activeRoute, r route.Route) {
-	newOwner := !r.SameServer(a.given.Owner, a.given.AllBackends()...)
+	// A server that keeps its name keeps its counters, even if its sessions end because it has moved.
+	last, sameCounters := a.route, r.SameServer(a.given.Owner, a.given.AllBackends()...) || r.SameName(&a.given)
 	a.given, a.route = r, r.WithDefaults(f.defaults)
 	if a.policyErr = f.headers.Check(&a.route.Policy); a.policyErr != nil {
 		a.route.Backends = nil
 	}
-	a.update(newOwner)
+	if sameCounters {
+		f.update(a)
+	} else {
+		f.reassign(a, last)
+	}
 	f.syncFeatures(a)
 }
 

@@ -7,7 +7,6 @@ import (
 	"syscall"
 
 	"gameserver.relay/relay/internal/forward/admit"
-	"gameserver.relay/relay/internal/forward/meter"
 	"gameserver.relay/relay/internal/forward/sock"
 	"gameserver.relay/relay/internal/forward/tcp"
 	"gameserver.relay/relay/internal/forward/udp"
@@ -141,7 +140,7 @@ func (f *Forwarder) startShards(a *activeRoute, workers []*worker, start func(i 
 	}
 	resume := f.resumer.claim(&a.route)
 	for i, gate := range admit.NewGates(a.route, &a.shared, admission) {
-		gate.RouteCounters = &meter.RouteCounters{}
+		gate.RouteCounters = f.newCounters(a)
 		s := &shard{worker: workers[i], gate: gate, counters: gate.RouteCounters}
 		a.shards = append(a.shards, s)
 		s.worker.listeners[a.route.Protocol]++
@@ -172,9 +171,12 @@ func (f *Forwarder) drainSourcePort(a *activeRoute) {
 
 func (f *Forwarder) closeRoute(a *activeRoute) {
 	f.closeOutbound(a)
-	sockets := len(a.shards)
+	sockets, shards := len(a.shards), a.allShards()
 	if a.closeShards(); a.mux == nil {
 		f.countSockets(-sockets)
 	}
 	f.syncHealth(a)
+	for _, s := range shards {
+		f.retireCounters(s.worker, s.counters)
+	}
 }

@@ -8,8 +8,10 @@
 package forward
 
 import (
+	"context"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"gameserver.relay/relay/internal/forward/admit"
@@ -55,6 +57,8 @@ type Options struct {
 
 	// SessionLog may be nil.
 	SessionLog meter.SessionLog
+	// AwaitSessionLog may be nil. It waits until the log has room for some thousands of records, and is never called on a worker.
+	AwaitSessionLog func(context.Context)
 
 	// TakeOver says that the sockets and sessions are to come from a running process. See takeover.go.
 	TakeOver bool
@@ -84,6 +88,8 @@ type Forwarder struct {
 	noOffload   error
 	stop        chan struct{}
 	running     sync.WaitGroup
+	recording   sync.WaitGroup // the last records of a hand-over
+	closing     *atomic.Bool
 
 	mu         sync.Mutex
 	routes     map[route.Key]*activeRoute
@@ -96,6 +102,7 @@ type Forwarder struct {
 	onRecovery func(route.Key)
 	defaults   route.Policy
 	resumer    *resumer
+	namespaces meter.Namespaces
 
 	inheritance inheritance
 	handedOver  bool // the sockets are another process's

@@ -83,6 +83,7 @@ func (h *HandOver) Pause(ctx context.Context, send func(*snapshot.Worker) error)
 			<-h.ended
 			if w.loop.SetShared(!h.committed); h.committed {
 				w.loop.Hold()
+				w.handedOver = true
 			}
 		})
 	}
@@ -114,6 +115,8 @@ func (h *HandOver) pauseKernel(ctx context.Context) ([]snapshot.KernelConn, erro
 		saved <- k.conns.Save()
 		if <-h.ended; h.committed {
 			k.loop.Hold()
+			k.handedOver = true
+			k.conns.HandedOver()
 		}
 	})
 	select {
@@ -154,6 +157,9 @@ func (h *HandOver) End(committed bool) {
 		for _, w := range h.f.workers {
 			w.loop.Post(func() { w.loop.SetShared(true) }) // the listeners have been sent, even if there was no pause
 		}
+	} else if h.f.options.SessionLog != nil {
+		shards := h.f.activeShards(anyRoute)
+		h.f.recording.Go(func() { h.f.recordHandOver(shards) })
 	}
 	h.f.mu.Unlock()
 }

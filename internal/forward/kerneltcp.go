@@ -50,6 +50,7 @@ func (f *Forwarder) ensureKernelShard(a *activeRoute) {
 	_ = f.kernel.loop.Call(context.Background(), func() { s.listener, s.err = f.kernel.conns.Listen(gate) }) // only the context can fail it
 	if a.noKernel = s.err; s.err == nil {
 		a.kernel = s
+		f.namespaces.Track(s.counters, &a.route)
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"gameserver.relay/relay/internal/forward/admit"
@@ -30,9 +31,14 @@ func New(o Options) (*Forwarder, error) {
 	raiseMaxProcs(o.Workers)
 	sock.PresizeTable()
 
+	closing := new(atomic.Bool)
+	if o.SessionLog != nil {
+		o.SessionLog = shutdownLog{o.SessionLog, closing}
+	}
 	headers := header.Factory{SidecarKey: o.SidecarKey}
 	f := &Forwarder{
 		options: o,
+		closing: closing,
 		headers: headers,
 		tcpOptions: tcp.Options{
 			Workers: o.Workers, ConnectTimeout: o.ConnectTimeout, Keepalive: o.Keepalive,
@@ -94,10 +100,9 @@ func (f *Forwarder) Close() {
 		if k := f.kernel; k != nil {
 			k.loop.Post(k.conns.Stop)
 		}
-		for key := range f.routes {
-			f.remove(key)
-		}
+		f.removeAll()
 	}
+	f.recording.Wait()
 	if k := f.kernel; k != nil {
 		k.loop.Post(func() { k.conns.Close(shared) })
 		k.loop.Abandon()
@@ -133,6 +138,7 @@ func (f *Forwarder) retryUntilStopped() {
 			return
 		}
 		f.resumer.expire(time.Now())
+		f.namespaces.Sweep()
 		recovered := f.open(slices.Collect(maps.Values(f.failed)))
 		notify := f.onRecovery
 		f.mu.Unlock()

@@ -38,6 +38,11 @@ type listener interface {
 
 // collect has a shard's worker run one of its listener's sequences, a few steps in each round.
 func collect[T any](ctx context.Context, s *shard, stepsPerRound int, sequence func(listener) iter.Seq[T]) ([]T, error) {
+	return collectPaced(ctx, s, stepsPerRound, sequence, func() {})
+}
+
+// collectPaced is collect, and calls wait before each round, on the caller's goroutine.
+func collectPaced[T any](ctx context.Context, s *shard, stepsPerRound int, sequence func(listener) iter.Seq[T], wait func()) ([]T, error) {
 	var (
 		found []T
 		done  bool
@@ -49,6 +54,7 @@ func collect[T any](ctx context.Context, s *shard, stepsPerRound int, sequence f
 	})
 	defer s.worker.loop.Post(stop)
 	for !done {
+		wait()
 		found = slices.Grow(found, stepsPerRound) // here, so that the worker copies nothing
 		err := s.worker.loop.Call(ctx, func() {
 			for range stepsPerRound {

@@ -34,7 +34,7 @@ type RouteStatus struct {
 	Err           error // when Failed
 	Sessions      int64
 	Offloaded     int64 // of those
-	meter.Traffic       // since it has had its owner
+	meter.Traffic       // since it has had its server
 
 	KernelTCP bool             // the kernel takes its new connections
 	Spliced   error            // why it doesn't, or didn't take one, though the route asks for that

@@ -20,6 +20,8 @@ type worker struct {
 	tcp       *tcp.Worker
 	control   *control.Client
 
+	handedOver bool // belongs to the loop
+
 	listeners [2]int // by protocol; guarded by Forwarder.mu
 }
 

@@ -17,6 +17,8 @@ type Edge struct {
 
 	TakeOverPauseSeconds float64 `json:"takeover_pause_seconds,omitempty"` // absent unless this process has taken over
 	HandOverFailures     uint64  `json:"handover_failures,omitempty"`
+
+	SessionLog *SessionLog `json:"session_log,omitempty"` // absent without --session-log
 }
 
 // Offload is the body of GET /offload.

@@ -40,7 +40,9 @@ func (r *Registry) TrackForwarder(f *forward.Forwarder, timeout time.Duration) {
 	r.register(func(out scrape) {
 		ctx, cancel := context.WithTimeout(context.Background(), timeout)
 		defer cancel()
-		out.forwarder(ctx, f)
+		if out.forwarder(ctx, f); r.byNamespace {
+			out.namespaces(f)
+		}
 	})
 }
 

@@ -10,18 +10,21 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"gameserver.relay/relay/internal/admin/api"
 	"gameserver.relay/relay/internal/version"
 )
 
 // Registry is the metrics of one process.
 type Registry struct {
-	registry *prometheus.Registry
+	registry    *prometheus.Registry
+	byNamespace bool
 
 	// What the Track methods were given, or zero. The status API reports the same values.
 	XDSStale         func() (age time.Duration, connected bool)
 	Draining         func() bool
 	HandOverFailures func() uint64
 	TakeOverPause    time.Duration
+	SessionLog       func() api.SessionLog
 }
 
 // NewRegistry returns a Registry with the metrics that every process has.

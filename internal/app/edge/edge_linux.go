@@ -27,6 +27,7 @@ type edge struct {
 	status    *admin.Server
 	saved     *savedState
 	peers     *peering
+	sessions  *sessionLog
 	forwarder *forward.Forwarder
 	static    *static.Source
 	dynamic   dynamicSource
@@ -105,6 +106,9 @@ func (e *edge) build(ctx context.Context, t turn, options forward.Options) (err 
 	if e.status, err = listenAdmin(e.Process, t); err != nil {
 		return err
 	}
+	if e.sessions, err = openSessionLog(e.Process, &options, e.status); err != nil {
+		return err
+	}
 	options.TakeOver = t.takeOver != nil
 	if e.saved = openState(e.Process, t, &options); t.waited {
 		awaitPorts(options.Resume)
@@ -115,6 +119,7 @@ func (e *edge) build(ctx context.Context, t turn, options forward.Options) (err 
 	if e.forwarder, err = forward.New(options); err != nil {
 		return err
 	}
+	e.status.TrackNamespaces()
 	if e.status.TrackDataPath(e.forwarder); e.ServerMetrics {
 		e.status.TrackServers(e.forwarder)
 	}
@@ -177,6 +182,7 @@ func (e *edge) run(ctx context.Context, offerSocket *net.UnixListener) (handedOv
 		},
 		func() { e.saved.run(ctx, e.forwarder, func() bool { return synced.Load() && e.dynamic.connected() }) },
 		func() { e.peers.run(ctx) },
+		func() { e.sessions.run(ctx, e.forwarder) },
 	} {
 		group.Go(func() error { task(); return nil })
 	}
@@ -204,4 +210,5 @@ func (e *edge) close() {
 	if e.forwarder != nil {
 		e.forwarder.Close()
 	}
+	e.sessions.close()
 }

@@ -108,6 +108,7 @@ func (s *Source) reload(ctx context.Context, mayGrow bool, reloaded func(error))
 		return
 	}
 	var next config.Revision
+	oldTable, oldDefaults := s.table, s.revision.Defaults
 	if s.writerReported = writing; err == nil {
 		next, err = s.settings.Reload(text)
 	}
@@ -125,7 +126,8 @@ func (s *Source) reload(ctx context.Context, mayGrow bool, reloaded func(error))
 		for _, warning := range next.Warnings {
 			s.log.Warn(warning)
 		}
-		s.log.Info("config reloaded", "file", s.settings.Config, "routes", len(s.table))
+		n := logChanges(s.log, oldTable, s.table, oldDefaults, next.Defaults)
+		s.log.Info("config reloaded", "file", s.settings.Config, "routes", len(s.table), "added", n.added, "removed", n.removed, "changed", n.changed)
 		if len(next.NeedRestart) > 0 {
 			s.log.Warn("only routes and their options are reloaded: restart to apply the changed settings", "settings", next.NeedRestart)
 		}

@@ -19,6 +19,9 @@ const (
 	// An ended connection keeps its entries until it has been silent for linger, for its last
 	// retransmissions. After a reset there are none. maxLinger is for a peer that goes on sending.
 	linger, resetLinger, maxLinger = 20 * time.Second, time.Second, 2 * time.Minute
+
+	// An ended connection's last record waits for the server's last acknowledgement.
+	lastAckInterval, lastAckTimeout = 200 * time.Millisecond, 5 * time.Second
 )
 
 // state is where a connection is in its life. It only moves forward.
@@ -44,6 +47,8 @@ type conn struct {
 	opened, endedAt time.Duration
 	player, server  nat.State                // of what each has sent, as last read
 	bytes           [meter.Directions]uint64 // that have been counted
+	closedBy        meter.End                // set if its two ends have ended it
+	recorded        bool                     // it has had its last record
 	timer           loop.Timer
 	nextSYN         *nat.Event // of another connection from the same port, while this one is established
 	nextSYNAt       time.Duration
@@ -113,13 +118,15 @@ func (c *conn) replaceBy(syn *nat.Event) {
 
 // read updates what has been seen, and counts the bytes since the last time.
 func (c *conn) read() {
-	if c.state == asking {
+	if c.state == asking || c.listener.worker.handedOver {
 		return
 	}
 	table, gate := c.listener.worker.program, c.listener.gate
 	player, _ := table.Get(c.fromPlayer)
 	server, _ := table.Get(c.toServer.Reverse())
-	c.player, c.server = player.State, server.State
+	if c.player, c.server = player.State, server.State; c.recorded {
+		return
+	}
 	total := [meter.Directions]int64{meter.ToServer: server.Acknowledged, meter.ToPlayer: server.Sent}
 	if player.State.Flags&packet.FIN != 0 && server.Ack == player.Next {
 		total[meter.ToServer]--
@@ -199,7 +206,8 @@ func (c *conn) backendFailed(reason meter.Reason, now time.Duration) {
 // the server knows if its sequence number was right. If it was, the server answers a probe with a reset of its own.
 func (c *conn) checkEstablished(now time.Duration) (time.Duration, bool) {
 	if c.server.Flags&packet.RST != 0 || c.player.Flags&c.server.Flags&packet.FIN != 0 {
-		c.release(c.ending())
+		c.closedBy = c.ending()
+		c.release()
 		if c.endedAt = now; c.nextSYN != nil && now < c.nextSYNAt+time.Second { // by then the player has sent it again
 			c.replaceBy(c.nextSYN)
 			return 0, false
@@ -224,8 +232,16 @@ func (c *conn) checkEnded(now time.Duration) (time.Duration, bool) {
 	deadline := min(max(c.player.LastSeen, c.server.LastSeen)+wait, c.endedAt+maxLinger)
 	if now >= deadline {
 		c.remove(meter.EndClosed)
+		return 0, false
 	}
-	return deadline, now < deadline
+	// The player's last bytes count once the server has acknowledged them, which can be after both FINs.
+	if c.server.Flags&packet.RST != 0 || c.server.Ack == c.player.Next || now >= c.endedAt+lastAckTimeout {
+		c.record(c.closedBy)
+	}
+	if !c.recorded {
+		return min(deadline, now+lastAckInterval), true
+	}
+	return deadline, true
 }
 
 // Evict resets the connection, and counts that.
@@ -251,9 +267,8 @@ func (c *conn) ending() meter.End {
 	return meter.EndClosed
 }
 
-// release tells the gate and the session log that the connection is over, unless they know.
-func (c *conn) release(why meter.End) {
-	c.record(why)
+// release tells the gate that the connection is over, unless it knows.
+func (c *conn) release() {
 	switch gate := c.listener.gate; c.state {
 	case established:
 		gate.CloseEstablished(c.fromPlayer.Source.Addr())
@@ -269,7 +284,8 @@ func (c *conn) release(why meter.End) {
 
 func (c *conn) remove(why meter.End) {
 	l, w := c.listener, c.listener.worker
-	c.release(why)
+	c.record(why)
+	c.release()
 	w.loop.Cancel(&c.timer)
 	for _, match := range []nat.Tuple{c.fromPlayer, c.toServer.Reverse()} {
 		w.program.Delete(match)

@@ -1,6 +1,7 @@
 package kerneltcp
 
 import (
+	"cmp"
 	"iter"
 
 	"gameserver.relay/relay/internal/forward/loop"
@@ -12,7 +13,7 @@ import (
 func (l *Listener) Sessions() iter.Seq[meter.Session] {
 	return func(yield func(meter.Session) bool) {
 		for c := range l.conns {
-			if c.read(); c.state != ended && !yield(c.describe()) {
+			if c.read(); c.state != ended && !c.recorded && !yield(c.describe()) {
 				return
 			}
 		}
@@ -21,8 +22,8 @@ func (l *Listener) Sessions() iter.Seq[meter.Session] {
 
 func (c *conn) describe() meter.Session {
 	s := meter.Session{
-		Address: c.fromPlayer.Source, Source: c.toServer.Source, Backend: c.backend,
-		Answered: c.state == established, Offloaded: true, Direct: c.agent != nil,
+		ID: c, Address: c.fromPlayer.Source, Source: c.toServer.Source, Backend: c.backend,
+		Answered: c.state == established || c.closedBy != meter.Ongoing, Offloaded: true, Direct: c.agent != nil,
 		Opened: loop.Time(c.opened), Bytes: c.bytes, PlayerLeg: legOf(&c.player, &c.server), ServerLeg: legOf(&c.server, &c.player),
 	}
 	if s.Direct {
@@ -36,9 +37,10 @@ func legOf(end, other *nat.State) meter.Leg {
 	return meter.Leg{RTT: end.RTT, Segments: other.Segments, Retransmissions: other.Repeats - min(other.Gaps, other.Repeats), OutOfOrder: end.Gaps}
 }
 
-// record gives the session log the connection's last record.
+// record gives the session log the connection's last record, unless it has that. No byte is counted after it.
 func (c *conn) record(why meter.End) {
-	if log := c.listener.worker.options.SessionLog; log != nil && c.state != ended && c.state != asking {
-		log.Record(&c.listener.gate.Route, c.describe(), why)
+	if log := c.listener.worker.options.SessionLog; log != nil && !c.recorded && c.state != asking {
+		log.Record(&c.listener.gate.Route, c.describe(), cmp.Or(c.closedBy, why))
 	}
+	c.recorded = true
 }

@@ -36,6 +36,17 @@ func (w *Worker) Save() (saved []snapshot.KernelConn) {
 	return saved
 }
 
+// HandedOver must follow Save at once, if the other process has committed. That process counts bytes from the
+// sequence numbers that were saved, whichever program has forwarded them, so this one counts no more.
+func (w *Worker) HandedOver() {
+	w.handedOver = true
+	for _, c := range w.conns {
+		if c.state == ended {
+			c.record(c.closedBy)
+		}
+	}
+}
+
 func saveState(s *nat.State, now time.Duration) snapshot.KernelStream {
 	return snapshot.KernelStream{Silence: now - max(s.LastSeen, 0), Flags: uint8(s.Flags), ISN: s.ISN, Ack: s.Ack, Next: s.Next}
 }

@@ -77,10 +77,11 @@ type Worker struct {
 	lease       loop.Timer
 	lost        uint64
 
-	listeners map[uint16][]*Listener
-	agents    map[netip.AddrPort]int // with how many listeners have each
-	conns     map[nat.Tuple]*conn    // by what each of their two entries matches
-	stopping  bool
+	listeners  map[uint16][]*Listener
+	agents     map[netip.AddrPort]int // with how many listeners have each
+	conns      map[nat.Tuple]*conn    // by what each of their two entries matches
+	stopping   bool
+	handedOver bool
 }
 
 // NewWorker attaches the Worker to a loop.

@@ -12,7 +12,10 @@ type RouteCounters struct {
 	// Offloaded is the number of sessions on the fast path, as of its last Collect.
 	Offloaded atomic.Int64
 
-	_ [16]byte
+	// Final says that they are retired, and that nothing more will be added.
+	Final atomic.Bool
+
+	_ [12]byte
 }
 
 // Forwarded counts datagrams, or bytes of a stream with 0 packets.
@@ -27,6 +30,14 @@ func (c *RouteCounters) Dropped(r Reason, n uint64) {
 		c.drops.Store(new([Reasons]atomic.Uint64))
 	}
 	c.drops.Load()[r].Add(n)
+}
+
+// Volume reads what has been forwarded.
+func (c *RouteCounters) Volume() (v Volume) {
+	for d := range Directions {
+		v.Packets[d], v.Bytes[d] = c.packets[d].Load(), c.bytes[d].Load()
+	}
+	return v
 }
 
 // AddTo adds the counts to a total.

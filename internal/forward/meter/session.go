@@ -7,6 +7,9 @@ import (
 
 // Session describes a UDP session or a TCP connection for the status API.
 type Session struct {
+	// ID is comparable. It is the same in each description of a session, and in no other's.
+	ID any
+
 	Address    netip.AddrPort // the player's
 	Source     netip.AddrPort // that the game sees; only a port, where the socket has no address of its own
 	PseudoIPv4 netip.Addr     // the pseudo-IPv4 address that an IPv4-only game behind a sidecar sees instead

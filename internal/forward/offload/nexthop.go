@@ -1,6 +1,7 @@
 package offload
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -25,8 +26,10 @@ type router struct {
 	program  *program
 	log      *slog.Logger
 	links    map[int]netlink.Link // a cache, until something changes
-	attached map[int]io.Closer
+	attached map[int]io.Closer    // nil once it has detached for good
 }
+
+var errDetached = errors.New("another process has taken over")
 
 func newRouter(p *program, log *slog.Logger) (*router, error) {
 	if err := tc.CheckIPsec(); err != nil {
@@ -70,6 +73,9 @@ func (r *router) link(ifindex int) (netlink.Link, error) {
 }
 
 func (r *router) attach(link *netlink.LinkAttrs) error {
+	if r.attached == nil {
+		return errDetached
+	}
 	if r.attached[link.Index] != nil {
 		return nil
 	}
@@ -94,9 +100,14 @@ func (r *router) invalidate(c change) {
 	}
 }
 
-func (r *router) close() {
+func (r *router) detachAll() {
 	for _, attachment := range r.attached {
 		_ = attachment.Close()
 	}
+	r.attached = nil
+}
+
+func (r *router) close() {
+	r.detachAll()
 	r.netlink.Close()
 }

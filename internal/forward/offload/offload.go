@@ -97,6 +97,20 @@ func (e *Engine) Close() {
 	_ = e.program.Close() // closing a descriptor releases it, whatever is reported
 }
 
+// Detach takes the program off every interface for good, and leaves its sessions to their sockets.
+// The kernel waits for the packets that are in the program, so the counts are final when this returns.
+func (e *Engine) Detach() {
+	done := make(chan struct{})
+	e.tasks.Post(func() {
+		e.router.detachAll()
+		close(done)
+	})
+	<-done
+}
+
+// AfterRemovals calls done once the flows that have been closed so far have added their last counts to their RouteCounters.
+func (e *Engine) AfterRemovals(done func()) { e.tasks.Post(done) }
+
 func (e *Engine) run(changes <-chan change) {
 	for {
 		select {

@@ -16,6 +16,7 @@ func (l *Listener) Sessions() iter.Seq[meter.Session] { return mapSessions(l, (*
 // Describe describes the session for an operator. Its Source has only a port.
 func (s *Session) Describe() meter.Session {
 	d := meter.Session{
+		ID:        s,
 		Address:   s.player(),
 		Source:    netip.AddrPortFrom(netip.Addr{}, s.leg.sourcePort()),
 		Backend:   s.leg.backend(),

@@ -59,6 +59,9 @@ func (c *checker) edgesHaveRoute(ctx context.Context) Finding {
 	f := c.summarizeEdges(ctx, good, unready, cmp.Or(c.edgesErr, unreadable))
 	f.Notes = append(f.Notes, notes...)
 	for _, e := range edges {
+		if problem := e.status.SessionLog.Problem(e.client.Name); problem != "" {
+			f = f.warn("%s", problem)
+		}
 		if e.status.HandOverFailures > 0 {
 			f = f.warn("a new process has failed to take over from %s, so an upgrade may be stuck", e.client.Name)
 		}

@@ -57,6 +57,9 @@ func (r *Report) diagnoseEdges() {
 			continue
 		}
 		read = true
+		if problem := e.SessionLog.Problem(e.Name); problem != "" {
+			r.warn("%s", problem)
+		}
 		if e.HandOverFailures > 0 {
 			r.warn("a new process has failed to take over from %s, which goes on: see the logs of both", e.Name)
 		}

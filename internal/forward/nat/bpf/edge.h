@@ -244,7 +244,8 @@ static __always_inline void count(struct __sk_buff *skb, struct work *w, struct 
 	__u32 data_end = bpf_ntohl(w->tcp.seq) + size;
 
 	// Each byte counts once, however often it is sent. Both directions go by the server's numbers, which a player can't inflate.
-	if (e->flags & TO_PLAYER && size && (!e->last_seen || after(data_end, e->next)))
+	// A segment without data can be the first to show bytes that this program hasn't seen, as after a take-over.
+	if (e->flags & TO_PLAYER && !(w->tcp.flags & RST) && (!e->last_seen || after(data_end, e->next)))
 		__sync_fetch_and_add(&e->bytes, e->last_seen ? data_end - e->next : size);
 	measure(w, e, bpf_ntohl(w->tcp.seq), end, now / 1000);
 	if (w->tcp.flags & SYN || !e->last_seen || after(end, e->next))

@@ -1,0 +1,139 @@
+package static
+
+import (
+	"cmp"
+	"fmt"
+	"log/slog"
+	"maps"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"gameserver.relay/relay/internal/route"
+)
+
+// One edit can change a range of 10,000 ports, or a list of as many networks.
+const (
+	maxLoggedRoutes = 20 // of those that are added, and as many for removed and for changed
+	maxLoggedValue  = 200
+)
+
+// changeCounts is how many routes a reload has touched.
+type changeCounts struct{ added, removed, changed int }
+
+// logChanges logs how the routes and their default options differ from the last ones. It never logs a token.
+func logChanges(log *slog.Logger, old, next route.Table, oldDefaults, nextDefaults route.Policy) (n changeCounts) {
+	if changes := optionChanges(oldDefaults, nextDefaults); len(changes) > 0 {
+		log.Info("default route options changed", "changes", strings.Join(changes, "; "))
+	}
+	logRoute := func(count *int, message string, r *route.Route, key string, value func() string) {
+		if *count++; *count <= maxLoggedRoutes {
+			log.Info(message, "route", r.Listener().String(), "server", shorten(r.Name), key, value())
+		}
+	}
+	change := old.Diff(next)
+	slices.SortFunc(change.Remove, route.Key.Compare)
+	slices.SortFunc(change.Set, func(a, b route.Route) int { return a.Compare(b.Key) })
+	for _, key := range change.Remove {
+		r := old[key]
+		logRoute(&n.removed, "route removed", &r, "to", func() string { return shorten(target(&r)) })
+	}
+	for _, r := range change.Set {
+		if was, existed := old[r.Key]; existed {
+			logRoute(&n.changed, "route changed", &r, "changes", func() string { return strings.Join(routeChanges(was, r), "; ") })
+		} else {
+			logRoute(&n.added, "route added", &r, "to", func() string { return shorten(target(&r)) })
+		}
+	}
+	if more := max(n.added-maxLoggedRoutes, 0) + max(n.removed-maxLoggedRoutes, 0) + max(n.changed-maxLoggedRoutes, 0); more > 0 {
+		log.Info("more routes were added, removed or changed than are listed", "unlisted", more)
+	}
+	return n
+}
+
+// target is a route's backends, or its target as it was written if that has no address yet.
+func target(r *route.Route) string { return cmp.Or(joinAddrs(r.Backends), r.Owner) }
+
+func joinAddrs(addrs []netip.AddrPort) string {
+	texts := make([]string, len(addrs))
+	for i, addr := range addrs {
+		texts[i] = addr.String()
+	}
+	return strings.Join(texts, ",")
+}
+
+func routeChanges(old, r route.Route) []string {
+	changes := slices.Concat(
+		valueChange("name", old.Name, r.Name),
+		valueChange("to", target(&old), target(&r)),
+		valueChange("draining", joinAddrs(old.Draining), joinAddrs(r.Draining)),
+		valueChange("kind", string(old.Kind), string(r.Kind)),
+		matchChange(&old, &r),
+		optionChanges(old.Policy, r.Policy),
+	)
+	if old.Capture != r.Capture {
+		changes = append(changes, "the tokens' size or place")
+	}
+	if !slices.Equal(old.Firewall, r.Firewall) {
+		changes = append(changes, "the firewall")
+	}
+	if len(changes) == 0 {
+		changes = append(changes, "other settings")
+	}
+	if !r.KeepsSessionsOf(old) {
+		changes = append(changes, "its sessions end")
+	}
+	return changes
+}
+
+// matchChange shows names. It only counts any other kind of match, since that may be secret.
+func matchChange(old, r *route.Route) []string {
+	if old.Kind == route.ByName && r.Kind == route.ByName {
+		return valueChange("names", strings.Join(old.Matches, ","), strings.Join(r.Matches, ","))
+	}
+	removed, added := map[string]bool{}, 0
+	for _, match := range old.Matches {
+		removed[match] = true
+	}
+	for _, match := range r.Matches {
+		if !removed[match] {
+			added++
+		}
+		delete(removed, match)
+	}
+	if added+len(removed) == 0 {
+		return nil
+	}
+	return []string{fmt.Sprintf("tokens: %d added, %d removed", added, len(removed))}
+}
+
+func optionChanges(old, next route.Policy) (changes []string) {
+	values := map[string][2]string{}
+	for i, p := range []route.Policy{old, next} {
+		for item := range strings.FieldsSeq(p.String()) {
+			name, value, _ := strings.Cut(item, "=")
+			pair := values[name]
+			pair[i] = value
+			values[name] = pair
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		changes = append(changes, valueChange(name, values[name][0], values[name][1])...)
+	}
+	return changes
+}
+
+// valueChange returns one item, or none if the value is the same.
+func valueChange(name, old, next string) []string {
+	if old == next {
+		return nil
+	}
+	return []string{fmt.Sprintf("%s: %s -> %s", name, cmp.Or(shorten(old), "none"), cmp.Or(shorten(next), "none"))}
+}
+
+func shorten(text string) string {
+	if len(text) <= maxLoggedValue {
+		return text
+	}
+	return strings.ToValidUTF8(text[:maxLoggedValue], "") + "..."
+}
