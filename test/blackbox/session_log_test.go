@@ -219,12 +219,14 @@ func TestSessionLogHasBytesThatAreAcknowledgedAfterBothFINs(t *testing.T) {
 		require.NoError(t, server.CloseWrite())
 		expectRest(t, player, "", nil)
 
-		var unblock func()
-		bed.on(bed.pods, func() { unblock = block(t, "tcp sport 7000") })
+		bed.on(bed.pods, func() {
+			nft(t, "add table inet mute", "add chain inet mute out { type filter hook output priority 0; }", "add rule inet mute out tcp sport 7000 drop")
+		})
 		player.Send("the last words")
 		require.NoError(t, player.Close())
 		relay.WaitMetric(0, "relay_sessions")
-		bed.on(bed.pods, unblock)
+		assert.Zero(t, relay.Metric("relay_bytes_total"))
+		bed.on(bed.pods, func() { nft(t, "delete table inet mute") })
 
 		rig.Eventually(t, "the line", func() bool { return len(readSessionLog(t, path)) > 0 })
 		relay.Stop()

@@ -83,6 +83,12 @@ var scenarios = []scenario{
 	{"an edge is cut off", history{"edge relay_xds_stale_seconds": "0+60x30", "edge relay_xds_connected": "0x30"},
 		"RelayRoutesStale", "pod=edge", "edge has had no controller for 30m 0s"},
 
+	{"the session log is too slow", history{"edge relay_session_log_lines_lost_total": "0x20 60+60x9", "edge relay_session_log_writing": "1x30"},
+		"RelaySessionLogFailing", "pod=edge", "edge is losing lines of its session log"},
+	{"the session log stalls", history{"edge relay_session_log_lines_lost_total": "0x30", "edge relay_session_log_writing": "1x20 0x9"},
+		"RelaySessionLogFailing", "pod=edge", "edge is losing lines of its session log"},
+	{name: "the session log lost lines long ago", changes: history{"edge relay_session_log_lines_lost_total": "7x30", "edge relay_session_log_writing": "1x30"}},
+
 	{"two edges miss a peer", history{"edge" + peerUp: "1x20 0x9", "third" + peerUp: "1x20 0x9", "fourth" + peerUp: "1x30"},
 		"RelayPeerDown", "peer=10.0.0.2:9358", "The edge at 10.0.0.2:9358 can't be reached by 2 of its peers"},
 	{name: "a peer restarts", changes: history{"edge" + peerUp: "1x10 0x2 1x16"}},

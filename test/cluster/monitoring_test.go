@@ -44,7 +44,7 @@ func (w *world) scrapeInstall() scrape {
 	first, second := w.endpoint(100), w.endpoint(101)
 	peers := []string{"--peers", first, "--peers", second, "--peer-key-file", rig.TempFile(w.t, rig.Key), "--config", rig.TempFile(w.t, "routes: []")}
 	rig.Start(w.t, append([]string{"serve", "--peer-listen", second}, peers...)...)
-	edge := w.edge(append(peers, "--peer-listen", first, "--server-metrics", "--state-dir", w.t.TempDir())...)
+	edge := w.edge(append(peers, "--peer-listen", first, "--server-metrics", "--session-log", "-", "--state-dir", w.t.TempDir())...)
 	edge.WaitReady().WaitMetric(1, "relay_peer_up")
 	w.provision("relay-default-1", publicIP)
 	open, closed := w.launch("open"), w.launch("closed", annotated("forward-when", "allocated"))

@@ -210,6 +210,17 @@ edge:
   # Set this to export sessions, traffic and drops for each server. Every edge then has 5 more
   # series for each UDP port in use, and 3 more for each TCP port.
   serverMetrics: false
+  # A line of JSON for each session, with the player's address and the traffic.
+  sessionLog:
+    enabled: false
+    # "-" is standard output. A file must be on a volume, such as the state folder /var/lib/relay, and nothing rotates it.
+    path: "-"
+    # How often open sessions and summaries get a line.
+    interval: 5m
+    # Lines a second for each edge, on average. The rest go into summaries.
+    rate: 100
+    # `network` cuts players' addresses to a /24 or a /48.
+    addresses: full
   # There is no CPU limit, because throttling an edge delays every player's packets.
   resources:
     requests: {cpu: 500m, memory: 128Mi}

@@ -119,6 +119,17 @@ groups:
             It forwards its last routes, so players can't reach newer servers through it. Its log says why
             it can't connect. Check the controllers, the certificates and any NetworkPolicy.
 
+      # A stalled log loses no line until its queue is full, so it counts as one a second.
+      - alert: RelaySessionLogFailing
+        expr: rate(relay_session_log_lines_lost_total{job="relay"}[5m]) + (1 - relay_session_log_writing{job="relay"}) > 0
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ or $labels.pod $labels.instance }} is losing lines of its session log"
+          description: >-
+            Players aren't affected. The lines' traffic is kept for summaries until the process ends. `relay status`
+            has the error. Check the disk, or whatever reads the edge's standard output.
+
       # There is one alert for each peer, however many edges miss it.
       - alert: RelayPeerDown
         expr: count by (namespace, job, peer) (relay_peer_up{job="relay"} == 0) > 0

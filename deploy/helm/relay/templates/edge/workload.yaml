@@ -149,6 +149,18 @@ spec:
             {{- if $values.serverMetrics }}
             - --server-metrics
             {{- end }}
+            {{- if ($values.sessionLog).enabled }}
+            - {{ printf "--session-log=%s" ($values.sessionLog.path | default "-") | quote }}
+            {{- with $values.sessionLog.interval }}
+            - --session-log-interval={{ . }}
+            {{- end }}
+            {{- with $values.sessionLog.rate }}
+            - --session-log-rate={{ int . }}
+            {{- end }}
+            {{- with $values.sessionLog.addresses }}
+            - --session-log-addresses={{ . }}
+            {{- end }}
+            {{- end }}
             {{- range $values.extraArgs }}
             - {{ quote . }}
             {{- end }}
