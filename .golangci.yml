@@ -32,7 +32,7 @@ linters:
           files:
             - "!$test"
             - "${base-path}/internal/**"
-            - "!${base-path}/internal/{admin,agent,app,certs,cli,config,controller,discovery,forward,handover,state,tool,wire,xds}/**"
+            - "!${base-path}/internal/{admin,agent,app,ban,certs,cli,config,controller,discovery,forward,handover,state,tool,wire,xds}/**"
             - "!${base-path}/internal/route/codec/*"
           allow: [$gostd]
         agent:
@@ -44,6 +44,12 @@ linters:
             - gameserver.relay/relay/internal/forward$
             - gameserver.relay/relay/internal/forward/netns$
             - gameserver.relay/relay/internal/forward/sidecar$
+        ban:
+          files: ["!$test", "${base-path}/internal/ban/*"]
+          allow:
+            - $gostd
+            - gameserver.relay/relay/internal/route$
+            - gameserver.relay/relay/internal/forward$
         locate:
           files: ["!$test", "${base-path}/internal/agent/locate/*"]
           allow:

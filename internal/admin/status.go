@@ -54,6 +54,9 @@ func (s *Server) statusHandler(f *forward.Forwarder) http.HandlerFunc {
 		if s.SessionLog != nil {
 			body.SessionLog = new(s.SessionLog())
 		}
+		if s.BanCount != nil {
+			body.Bans = s.BanCount()
+		}
 		if s.HandOverFailures != nil {
 			body.HandOverFailures = s.HandOverFailures()
 		}

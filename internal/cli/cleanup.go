@@ -13,6 +13,7 @@ import (
 	"gameserver.relay/relay/internal/app"
 	"gameserver.relay/relay/internal/certs"
 	"gameserver.relay/relay/internal/config"
+	"gameserver.relay/relay/internal/controller/bans"
 	"gameserver.relay/relay/internal/controller/cleanup"
 	"gameserver.relay/relay/internal/controller/k8s"
 	"gameserver.relay/relay/internal/controller/leader"
@@ -63,7 +64,7 @@ func cleanUp(ctx context.Context, install k8s.Install, pools []string, guard str
 		return err
 	}
 	err := cleanup.Run(ctx, install, pools)
-	for _, name := range append(certs.SecretNames(install.Name), peers.SecretName(install.Name)) {
+	for _, name := range append(certs.SecretNames(install.Name), peers.SecretName(install.Name), bans.SecretName(install.Name)) {
 		if e := install.Core.Secrets(install.Namespace).Delete(ctx, name, metav1.DeleteOptions{}); !apierrors.IsNotFound(e) {
 			err = errors.Join(err, e)
 		}

@@ -9,6 +9,7 @@
 //	expose/{dedicated,bymatch,sharedport,ownports}   the ways to reach a server
 //	expose                                           their interface, and what they share
 //	peers                                            which edges act as one, and their key
+//	bans                                             keeps the banned networks
 //	store, service, publish                          write RelayPorts and RelayRoutes, Services, and endpoints
 //	alloc, match                                     decide who has a port, and who has a token or a name
 //	spec, event, k8s                                 pools and options, Events, and API helpers
@@ -24,6 +25,7 @@ import (
 	"k8s.io/client-go/util/workqueue"
 
 	"gameserver.relay/relay/internal/controller/alloc"
+	"gameserver.relay/relay/internal/controller/bans"
 	"gameserver.relay/relay/internal/controller/event"
 	"gameserver.relay/relay/internal/controller/expose"
 	"gameserver.relay/relay/internal/controller/expose/bymatch"
@@ -66,6 +68,9 @@ type Options struct {
 	// OnPeers, if set, is called with each version of the edges' peers.
 	OnPeers func(route.Peers)
 
+	// OnBans is called with each version of the bans.
+	OnBans func(route.Bans)
+
 	// Agents gets the Pods that need an agent. If it is nil, NoAgents tells those servers why.
 	Agents   route.AgentSink
 	NoAgents error
@@ -73,6 +78,8 @@ type Options struct {
 
 // Controller serves the game servers of one cluster.
 type Controller struct {
+	Bans *bans.Store
+
 	env            *expose.Env
 	manageServices bool
 	matches        *match.Registry
@@ -111,7 +118,7 @@ func New(o Options, sink route.Sink) *Controller {
 	for _, pool := range o.Pools {
 		env.Pools[pool.Name], env.SelfTestPools[pool.Name] = &pool, pool.Unrestricted()
 	}
-	c := &Controller{env: env, manageServices: o.ManageServices, matches: match.NewRegistry()}
+	c := &Controller{Bans: bans.NewStore(env.Install, o.OnBans), env: env, manageServices: o.ManageServices, matches: match.NewRegistry()}
 	c.routes.byServer = map[discovery.Key][]route.Route{}
 	c.assignments.sink, c.assignments.byServer = o.Agents, map[discovery.Key]assignment{}
 	c.outbound.sources.Store(new([]netip.Addr))

@@ -29,7 +29,8 @@ func (c *Controller) Run(ctx context.Context, ready func()) {
 	start(env.RelayPorts.Run)
 	start(env.RelayRoutes.Run)
 	start(c.dedicated.Run)
-	synced := []cache.InformerSynced{env.Cluster.Synced, env.RelayPorts.Synced, env.RelayRoutes.SyncedOrUnavailable, c.dedicated.Synced}
+	start(c.Bans.Run)
+	synced := []cache.InformerSynced{env.Cluster.Synced, env.RelayPorts.Synced, env.RelayRoutes.SyncedOrUnavailable, c.dedicated.Synced, c.Bans.SyncedOrRefused}
 	if c.manageServices {
 		start(env.Services.Run)
 		synced = append(synced, env.Services.Synced)
@@ -40,6 +41,7 @@ func (c *Controller) Run(ctx context.Context, ready func()) {
 	if !cache.WaitForCacheSync(ctx.Done(), synced...) {
 		return
 	}
+	c.Bans.Start()
 	haveRelayRoutes := env.RelayRoutes.Synced()
 	if err := c.restore(ctx); err != nil {
 		return

@@ -81,6 +81,7 @@ type Admin struct {
 type Routes struct {
 	Ready   bool   // the old process had its routes
 	Dynamic []byte // those that aren't static, as package state exports them; secret
+	Bans    string // as route.Bans.Text has them
 	Setup   snapshot.Setup
 }
 

@@ -7,13 +7,13 @@ import (
 	"path/filepath"
 )
 
-// Chown gives a state directory to a user, with its file and any others of these names. It needs no capability but CHOWN.
+// Chown gives a state directory to a user, with its files and any others of these names. It needs no capability but CHOWN.
 func Chown(dir string, uid int, others ...string) error {
 	// Without DAC_OVERRIDE even root has to own a directory to look into it.
 	if err := os.Chown(dir, os.Geteuid(), -1); err != nil {
 		return err
 	}
-	for _, name := range append([]string{fileName}, others...) {
+	for _, name := range append([]string{fileName, bansFileName}, others...) {
 		if err := os.Lchown(filepath.Join(dir, name), uid, -1); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}

@@ -134,7 +134,7 @@ func TestSecretsAreReadOnlyByName(t *testing.T) {
 		}
 	}
 	slices.Sort(names)
-	assert.Equal(t, []string{"relay-controller-tls", "relay-edge-tls", "relay-peer-key", "relay-token-key"}, slices.Compact(names))
+	assert.Equal(t, []string{"relay-bans", "relay-controller-tls", "relay-edge-tls", "relay-peer-key", "relay-token-key"}, slices.Compact(names))
 }
 
 func TestMutualTLS(t *testing.T) {

@@ -13,6 +13,7 @@ type Edge struct {
 	XDS      *XDS      `json:"xds,omitempty"`   // absent without a control plane
 	Peers    *Peers    `json:"peers,omitempty"` // absent without --peer-listen
 	Sessions int64     `json:"sessions"`
+	Bans     int       `json:"bans,omitempty"` // how many /bans lists
 	Traffic
 
 	TakeOverPauseSeconds float64 `json:"takeover_pause_seconds,omitempty"` // absent unless this process has taken over

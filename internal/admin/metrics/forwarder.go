@@ -20,7 +20,8 @@ var (
 	dropsDesc         = describe("relay_drops_total", "Datagrams dropped, and TCP connections turned away.", "protocol", "reason")
 	sessionsDesc      = describe("relay_sessions", "UDP sessions and TCP connections that are open.", "protocol")
 	openedDesc        = describe("relay_sessions_opened_total", "UDP sessions and TCP connections opened.", "protocol")
-	evictedDesc       = describe("relay_sessions_evicted_total", "Sessions ended because they are now denied, or to make room.", "protocol", "reason")
+	evictedDesc       = describe("relay_sessions_evicted_total", "Sessions ended because they are now denied or banned, or to make room.", "protocol", "reason")
+	kickedDesc        = describe("relay_sessions_kicked_total", "Sessions ended by relay kick.", "protocol")
 	ejectionsDesc     = describe("relay_backend_ejections_total", "Times that a shared port's backend was passed over for failing.", "protocol")
 	workerSessionDesc = describe("relay_worker_sessions", "Open sessions on each worker.", "worker")
 	transitDesc       = describe("relay_transit_seconds", "Time from the kernel's receipt of a datagram to the end of its send, in userspace.")
@@ -87,6 +88,7 @@ func (out scrape) protocol(p route.Protocol, c *meter.Counters) {
 	for _, r := range meter.Evictions {
 		out.counter(evictedDesc, c.Evicted[r], p.String(), r.String())
 	}
+	out.counter(kickedDesc, c.Kicked, p.String())
 	out.counter(ejectionsDesc, c.Ejections, p.String())
 	out.counter(openedDesc, c.Opened, p.String())
 	out.gauge(sessionsDesc, float64(c.Opened-c.Ended), p.String())

@@ -22,6 +22,7 @@ type Registry struct {
 	// What the Track methods were given, or zero. The status API reports the same values.
 	XDSStale         func() (age time.Duration, connected bool)
 	Draining         func() bool
+	BanCount         func() int
 	HandOverFailures func() uint64
 	TakeOverPause    time.Duration
 	SessionLog       func() api.SessionLog

@@ -55,6 +55,7 @@ func Run(ctx context.Context, p *app.Process) error {
 	}
 	t := &terms{options: options, edges: server.New(serverOptions)}
 	t.track(status)
+	status.ServeBans(admin.Bans{List: t.listBans, Change: t.changeBans}, p.Log)
 	p.Log.Info("relay started", "admin", status.Address(), "xds", listener.Addr().String(), "tls", serverOptions.TLS != nil)
 
 	// A standby is ready too, or a rollout would wait for it for ever.
@@ -85,12 +86,13 @@ type terms struct {
 	options controller.Options
 	edges   *server.Server
 	current atomic.Pointer[controller.Controller] // nil on a standby
+	bans    atomic.Pointer[termBans]              // likewise
 }
 
 func (t *terms) run(ctx context.Context) {
 	table := t.edges.NewTable()
 	options := t.options
-	options.OnPeers = table.SetPeers
+	options.OnPeers, options.OnBans = table.SetPeers, table.SetBans
 	if table.Agents != nil {
 		options.Agents = table.Agents
 	}
@@ -102,9 +104,11 @@ func (t *terms) run(ctx context.Context) {
 	}
 	c.Run(ctx, func() {
 		t.edges.SetTable(ctx, table)
+		t.bans.Store(&termBans{c.Bans, table})
 		t.current.Store(c)
 		t.options.Log.Info("leading")
 	})
+	t.bans.Store(nil)
 	t.current.Store(nil)
 	t.options.Log.Info("no longer leading")
 }

@@ -14,6 +14,7 @@ import (
 	"gameserver.relay/relay/internal/admin"
 	"gameserver.relay/relay/internal/app"
 	"gameserver.relay/relay/internal/app/supervisor"
+	"gameserver.relay/relay/internal/ban"
 	"gameserver.relay/relay/internal/config/rule"
 	"gameserver.relay/relay/internal/config/static"
 	"gameserver.relay/relay/internal/forward"
@@ -29,6 +30,7 @@ type edge struct {
 	peers     *peering
 	sessions  *sessionLog
 	forwarder *forward.Forwarder
+	bans      *ban.Enforcer
 	static    *static.Source
 	dynamic   dynamicSource
 	pause     time.Duration // of its take-over, if there was one
@@ -123,6 +125,7 @@ func (e *edge) build(ctx context.Context, t turn, options forward.Options) (err 
 	if e.status.TrackDataPath(e.forwarder); e.ServerMetrics {
 		e.status.TrackServers(e.forwarder)
 	}
+	e.loadBans(t)
 	var hosts rule.Hosts
 	if t.takeOver != nil {
 		hosts = t.takeOver.Hosts
@@ -141,9 +144,10 @@ func (e *edge) build(ctx context.Context, t turn, options forward.Options) (err 
 	if restored {
 		e.setHasRoutes()
 	}
-	if e.dynamic, err = newDynamicSource(e.Process, e.forwarder, sink, e.status, e.peers); err != nil {
+	if e.dynamic, err = newDynamicSource(e.Process, e.forwarder, sink, e.status, e.peers, e.bans.Set); err != nil {
 		return err
 	}
+	e.serveCommands()
 	if t.takeOver != nil {
 		return e.takeOver(t.takeOver, inherited)
 	}
@@ -183,6 +187,7 @@ func (e *edge) run(ctx context.Context, offerSocket *net.UnixListener) (handedOv
 		func() { e.saved.run(ctx, e.forwarder, func() bool { return synced.Load() && e.dynamic.connected() }) },
 		func() { e.peers.run(ctx) },
 		func() { e.sessions.run(ctx, e.forwarder) },
+		func() { e.bans.Run(ctx) },
 	} {
 		group.Go(func() error { task(); return nil })
 	}

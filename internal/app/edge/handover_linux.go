@@ -36,21 +36,22 @@ func (e *edge) Welcome(send func(*handover.Welcome) error) error {
 	})
 }
 
-// Freeze stops the dynamic routes at the store, and then all routes at the forwarder.
+// Freeze stops the dynamic routes at the store, the bans, and then all routes at the forwarder.
 func (e *edge) Freeze() (handover.Frozen, *handover.Routes, error) {
 	dynamic, thaw, err := e.saved.store.Freeze()
 	if err != nil {
 		thaw(false)
 		return nil, nil, err
 	}
+	bans, thawBans := e.bans.Freeze()
 	h, setup := e.forwarder.BeginHandOver()
-	return frozen{h, e, thaw}, &handover.Routes{Ready: e.hasRoutes.Err() != nil, Dynamic: dynamic, Setup: setup}, nil
+	return frozen{h, e, thaw, thawBans}, &handover.Routes{Ready: e.hasRoutes.Err() != nil, Dynamic: dynamic, Bans: bans.Text(), Setup: setup}, nil
 }
 
 type frozen struct {
 	*forward.HandOver
-	edge *edge
-	thaw func(handedOver bool)
+	edge           *edge
+	thaw, thawBans func(handedOver bool)
 }
 
 func (f frozen) End(committed bool) {
@@ -59,6 +60,7 @@ func (f frozen) End(committed bool) {
 		f.edge.stop() // before the thaw, so that no controller is told that a route has been applied
 	}
 	f.HandOver.End(committed)
+	f.thawBans(committed)
 	if f.thaw(committed); committed {
 		f.edge.peers.close()
 	}

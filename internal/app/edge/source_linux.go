@@ -6,6 +6,7 @@ import (
 	"os"
 
 	"gameserver.relay/relay/internal/admin"
+	"gameserver.relay/relay/internal/admin/api"
 	"gameserver.relay/relay/internal/admin/metrics"
 	"gameserver.relay/relay/internal/app"
 	"gameserver.relay/relay/internal/controller"
@@ -19,9 +20,12 @@ import (
 type dynamicSource struct {
 	run       func(ctx context.Context, synced func())
 	connected func() bool
+
+	// changeBans is nil if the edge keeps its own.
+	changeBans func(context.Context, route.BanChange) (api.BanResult, error)
 }
 
-func newDynamicSource(p *app.Process, f *forward.Forwarder, sink route.Sink, status *admin.Server, peers *peering) (dynamicSource, error) {
+func newDynamicSource(p *app.Process, f *forward.Forwarder, sink route.Sink, status *admin.Server, peers *peering, setBans func(route.Bans)) (dynamicSource, error) {
 	always := func() bool { return true }
 	switch {
 	case p.Kubernetes:
@@ -29,6 +33,7 @@ func newDynamicSource(p *app.Process, f *forward.Forwarder, sink route.Sink, sta
 		if err != nil {
 			return dynamicSource{}, err
 		}
+		options.OnBans = setBans
 		c := controller.New(options, sink)
 		f.OnRecovery(c.Recheck)
 		status.TrackPools(func() (metrics.Pools, bool) { return c, true })
@@ -36,12 +41,15 @@ func newDynamicSource(p *app.Process, f *forward.Forwarder, sink route.Sink, sta
 			go client.WatchSources(ctx, f.OutboundSources, c.SetOutboundSources)
 			c.Run(ctx, synced)
 		}
-		return dynamicSource{run, always}, nil
+		changeBans := func(ctx context.Context, change route.BanChange) (api.BanResult, error) {
+			return api.BanResult{}, c.Bans.Change(ctx, change)
+		}
+		return dynamicSource{run, always, changeBans}, nil
 	case p.XDS != "":
 		host, _ := os.Hostname()
 		options := client.Options{
 			Address: p.XDS, Node: cmp.Or(p.XDSNode, host), Kinds: forward.Kinds(), Log: p.Log,
-			OnPeers: peers.fromController(), OutboundSources: f.OutboundSources,
+			OnPeers: peers.fromController(), OnBans: setBans, OutboundSources: f.OutboundSources,
 		}
 		if p.XDSTLSDir != "" {
 			identity, err := p.XDSCertificates()
@@ -52,7 +60,7 @@ func newDynamicSource(p *app.Process, f *forward.Forwarder, sink route.Sink, sta
 		}
 		c := client.New(options, sink)
 		status.TrackXDS(c.Stale)
-		return dynamicSource{c.Run, func() bool { _, connected := c.Stale(); return connected }}, nil
+		return dynamicSource{c.Run, func() bool { _, connected := c.Stale(); return connected }, refuseBans}, nil
 	}
-	return dynamicSource{func(_ context.Context, synced func()) { synced() }, always}, nil
+	return dynamicSource{func(_ context.Context, synced func()) { synced() }, always, nil}, nil
 }

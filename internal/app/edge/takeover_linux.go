@@ -43,6 +43,9 @@ func portOf(address string) string {
 func (e *edge) inheritRoutes(ctx context.Context, t *handover.TakeOver) (*handover.Routes, error) {
 	e.peers.prepare(ctx, t.Peers)
 	routes, err := t.Routes()
+	if err == nil {
+		err = e.inheritBans(routes.Bans)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -23,6 +23,7 @@ var dropFixes = map[string]string{
 	"connect_timeout":      fixUnreachable,
 	"unreachable":          fixUnreachable,
 	"denied":               "this machine isn't admitted, so it can't tell a right list from a wrong one: check again from a machine that should be admitted, and look at allow and deny, on the server, its pool and the edges",
+	"banned":               "a ban covers this machine, as the edges see it: relay status lists the bans, so lift it with relay unban, or check from another machine",
 	"server_session_limit": "raise its max-server-sessions",
 	"source_session_limit": "this address has had its share: raise edge.maxSourceSessions (--max-source-sessions) or its max-server-sessions, or stop the load balancer from hiding players behind one address",
 	"session_limit":        "the edge is full, or this port has had its share: raise edge.maxSessions (--max-sessions), or add edges",

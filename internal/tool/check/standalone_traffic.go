@@ -129,7 +129,8 @@ func (s *Standalone) probe(ctx context.Context, d destination) Finding {
 	before := read(s.serving())
 	p := sender{timeout: s.options.Timeout, datagrams: [][]byte{s.payload(r)}}.send(ctx, named, dialled.HostPort())
 	defer p.close() // not sooner, or the edges would no longer list its session
-	f := s.diagnose(p, traceOf(p, before, read(before)))
+	after := read(before)
+	f := explainBans(ctx, s.diagnose(p, traceOf(p, before, after)), p, after)
 	f.Detail = formatEndpoint(dialled) + ": " + f.Detail
 	return f
 }
@@ -169,7 +170,7 @@ func (s *Standalone) diagnose(p probeResult, t trace) Finding {
 	case len(t.drops) > 0 && (t.absent(p) || len(t.newSessions) == 0 && !udp && p.err != nil):
 		most := slices.MaxFunc(slices.Sorted(maps.Keys(t.drops)), func(a, b string) int { return cmp.Compare(t.drops[a], t.drops[b]) })
 		f := failed("it didn't get through, and the edge dropped %s", formatDrops(t.drops))
-		if most == "denied" { // this machine may be denied while players are admitted
+		if most == "denied" || most == "banned" { // this machine may be refused while players are admitted
 			f.Result = Unknown
 		}
 		return f.fix("%s", cmp.Or(standaloneFixes[most], dropFixes[most], "look up "+most+" among the reasons of relay_drops_total"))

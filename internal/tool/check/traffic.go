@@ -106,7 +106,7 @@ func (c *checker) probeAll(ctx context.Context, endpoints []discovery.Endpoint) 
 	probing.Wait()
 	after := c.readEdges(ctx, before, true)
 	for _, p := range probes {
-		f := c.diagnose(p, traceOf(p, before, after))
+		f := explainBans(ctx, c.diagnose(p, traceOf(p, before, after)), p, after)
 		f.Detail = formatEndpoint(p.Endpoint) + ": " + f.Detail
 		findings = append(findings, f)
 		probing.Go(p.close) // not sooner, or the edges would no longer list its session

@@ -133,7 +133,7 @@ func (c *checker) diagnoseDrops(p probeResult, t trace) Finding {
 	reasons := slices.Sorted(maps.Keys(t.drops))
 	most := slices.MaxFunc(reasons, func(a, b string) int { return cmp.Compare(t.drops[a], t.drops[b]) })
 	f := failed("it didn't get through, and the edges dropped %s", formatDrops(t.drops))
-	if most == "denied" { // this machine may be denied while players are admitted
+	if most == "denied" || most == "banned" { // this machine may be refused while players are admitted
 		f.Result = Unknown
 	}
 	if t.hadSessions {

@@ -20,6 +20,7 @@ type Report struct {
 	Controllers []Controller `json:"controllers,omitempty"`
 	Agents      []Agent      `json:"agents,omitempty"`
 	Pools       []Pool       `json:"pools,omitempty"`
+	Bans        []Ban        `json:"bans,omitempty"`
 	Routes      []Route      `json:"routes"`
 	Sessions    []Session    `json:"sessions,omitzero"`
 }
@@ -109,6 +110,7 @@ func (s sample) since(earlier sample, components remote.Components, server strin
 	}
 	slices.SortStableFunc(report.Routes, func(a, b Route) int { return cmp.Compare(a.Port, b.Port) })
 	report.diagnose(s, install.Faults(), components.ServicesErr)
+	report.addBans(s)
 	return report
 }
 

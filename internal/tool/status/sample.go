@@ -43,6 +43,8 @@ type reading struct {
 	routesAt    time.Time // later by a whole request, which can take long through a port-forward
 	sessions    []api.Session
 	sessionsErr error
+	bans        []api.Ban
+	bansErr     error
 }
 
 func (r reading) isEdge() bool { return !r.controller && r.agent == nil }
@@ -112,5 +114,6 @@ func (r *reading) readEdge(ctx context.Context, edge *api.Client, server string)
 	if server != "" {
 		r.sessions, r.sessionsErr = edge.Sessions(ctx, server)
 	}
+	r.readBans(ctx, edge)
 	return nil
 }

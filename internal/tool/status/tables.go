@@ -16,7 +16,7 @@ import (
 
 // tables formats the report as text. A table with no rows is left out.
 func (r Report) tables() string {
-	sections := []string{r.heading(), r.edges(), r.peers(), r.controllers(), r.agents(), r.pools(), r.lines(), r.drops(), r.routes(), r.backends(), r.agentPods(), r.sessions()}
+	sections := []string{r.heading(), r.edges(), r.peers(), r.controllers(), r.agents(), r.pools(), r.lines(), r.drops(), r.bans(), r.routes(), r.backends(), r.agentPods(), r.sessions()}
 	return strings.Join(slices.DeleteFunc(sections, func(s string) bool { return s == "" }), "\n")
 }
 

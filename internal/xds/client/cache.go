@@ -17,6 +17,7 @@ type cache struct {
 	sink    route.Sink
 	kinds   []route.Kind
 	onPeers func(route.Peers) // nil if the edge hasn't asked for them
+	onBans  func(route.Bans)  // likewise
 
 	listeners map[string]route.Route
 	lists     codec.Lists
@@ -65,6 +66,9 @@ func (c *cache) setListener(u *update, name string, packed *anypb.Any) (err erro
 	}
 	if name == resource.PeersName && c.onPeers != nil {
 		return c.setPeers(packed)
+	}
+	if name == resource.BansName && c.onBans != nil {
+		return c.setBans(packed)
 	}
 	var r route.Route
 	if packed != nil {

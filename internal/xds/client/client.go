@@ -26,6 +26,9 @@ type Options struct {
 	// Run's goroutine. If the control plane has peers to send, the first call comes before Run calls ready.
 	OnPeers func(route.Peers)
 
+	// OnBans is like OnPeers, for the bans. They come before any route of the same response.
+	OnBans func(route.Bans)
+
 	// OutboundSources, if set, is polled for the public addresses that the edge can send from, in a steady order.
 	OutboundSources func() []netip.Addr
 }
@@ -43,6 +46,9 @@ func New(o Options, sink route.Sink) *Client {
 	c.follower = newFollower(o, "routes", c.streamRoutes)
 	if c.cache.onPeers = o.OnPeers; o.OnPeers != nil {
 		resource.AskForPeers(c.node)
+	}
+	if c.cache.onBans = o.OnBans; o.OnBans != nil {
+		resource.AskForBans(c.node)
 	}
 	return c
 }

@@ -104,7 +104,7 @@ func (c *cache) updateSubscriptions(u *update) {
 // refuseUnbound refuses the listeners that the sink can't open. They stay in the cache, since the sink keeps trying.
 func (c *cache) refuseUnbound(u *update, listeners []*resource.Resource) {
 	for _, r := range listeners {
-		if name := r.GetName(); u.refused[name] == nil && !codec.IsList(name) && name != resource.PeersName {
+		if name := r.GetName(); u.refused[name] == nil && !codec.IsList(name) && name != resource.PeersName && name != resource.BansName {
 			if err := c.sink.Err(c.listeners[name].Key); err != nil {
 				u.refused[name] = fmt.Errorf("can't listen: %w", err)
 				c.versions[resource.ListenerType][name] = "" // so that the next controller sends it again, and gets this NACK too

@@ -1,6 +1,7 @@
 package resource
 
 import (
+	"cmp"
 	"fmt"
 	"net/netip"
 	"slices"
@@ -15,7 +16,10 @@ import (
 
 // decoder reads one resource, and keeps the first reason to refuse it. Getters
 // of protobuf messages accept nil, so reading can go on after a refusal.
-type decoder struct{ err error }
+type decoder struct {
+	err     error
+	maxSize int // 0 for maxResourceSize
+}
 
 func (d *decoder) refuse(format string, args ...any) {
 	if d.err == nil {
@@ -43,8 +47,8 @@ func (d *decoder) allowOnly(m proto.Message, fields ...protoreflect.Name) {
 func (d *decoder) unpack(packed *anypb.Any, m proto.Message, fields ...protoreflect.Name) {
 	if !packed.MessageIs(m) {
 		d.refuse("%.120q is not supported here, only %s", packed.GetTypeUrl(), m.ProtoReflect().Descriptor().FullName())
-	} else if len(packed.GetValue()) > maxResourceSize {
-		d.refuse("it is larger than the limit of %d KiB", maxResourceSize>>10)
+	} else if limit := cmp.Or(d.maxSize, maxResourceSize); len(packed.GetValue()) > limit {
+		d.refuse("it is larger than the limit of %d KiB", limit>>10)
 	} else if err := (proto.UnmarshalOptions{RecursionLimit: maxResourceDepth}).Unmarshal(packed.GetValue(), m); err != nil {
 		d.refuse("it is damaged, or nested deeper than the limit of %d: %w", maxResourceDepth, err)
 	}

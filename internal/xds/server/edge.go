@@ -59,7 +59,7 @@ func (e *edge) names(typeURL string) []string {
 	if typeURL == resource.ClusterType {
 		return slices.Collect(maps.Keys(e.table.clusters))
 	}
-	names := slices.AppendSeq([]string{resource.PeersName}, maps.Keys(e.table.lists))
+	names := slices.AppendSeq([]string{resource.PeersName, resource.BansName}, maps.Keys(e.table.lists))
 	return slices.AppendSeq(names, maps.Keys(e.table.routes))
 }
 
@@ -67,6 +67,9 @@ func (e *edge) names(typeURL string) []string {
 func (e *edge) listener(name string) *resource.Resource {
 	if name == resource.PeersName && e.capabilities.Peers() {
 		return e.table.peers
+	}
+	if name == resource.BansName && e.capabilities.Bans() {
+		return e.table.bans
 	}
 	entry := e.table.routes[name]
 	if entry == nil {

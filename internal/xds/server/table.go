@@ -23,6 +23,7 @@ type Table struct {
 	lists       map[string]*resource.Resource // shared lists, by name
 	listRefs    map[route.Networks]*listRef
 	peers       *resource.Resource // nil until SetPeers
+	bans        *resource.Resource // nil until SetBans
 	edges       map[*edge]struct{}
 	watched     map[*entry]error // routes that aren't in effect, with the last result of Err
 	onChange    func(route.Key)

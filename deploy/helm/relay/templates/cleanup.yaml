@@ -13,7 +13,7 @@
 - {apiGroups: [gameserver.relay], resources: [relayports], verbs: [list]}
 - {apiGroups: [gameserver.relay], resources: [relayroutes], verbs: [list, deletecollection]}
 - {apiGroups: [""], resources: [services], verbs: [list, delete]}
-- {apiGroups: [""], resources: [secrets], verbs: [delete], resourceNames: [{{ $name }}-controller-tls, {{ $name }}-edge-tls, {{ $name }}-token-key, {{ $name }}-peer-key]}
+- {apiGroups: [""], resources: [secrets], verbs: [delete], resourceNames: [{{ $name }}-controller-tls, {{ $name }}-edge-tls, {{ $name }}-token-key, {{ $name }}-peer-key, {{ $name }}-bans]}
 {{- if or (include "relay.agent.enabled" .) (include "relay.keepsSidecarKey" .) }}
 - {apiGroups: [""], resources: [secrets], verbs: [delete], resourceNames: [{{ $name }}-agent-tls]}
 {{- /* The Job reads this Secret's labels, so that it keeps one that the operator made. */}}

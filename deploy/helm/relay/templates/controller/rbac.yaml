@@ -44,6 +44,7 @@ A new leader reads Events to learn which server owns a token that two servers cl
 # The controller lists the edges as each other's peers.
 - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
 - {apiGroups: [""], resources: [secrets], verbs: [list, watch], resourceNames: [{{ include "relay.name" . }}-peer-key]}
+- {apiGroups: [""], resources: [secrets], verbs: [get, list, watch, update], resourceNames: [{{ include "relay.name" . }}-bans]}
 # RBAC can't restrict the verb create by resource name.
 - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
 - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, update], resourceNames: [{{ include "relay.name" . | quote }}]}

@@ -1,0 +1,62 @@
+package edge
+
+import (
+	"context"
+	"fmt"
+
+	"gameserver.relay/relay/internal/admin"
+	"gameserver.relay/relay/internal/admin/api"
+	"gameserver.relay/relay/internal/ban"
+	"gameserver.relay/relay/internal/route"
+)
+
+// loadBans comes before any route, so that no session of a banned player is resumed.
+func (e *edge) loadBans(t turn) {
+	var (
+		saved route.Bans
+		save  func(route.Bans) error
+	)
+	if e.saved != nil {
+		if save = e.saved.store.SaveBans; t.takeOver == nil {
+			saved = e.saved.store.LoadBans()
+		}
+	}
+	e.bans = ban.NewEnforcer(e.forwarder, saved, save, e.Log)
+	e.status.TrackBans(func() int { return len(e.bans.Bans()) })
+}
+
+// inheritBans takes the bans of the old process, which sends no text if its release has none.
+func (e *edge) inheritBans(text string) error {
+	if text == "" {
+		return nil
+	}
+	bans, err := route.ParseBans(text)
+	if err != nil {
+		return fmt.Errorf("the bans can't be read: %w", err)
+	}
+	e.bans.Inherit(bans)
+	return nil
+}
+
+// serveCommands adds kicks and bans to the admin port. The bans are kept where the dynamic routes come from.
+func (e *edge) serveCommands() {
+	bans := admin.Bans{List: func() (route.Bans, error) { return e.bans.Bans(), nil }, Change: e.dynamic.changeBans}
+	if bans.Change == nil {
+		bans.Change = e.changeOwnBans
+	}
+	e.status.ServeBans(bans, e.Log)
+	e.status.ServeKicks(e.forwarder, e.Log)
+}
+
+func (e *edge) changeOwnBans(ctx context.Context, change route.BanChange) (api.BanResult, error) {
+	outcome, err := e.bans.Change(ctx, change)
+	result := api.BanResult{Ended: new(admin.EndedOf(outcome.Ended))}
+	if outcome.NotKept != nil {
+		result.NotKept = outcome.NotKept.Error()
+	}
+	return result, err
+}
+
+func refuseBans(context.Context, route.BanChange) (api.BanResult, error) {
+	return api.BanResult{}, admin.ErrHasControlPlane
+}

@@ -1,0 +1,20 @@
+package client
+
+import (
+	"google.golang.org/protobuf/types/known/anypb"
+
+	"gameserver.relay/relay/internal/xds/resource"
+)
+
+// setBans ignores a removal, which comes from a controller that doesn't know the bans: an older
+// one, or one that may not read them. They then end at their times. An empty list lifts them all.
+func (c *cache) setBans(packed *anypb.Any) error {
+	if packed == nil {
+		return nil
+	}
+	bans, err := resource.DecodeBans(packed)
+	if err == nil {
+		c.onBans(bans)
+	}
+	return err
+}

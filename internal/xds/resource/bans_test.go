@@ -1,0 +1,33 @@
+package resource
+
+import (
+	"net/netip"
+	"testing"
+	"time"
+
+	listenerv3 "github.com/envoyproxy/go-control-plane/envoy/config/listener/v3"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"gameserver.relay/relay/internal/route"
+)
+
+func TestFullListOfBansFitsItsResource(t *testing.T) {
+	var bans route.Bans
+	for addr := netip.MustParseAddr("2001:1db8:1111:1111:1111:1111:1111:1111"); len(bans) < route.MaxBans; addr = addr.Next() {
+		bans = append(bans, route.Ban{Network: netip.PrefixFrom(addr, 128), Until: time.Unix(2e9, 0)})
+	}
+	decoded, err := DecodeBans(EncodeBans(bans).GetResource())
+	require.NoError(t, err)
+	assert.True(t, bans.Equal(decoded))
+}
+
+func TestBansThatMayMeanSomethingElseAreRefused(t *testing.T) {
+	for want, fields := range map[string]map[string]any{
+		`the metadata key "routes" is unknown`: {bansKey: route.Bans{}.Text(), "routes": "arena"},
+		`its first line is ""`:                 {bansKey: true},
+	} {
+		_, err := DecodeBans(pack(&listenerv3.Listener{Name: BansName, Metadata: encodeMetadata(fields)}))
+		assert.ErrorContains(t, err, want)
+	}
+}
