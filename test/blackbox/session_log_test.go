@@ -294,6 +294,10 @@ func TestSessionLogThatCannotBeWrittenStopsNothing(t *testing.T) {
 			}
 			rig.Player(t).RoundTrip(endpoint, server, "still forwarding")
 			assert.Regexp(t, "can't write its session log.*"+want, statusReport(t, relay).Warnings)
+			if name == "full" { // which is enough, since a check waits for the silent server
+				out, _ := checkRoute(t, "20000", "--admin", relay.Admin())
+				assert.Contains(t, out, "can't write its session log")
+			}
 			relay.Stop()
 			assert.Contains(t, relay.Log(), "the session log lacks its last lines")
 		})

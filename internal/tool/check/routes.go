@@ -59,14 +59,20 @@ func (c *checker) edgesHaveRoute(ctx context.Context) Finding {
 	f := c.summarizeEdges(ctx, good, unready, cmp.Or(c.edgesErr, unreadable))
 	f.Notes = append(f.Notes, notes...)
 	for _, e := range edges {
-		if problem := e.status.SessionLog.Problem(e.client.Name); problem != "" {
-			f = f.warn("%s", problem)
-		}
-		if e.status.HandOverFailures > 0 {
-			f = f.warn("a new process has failed to take over from %s, so an upgrade may be stuck", e.client.Name)
-		}
+		f = warnOfProcess(f, e)
 	}
 	return c.warnOfOutbound(warnOfTCPPath(f, edges), edges)
+}
+
+// warnOfProcess adds what is wrong with an edge, though it serves its players.
+func warnOfProcess(f Finding, e edge) Finding {
+	if problem := e.status.SessionLog.Problem(e.client.Name); problem != "" {
+		f = f.warn("%s", problem)
+	}
+	if e.status.HandOverFailures > 0 {
+		f = f.warn("a new process has failed to take over from %s, so an upgrade may be stuck", e.client.Name)
+	}
+	return f
 }
 
 // summarizeEdges returns the stage's finding when no edge has a wrong route.

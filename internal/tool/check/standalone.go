@@ -134,11 +134,8 @@ func (s *Standalone) edgeIsReady(context.Context) Finding {
 			findings = append(findings, failed("%s is draining, and is about to stop", name).fix("start another edge, or check the one that has replaced it"))
 		case !e.status.Ready:
 			findings = append(findings, failed("%s isn't ready", name).fix("its log says what it waits for"))
-		case e.status.HandOverFailures > 0:
-			findings = append(findings, passed("%s, version %s", name, e.status.Version).
-				warn("a new process has failed to take over from %s, so an upgrade may be stuck", name))
 		default:
-			findings = append(findings, passed("%s, version %s", name, e.status.Version))
+			findings = append(findings, warnOfProcess(passed("%s, version %s", name, e.status.Version), e))
 		}
 	}
 	f := worstOf(findings)
