@@ -69,7 +69,8 @@ func TestKickAndBanEndSessionsOnEveryPath(t *testing.T) {
 		if bed.offload {
 			tcpRoute = kernelRoute(20000, game, "")
 		}
-		relay := bed.serveFile([]string{"{protocol: udp, listen: 20000, to: '" + game + "'}", tcpRoute}).Relay
+		log := sessionLogPath(t)
+		relay := bed.serveFile([]string{"{protocol: udp, listen: 20000, to: '" + game + "'}", tcpRoute}, "--session-log", log).Relay
 		first, second, other := bed.player(), bed.player(), bed.player6()
 		otherEdge := rig.Addr("[fd00::1]:20000")
 		connect := func() (player, pod *rig.TCP) {
@@ -114,6 +115,9 @@ func TestKickAndBanEndSessionsOnEveryPath(t *testing.T) {
 			relay.Metric("relay_sessions_evicted_total", "banned"), relay.Metric("relay_drops_total", "tcp", "banned"), relay.Metric("relay_drops_total", "denied"),
 		})
 		assert.Equal(t, otherSource, other.RoundTrip(otherEdge, server, "another network plays on"))
+
+		rig.Eventually(t, "the sessions' last lines", func() bool { return len(readSessionLog(t, log).ends()) >= 6 })
+		assert.ElementsMatch(t, strings.Fields("kicked kicked kicked kicked banned banned"), readSessionLog(t, log).ends())
 
 		assert.NotContains(t, mustAct(t, "unban 198.18.0.0/24", relay), "Warning")
 		first.RoundTrip(edgeAddr, server, "forgiven")
