@@ -21,11 +21,24 @@ export CLUSTER_CIDR=198.19.0.0/17
 export SERVICE_CIDR=198.19.128.0/20
 export API_SERVICE_IP=198.19.128.1
 
+# A cluster of several nodes also has IPv6, all in 2001:2::/48, which is reserved likewise.
+export PLAYER_IP6=2001:2::2
+export PLAYER_CIDR6=2001:2:0:4000::/50
+export LOAD_BALANCER_IPS6=2001:2:0:1::1,2001:2:0:1::2,2001:2:0:1::3,2001:2:0:1::4
+export CLUSTER_CIDR6=2001:2:0:100::/56
+export SERVICE_CIDR6=2001:2:0:200::/112
+
+dual_stack() { ((E2E_NODES > 1)); }
+
+# each_family IPV4 IPV6 prints those that the cluster has, with a comma.
+each_family() { if dual_stack; then echo "$1,$2"; else echo "$1"; fi; }
+
 # use_node NUMBER sets the variables that differ between nodes. Node 1 has the control plane.
 use_node() {
   export NODE_NUMBER=$1 NODE_NAME=node NODE_IP=$CONTROL_PLANE_IP
   (($1 == 1)) || NODE_NAME=node-$1 NODE_IP=198.18.0.$((10 + $1))
   export POD_CIDR=198.19.$((16 * ($1 - 1))).0/20 NODE_STATE=$STATE/nodes/$NODE_NAME
+  export NODE_IP6=2001:2::${NODE_IP##*.} POD_CIDR6=2001:2:0:10$1::/64
 }
 use_node "${NODE_NUMBER:-1}"
 

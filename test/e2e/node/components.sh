@@ -5,6 +5,9 @@ source "$(dirname "${BASH_SOURCE[0]}")/processes.sh"
 
 write_config() {
   local template
+  local -x POD_RANGES POD_ROUTES
+  POD_RANGES=$(each_family "[{\"subnet\": \"$POD_CIDR\"}]" "[{\"subnet\": \"$POD_CIDR6\"}]")
+  POD_ROUTES=$(each_family '{"dst": "0.0.0.0/0"}' '{"dst": "::/0"}')
   for template in "$(dirname "${BASH_SOURCE[0]}")"/config/*; do
     envsubst <"$template" >"$NODE_STATE/config/${template##*/}"
   done
@@ -18,9 +21,12 @@ start_etcd() {
 
 # The admission plugins that are on by default include PodSecurity and ServiceAccount.
 start_apiserver() {
-  local pki=$STATE/pki
-  start kube-apiserver --etcd-servers=http://127.0.0.1:2379 \
-    --advertise-address="$NODE_IP" --service-cluster-ip-range="$SERVICE_CIDR" \
+  local pki=$STATE/pki policies=()
+  # Agones needs such a policy to run under the Pod Security level restricted.
+  ((E2E_NODES == 1)) ||
+    policies=(--feature-gates=MutatingAdmissionPolicy=true --runtime-config=admissionregistration.k8s.io/v1beta1=true)
+  start kube-apiserver --etcd-servers=http://127.0.0.1:2379 "${policies[@]}" \
+    --advertise-address="$NODE_IP" --service-cluster-ip-range="$(each_family "$SERVICE_CIDR" "$SERVICE_CIDR6")" \
     --tls-cert-file="$pki/server.crt" --tls-private-key-file="$pki/server.key" \
     --client-ca-file="$pki/ca.crt" --authorization-mode=RBAC --allow-privileged \
     --service-account-issuer=https://kubernetes.default.svc.cluster.local \
@@ -51,7 +57,7 @@ start_containerd() {
 }
 
 start_kubelet() {
-  start kubelet --config="$NODE_STATE/config/kubelet.yaml" --kubeconfig="$KUBECONFIG" --node-ip="$NODE_IP"
+  start kubelet --config="$NODE_STATE/config/kubelet.yaml" --kubeconfig="$KUBECONFIG" --node-ip="$(each_family "$NODE_IP" "$NODE_IP6")"
 }
 
 # The size of the conntrack table is the machine's to set.
@@ -59,7 +65,8 @@ start_kubelet() {
 # With nftables, each change to a Service of 1,000 ports keeps a core busy for many seconds. Several
 # nodes that share their cores would stall every player, so they use legacy iptables, at a low priority.
 start_proxy() {
-  local tool proxy=(kube-proxy --kubeconfig="$KUBECONFIG" --cluster-cidr="$CLUSTER_CIDR" --conntrack-max-per-core=0 --oom-score-adj=0)
+  local tool proxy=(kube-proxy --kubeconfig="$KUBECONFIG" --conntrack-max-per-core=0 --oom-score-adj=0)
+  proxy+=(--cluster-cidr="$(each_family "$CLUSTER_CIDR" "$CLUSTER_CIDR6")")
   if ((E2E_NODES == 1)); then
     start "${proxy[@]}" --proxy-mode=nftables
     return
@@ -77,7 +84,8 @@ start_dns() {
 
 # start_balancer PROGRAM
 start_balancer() {
-  start_as balancer nsenter --net="$PLAYER_NETNS" "$1" --kubeconfig="$KUBECONFIG" --addresses="$LOAD_BALANCER_IPS"
+  start_as balancer nsenter --net="$PLAYER_NETNS" "$1" --kubeconfig="$KUBECONFIG" \
+    --addresses="$LOAD_BALANCER_IPS,$LOAD_BALANCER_IPS6"
 }
 
 await_node() {

@@ -9,6 +9,11 @@ make_player_network() {
   touch "$PLAYER_NETNS"
   unshare --net="$PLAYER_NETNS" ip link set lo up
   as_player ip route add local "$PLAYER_CIDR" dev lo
+  dual_stack || return 0
+  as_player ip route add local "$PLAYER_CIDR6" dev lo
+  # Unlike IPv4, IPv6 doesn't let a socket bind to an address that only a route makes local.
+  as_player tee /proc/sys/net/ipv6/ip_nonlocal_bind <<<1 >/dev/null
+  as_player tee /proc/sys/net/ipv6/conf/default/accept_dad <<<0 >/dev/null
 }
 
 # The player's end of the link has the node's name.
@@ -16,6 +21,8 @@ join_network() {
   local address
   echo "$NODE_NAME" >/proc/sys/kernel/hostname
   echo 1 >/proc/sys/net/ipv4/ip_forward
+  # Detecting duplicate addresses would keep each new link silent for a second or two.
+  echo 0 >/proc/sys/net/ipv6/conf/default/accept_dad
 
   ip link add eth0 type veth peer name "$NODE_NAME" netns "$PLAYER_NETNS"
   ip link set lo up
@@ -39,6 +46,19 @@ join_network() {
       ip route add blackhole "$address"
     fi
   done
+  if dual_stack; then join_ipv6_network; fi
+}
+
+join_ipv6_network() {
+  local address
+  echo 1 >/proc/sys/net/ipv6/conf/all/forwarding
+  ip address add "$NODE_IP6" peer "$PLAYER_IP6" dev eth0 nodad
+  as_player ip address add "$PLAYER_IP6" peer "$NODE_IP6" dev "$NODE_NAME" nodad
+  as_player ip route add "$POD_CIDR6" via "$NODE_IP6" dev "$NODE_NAME" onlink
+  ip route add default via "$PLAYER_IP6" dev eth0 onlink
+  for address in ${LOAD_BALANCER_IPS6//,/ }; do
+    ip route add blackhole "$address"
+  done
 }
 
 route_load_balancers_to_node() {
@@ -53,6 +73,7 @@ make_router() {
   # The balancer's routes choose a node by addresses and ports. Replies from its
   # addresses may come from a node that it no longer routes to.
   as_player tee /proc/sys/net/ipv4/{ip_forward,fib_multipath_hash_policy} <<<1 >/dev/null
+  as_player tee /proc/sys/net/ipv6/{conf/all/forwarding,fib_multipath_hash_policy} <<<1 >/dev/null
   as_player tee /proc/sys/net/ipv4/conf/{all,default,"$NODE_NAME"}/rp_filter <<<0 >/dev/null
 }
 
@@ -72,11 +93,33 @@ link_nodes() {
 # attach_link LINK NUMBER OTHER gives a node its end of the link to another.
 attach_link() (
   use_node "$3"
-  local name=to-$NODE_NAME gateway=$NODE_IP pods=$POD_CIDR
+  local name=to-$NODE_NAME gateway=$NODE_IP pods=$POD_CIDR pods6=$POD_CIDR6
   use_node "$2"
   ((NODE_NUMBER == 1)) || ip link set "$1" netns "$(<"$NODE_STATE/pid/worker")"
   on_node ip link set "$1" name "$name" up
   on_node ip route add "$pods" via "$gateway" dev "$name" onlink
+  # IPv6 finds a neighbour only by an address that it has on that very link.
+  on_node ip address add "fe80::$2/64" dev "$name" nodad
+  on_node ip route add "$pods6" via "fe80::$3" dev "$name"
   # This spares each forwarded packet a lookup of its source.
   on_node tee /proc/sys/net/ipv4/conf/all/accept_local <<<1 >/dev/null
 )
+
+# cut_off drops all that a node sends to others or gets from them. Its links stay up and its
+# processes run on, so the others learn of it only from the silence.
+cut_off() {
+  on_node nft --file - <<'END'
+table inet cut-off {
+  chain in {
+    type filter hook prerouting priority raw - 200
+    iifname { "eth0", "to-*" } drop
+  }
+  chain out {
+    type filter hook postrouting priority raw
+    oifname { "eth0", "to-*" } drop
+  }
+}
+END
+}
+
+reconnect() { on_node nft delete table inet cut-off; }

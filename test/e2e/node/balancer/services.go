@@ -2,10 +2,12 @@ package main
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
 
+	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -41,31 +43,42 @@ func (b *balancer) reconcile(ctx context.Context) error {
 }
 
 func (b *balancer) serve(ctx context.Context, service *corev1.Service) error {
-	f := b.frontendFor(service.UID)
-	if f == nil {
-		return errors.New("no address is free")
-	}
 	port := uint16(service.Spec.HealthCheckNodePort)
 	if port == 0 {
 		port = kubeProxyHealthPort
 	}
-	if err := f.route(f.checkNodes(b.nodes(), port)); err != nil {
+	ingress := make([]corev1.LoadBalancerIngress, len(service.Spec.IPFamilies))
+	var group errgroup.Group // a silent node must not delay one family's checks by the other's
+	for i, family := range service.Spec.IPFamilies {
+		f := b.frontendFor(service.UID, family)
+		if f == nil {
+			return errors.Join(fmt.Errorf("no %s address is free", family), group.Wait())
+		}
+		ingress[i].IP = f.address.String()
+		group.Go(func() error { return f.route(f.checkNodes(b.nodes(), port)) })
+	}
+	if err := group.Wait(); err != nil {
 		return err
 	}
-	if ingress := service.Status.LoadBalancer.Ingress; len(ingress) == 1 && ingress[0].IP == f.address.String() {
+	if slices.EqualFunc(ingress, service.Status.LoadBalancer.Ingress, func(a, b corev1.LoadBalancerIngress) bool { return a.IP == b.IP }) {
 		return nil
 	}
-	patch := fmt.Appendf(nil, `{"status":{"loadBalancer":{"ingress":[{"ip":%q}]}}}`, f.address)
-	_, err := b.client.CoreV1().Services(service.Namespace).Patch(ctx, service.Name, types.MergePatchType, patch, metav1.PatchOptions{}, "status")
+	patch, err := json.Marshal(map[string]any{"status": corev1.ServiceStatus{LoadBalancer: corev1.LoadBalancerStatus{Ingress: ingress}}})
+	if err != nil {
+		return err
+	}
+	_, err = b.client.CoreV1().Services(service.Namespace).Patch(ctx, service.Name, types.MergePatchType, patch, metav1.PatchOptions{}, "status")
 	return err
 }
 
-// frontendFor returns the one that the Service has, or else gives it a free one.
-func (b *balancer) frontendFor(service types.UID) *frontend {
+// frontendFor returns the one that the Service has in a family, or else gives it a free one.
+func (b *balancer) frontendFor(service types.UID, family corev1.IPFamily) *frontend {
 	for _, holder := range []types.UID{service, ""} {
-		if i := slices.IndexFunc(b.frontends, func(f *frontend) bool { return f.service == holder }); i >= 0 {
-			b.frontends[i].service = service
-			return b.frontends[i]
+		for _, f := range b.frontends {
+			if f.service == holder && f.address.Is4() == (family == corev1.IPv4Protocol) {
+				f.service = service
+				return f
+			}
 		}
 	}
 	return nil
