@@ -4,7 +4,7 @@ GOLANGCI_LINT := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 export CGO_ENABLED ?= 0
 export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 
-.PHONY: build image dist demo test race race-build e2e e2e-short e2e-nodes soak peers lint fuzz bench bench-fleet
+.PHONY: build image dist demo test race race-build e2e e2e-short e2e-nodes e2e-agent soak peers lint fuzz bench bench-fleet
 
 # Go's default, which some machines turn off. It gives `relay version` its commit.
 build image dist: GOFLAGS += -buildvcs=auto
@@ -62,13 +62,18 @@ race-build:
 e2e:
 	scripts/e2e $(ARGS)
 
-# One install through failures and upgrades, and the offload on a real node.
+# One install through failures and upgrades, and the offload and the agent on a real node.
 e2e-short:
-	scripts/e2e -test.short -test.run='^Test(LoadBalancer|Offload)$$' $(ARGS)
+	scripts/e2e -test.short -test.run='^Test(LoadBalancer|Offload|Agent)$$' $(ARGS)
 
 # Planned changes under 1,000 players, on several nodes. E2E_AGONES names a folder with an Agones release.
 e2e-nodes:
 	E2E_NODES=$(or $(E2E_NODES),3) scripts/e2e -test.timeout=1h -test.run='^TestPlannedChanges$$' $(ARGS)
+
+# The agent on several nodes: a restricted Fleet, the loss of an edge's node, and a real game in a server list. It needs E2E_AGONES too.
+e2e-agent:
+	@scripts/need Xvfb=xvfb xdotool=xdotool /usr/games/teeworlds=teeworlds /usr/games/teeworlds-server=teeworlds-server
+	E2E_NODES=3 scripts/e2e -test.timeout=1h -test.run='^Test(AgentServesAFleet|AgentWithOffload|TeeworldsIsListedAndJoined)$$' $(ARGS)
 
 SOAK_TIME ?= 30m
 soak:

@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"encoding/json"
+	"os"
 	"os/exec"
 	"slices"
 	"testing"
@@ -16,28 +17,32 @@ import (
 // waitBalanced waits until the load balancer sends to the nodes of the edges that stay, and to no other.
 func (in *install) waitBalanced(t *testing.T) {
 	t.Helper()
-	namespace := variable(t, "E2E_PLAYER_NETNS")
 	ingress := in.services(t)[0].Status.LoadBalancer.Ingress
 	require.NotEmpty(t, ingress)
 	eventually(t, "the load balancer to follow the edges", func(t *assert.CollectT) {
-		out, err := exec.Command("nsenter", "--net="+namespace, "ip", "-json", "route", "show", ingress[0].IP).Output()
-		require.NoError(t, err)
-		var routes []struct {
-			Dev      string // if there is one next hop
-			Nexthops []struct{ Dev string }
-		}
-		require.NoError(t, json.Unmarshal(out, &routes))
-		require.Len(t, routes, 1)
-		var routedTo []string
-		if routes[0].Dev != "" {
-			routedTo = append(routedTo, routes[0].Dev)
-		}
-		for _, hop := range routes[0].Nexthops {
-			routedTo = append(routedTo, hop.Dev)
-		}
 		staying, _ := in.edges.list()
-		require.ElementsMatch(t, nodesOf(staying), routedTo)
+		require.ElementsMatch(t, nodesOf(staying), balancedTo(t, ingress[0].IP))
 	})
+}
+
+// balancedTo returns the nodes that the load balancer sends an address's packets to.
+func balancedTo(t require.TestingT, address string) (nodes []string) {
+	ip := exec.Command("nsenter", "--net="+os.Getenv("E2E_PLAYER_NETNS"), "ip", familyOf(address).flag(), "-json", "route", "show", address)
+	out, err := ip.Output()
+	require.NoError(t, err)
+	var routes []struct {
+		Dev      string // if there is one next hop
+		Nexthops []struct{ Dev string }
+	}
+	require.NoError(t, json.Unmarshal(out, &routes))
+	require.Len(t, routes, 1)
+	if routes[0].Dev != "" {
+		nodes = append(nodes, routes[0].Dev)
+	}
+	for _, hop := range routes[0].Nexthops {
+		nodes = append(nodes, hop.Dev)
+	}
+	return nodes
 }
 
 // nodesWithOnly returns the nodes of these edges that have no edge that stays.

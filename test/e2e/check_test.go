@@ -22,13 +22,18 @@ import (
 
 // relay runs a command in this process, as on an operator's machine.
 func (r *release) relay(t require.TestingT, args ...string) string {
+	stdout, stderr, exit := r.tryRelay(args...)
+	require.Zero(t, exit, "relay %s\n%s%s", args, stdout, stderr)
+	return stdout
+}
+
+func (r *release) tryRelay(args ...string) (out, errorOut string, exit int) {
 	if !onNode() { // the cluster may have other installs
 		args = append(args, "--relay-namespace", r.namespace)
 	}
 	var stdout, stderr bytes.Buffer
-	exit := cli.Main(append(args, "--kubeconfig", r.kubeconfig), cli.Env{Stdout: &stdout, Stderr: &stderr, LookupEnv: func(string) (string, bool) { return "", false }})
-	require.Zero(t, exit, "relay %s\n%s%s", args, &stdout, &stderr)
-	return stdout.String()
+	exit = cli.Main(append(args, "--kubeconfig", r.kubeconfig), cli.Env{Stdout: &stdout, Stderr: &stderr, LookupEnv: func(string) (string, bool) { return "", false }})
+	return stdout.String(), stderr.String(), exit
 }
 
 // requireStatusAndCheck reads every edge by port-forward, while a match is played on a server.

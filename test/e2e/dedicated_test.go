@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"net/netip"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -49,7 +50,7 @@ func TestStatefulSet(t *testing.T) {
 			require.Equal(t, "true", pod.Labels[readyLabel])
 			endpoint = pod.Annotations["gameserver.relay/endpoint"]
 		})
-		match{newPlayer(t, "udp", endpoint, "world-1")}.requireNoLoss(t)
+		match{newPlayer(t, netip.Addr{}, "udp", endpoint, "world-1")}.requireNoLoss(t)
 		return endpoint
 	}
 	before := join()

@@ -4,7 +4,6 @@ package e2e
 
 import (
 	"fmt"
-	"strings"
 	"testing"
 	"time"
 
@@ -90,8 +89,7 @@ func (s *scenario) replaceServer(t *testing.T) (caughtUp func()) {
 func (s *scenario) killLeader(t *testing.T) {
 	leader := s.leader(t)
 	if onNode() { // even a forced deletion starts with SIGTERM
-		_, id, _ := strings.Cut(leader.Status.ContainerStatuses[0].ContainerID, "://")
-		nodectl(t, "kill-container", id)
+		nodectl(t, "kill-container", containerID(leader))
 	}
 	s.kubectl(t, "--namespace", s.namespace, "delete", "pod", leader.Name, "--force", "--grace-period=0")
 	s.replaceServer(t)()

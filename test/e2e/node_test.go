@@ -6,9 +6,11 @@ import (
 	"encoding/json"
 	"errors"
 	"net"
+	"net/netip"
 	"os"
 	"os/exec"
 	"runtime"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -30,6 +32,18 @@ func needNode(t *testing.T) {
 	if !onNode() {
 		t.Skip("this needs the one-node cluster")
 	}
+}
+
+// needNodes skips a test that needs three nodes, and names the target that runs it.
+func needNodes(t *testing.T, target string) {
+	if nodes, _ := strconv.Atoi(os.Getenv("E2E_NODES")); nodes < 3 {
+		t.Skipf("this needs three nodes: use `make %s`", target)
+	}
+}
+
+func containerID(pod corev1.Pod) string {
+	_, id, _ := strings.Cut(pod.Status.ContainerStatuses[0].ContainerID, "://")
+	return id
 }
 
 func nodectl(t *testing.T, args ...string) {
@@ -54,9 +68,18 @@ func (r *release) provisionEach(t *testing.T, services []corev1.Service) {
 }
 
 // dial connects from the player's network.
-func dial(network, address string) (conn net.Conn, err error) {
+func dial(network, address string) (net.Conn, error) { return dialFrom(netip.Addr{}, network, address) }
+
+// dialFrom leaves the source to the kernel if it is the zero address.
+func dialFrom(source netip.Addr, network, address string) (conn net.Conn, err error) {
+	dialer := net.Dialer{Timeout: 2 * time.Second}
+	if local := netip.AddrPortFrom(source, 0); source.IsValid() && network == "udp" {
+		dialer.LocalAddr = net.UDPAddrFromAddrPort(local)
+	} else if source.IsValid() {
+		dialer.LocalAddr = net.TCPAddrFromAddrPort(local)
+	}
 	err = asPlayer(func() (err error) {
-		conn, err = net.DialTimeout(network, address, 2*time.Second)
+		conn, err = dialer.Dial(network, address)
 		return err
 	})
 	return conn, err
@@ -64,9 +87,17 @@ func dial(network, address string) (conn net.Conn, err error) {
 
 // asPlayer runs f in the player's network: the nodes' neighbour, or else this machine.
 func asPlayer(f func() error) error {
+	if !onNode() {
+		return f()
+	}
+	return inNetwork(os.Getenv("E2E_PLAYER_NETNS"), f)
+}
+
+// inNetwork runs f in the network namespace of a file.
+func inNetwork(file string, f func() error) error {
 	done := make(chan error)
 	go func() {
-		err := enterPlayerNetwork()
+		err := enterNetwork(file)
 		if err == nil {
 			err = f()
 		}
@@ -75,12 +106,9 @@ func asPlayer(f func() error) error {
 	return <-done
 }
 
-// enterPlayerNetwork leaves the thread locked, so that it ends with its goroutine.
-func enterPlayerNetwork() error {
-	if !onNode() {
-		return nil
-	}
-	namespace, err := os.Open(os.Getenv("E2E_PLAYER_NETNS"))
+// enterNetwork leaves the thread locked, so that it ends with its goroutine.
+func enterNetwork(file string) error {
+	namespace, err := os.Open(file)
 	if err != nil {
 		return err
 	}

@@ -4,7 +4,6 @@ package e2e
 
 import (
 	"flag"
-	"os"
 	"slices"
 	"strconv"
 	"testing"
@@ -42,9 +41,7 @@ type install struct {
 type change func(t *testing.T, playing *group) (old []*corev1.Pod, finish func())
 
 func TestPlannedChanges(t *testing.T) {
-	if nodes, _ := strconv.Atoi(os.Getenv("E2E_NODES")); nodes < 3 {
-		t.Skip("this needs three nodes: use `make e2e-nodes`")
-	}
+	needNodes(t, "e2e-nodes")
 	require.Positive(t, *playerCount, "-players")
 	installAgones(t)
 	t.Run("default", func(t *testing.T) { testPlannedChanges(t, true) })

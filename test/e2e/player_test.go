@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"net"
+	"net/netip"
 	"slices"
 	"strconv"
 	"strings"
@@ -34,7 +35,7 @@ var transports = []string{"udp", "tcp", "websocket"}
 // join opens a session, and checks that the right server answers.
 func (p *player) join(address, server string) (err error) {
 	network := strings.Replace(p.transport, "websocket", "tcp", 1)
-	socket, err := dial(network, address)
+	socket, err := dialFrom(p.source, network, address)
 	if err != nil {
 		return err
 	}
@@ -65,21 +66,30 @@ func (p *player) join(address, server string) (err error) {
 // player sends a numbered packet every tick, in one session that it never reopens.
 type player struct {
 	name, transport string
+	source          netip.Addr // or the zero address for any
 	conn            net.Conn
 	address         string // its own
 
 	mu         sync.Mutex
 	sent       int
 	unanswered map[int]bool
-	seenAs     []string // by the server, in turn
+	seenAs     []string  // by the server, in turn
+	heard      time.Time // when the last reply came
+	pause      pause     // the longest so far
 	err        error
 }
 
-func newPlayer(t *testing.T, transport, address, server string) *player {
+// pause is a time without replies.
+type pause struct {
+	length time.Duration
+	end    time.Time
+}
+
+func newPlayer(t *testing.T, source netip.Addr, transport, address, server string) *player {
 	t.Helper()
-	p := &player{name: transport + " player of " + server, transport: transport, unanswered: map[int]bool{}}
+	p := &player{name: transport + " player of " + server + " at " + address, transport: transport, source: source, unanswered: map[int]bool{}}
 	// A load balancer, or kube-proxy, may follow the Service's status by a while.
-	eventually(t, "the "+p.name+" to join at "+address, func(t *assert.CollectT) {
+	eventually(t, "the "+p.name+" to join", func(t *assert.CollectT) {
 		require.NoError(t, p.join(address, server))
 	})
 	var group sync.WaitGroup
@@ -119,6 +129,11 @@ func (p *player) receive(server string) error {
 		}
 		p.mu.Lock()
 		delete(p.unanswered, n)
+		now := time.Now()
+		if length := now.Sub(p.heard); !p.heard.IsZero() && length > p.pause.length {
+			p.pause = pause{length, now}
+		}
+		p.heard = now
 		p.seenAs = slices.Compact(append(p.seenAs, seenAs))
 		p.mu.Unlock()
 	}
@@ -153,6 +168,12 @@ func (p *player) addresses() []string {
 	return slices.Clone(p.seenAs)
 }
 
+func (p *player) longestPause() pause {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.pause
+}
+
 // match is the players of one server.
 type match []*player
 
@@ -162,7 +183,7 @@ func (s server) play(t *testing.T, n int) (m match) {
 	endpoints := s.endpoints(t)
 	for range n {
 		for _, transport := range transports {
-			m = append(m, newPlayer(t, transport, endpoints[transport], s.name))
+			m = append(m, newPlayer(t, netip.Addr{}, transport, endpoints[transport], s.name))
 		}
 	}
 	return m
@@ -224,4 +245,13 @@ func (m match) requireNoLoss(t *testing.T) {
 		t.FailNow()
 	}
 	t.Logf("%d players have sent %d packets, and lost none", len(m), total)
+}
+
+// requireRealAddresses also checks that the server has known each player by its own address and port.
+func (m match) requireRealAddresses(t *testing.T) {
+	t.Helper()
+	m.requireNoLoss(t)
+	for _, p := range m {
+		assert.Equal(t, []string{p.address}, p.addresses(), p.name)
+	}
 }

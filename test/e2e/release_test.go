@@ -164,7 +164,7 @@ func (r *release) describe(t *testing.T) {
 		t.Log(pod.Name, regexp.MustCompile(`(?m)^relay_(drops|sessions)\S+ [1-9].*`).FindAllString(r.metrics(pod), -1))
 	}
 	for _, args := range [][]string{
-		{"--namespace", r.namespace, "get", "pods,relayports,leases,events"},
+		{"--namespace", r.namespace, "get", "pods,relayports,leases,events", "--output=wide"},
 		{"--namespace", r.games, "get", "pods,gameservers,events", "--show-labels"},
 		{"--namespace", r.namespace, "logs", "--selector", "app.kubernetes.io/name=relay", "--prefix", "--tail=60", "--ignore-errors"},
 	} {

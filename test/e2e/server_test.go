@@ -39,9 +39,8 @@ func (r *release) startServer(t *testing.T, name string, edits ...func(*unstruct
 			"ports": []kube.Port{
 				{Name: "udp", PortPolicy: "None", Protocol: "UDP", ContainerPort: 7777},
 				{Name: "tcp", PortPolicy: "None", Protocol: "TCP", ContainerPort: 7777},
-				{Name: "websocket", PortPolicy: "None", Protocol: "TCP", ContainerPort: 8080},
+				{Name: "websocket", PortPolicy: "None", Protocol: "TCP", ContainerPort: 8081},
 			},
-			// The game has no SDK. Agones leaves it Scheduled, which is enough to be published.
 			"health": kube.Object{"disabled": true},
 			"template": kube.Object{"spec": kube.Object{"containers": []kube.Object{
 				{"name": "game", "image": image, "resources": kube.Object{"requests": kube.Object{"cpu": "50m"}}}, // or it gets what is left over
@@ -70,16 +69,43 @@ func (s server) get(t require.TestingT) *unstructured.Unstructured {
 	return gs
 }
 
-func (s server) waitRunning(t *testing.T) {
+func (s server) waitRunning(t *testing.T) (pod *corev1.Pod) {
 	eventually(t, s.name+" to run", func(t *assert.CollectT) {
-		pod, err := s.CoreV1().Pods(s.games).Get(ctx, s.name, metav1.GetOptions{})
+		var err error
+		pod, err = s.CoreV1().Pods(s.games).Get(ctx, s.name, metav1.GetOptions{})
 		require.NoError(t, err)
 		require.Equal(t, corev1.PodRunning, pod.Status.Phase)
 	})
+	return pod
 }
 
-// endpoints waits for the ready label, and returns a HOST:PORT for each port's name.
-func (s server) endpoints(t *testing.T) map[string]string {
+// annotate takes kubectl's arguments: NAME=VALUE sets an annotation, and NAME- removes it.
+func (s server) annotate(t *testing.T, changes ...string) {
+	s.kubectl(t, append([]string{"--namespace", s.games, "annotate", "--overwrite", "gameserver", s.name}, changes...)...)
+}
+
+func (s server) waitEvent(t *testing.T, reason string) {
+	t.Helper()
+	var message string
+	eventually(t, "the Event "+reason, func(t *assert.CollectT) {
+		list, err := s.CoreV1().Events(s.games).List(ctx, metav1.ListOptions{FieldSelector: "involvedObject.name=" + s.name + ",reason=" + reason})
+		require.NoError(t, err)
+		require.NotEmpty(t, list.Items)
+		message = list.Items[0].Message
+	})
+	t.Logf("%s: %s", reason, message)
+}
+
+// endpoint is an entry of the annotation gameserver.relay/endpoints.
+type endpoint struct {
+	Name, Address string
+	Port          int
+}
+
+func (e endpoint) String() string { return net.JoinHostPort(e.Address, strconv.Itoa(e.Port)) }
+
+// published waits for the ready label, and returns every address of every port.
+func (s server) published(t *testing.T) (list []endpoint) {
 	t.Helper()
 	var annotation string
 	eventually(t, s.name+" to be ready", func(t *assert.CollectT) {
@@ -87,18 +113,22 @@ func (s server) endpoints(t *testing.T) map[string]string {
 		require.Equal(t, "true", gs.GetLabels()[readyLabel])
 		annotation = gs.GetAnnotations()["gameserver.relay/endpoints"]
 	})
-	var list []struct {
-		Name, Address string
-		Port          int
-	}
 	require.NoError(t, json.Unmarshal([]byte(annotation), &list))
+	return list
+}
+
+// endpoints waits for the ready label, and returns a HOST:PORT for each port's name.
+func (s server) endpoints(t *testing.T) map[string]string {
+	t.Helper()
 	endpoints := map[string]string{}
-	for _, e := range list {
+	for _, e := range s.published(t) {
 		if endpoints[e.Name] == "" {
-			endpoints[e.Name] = net.JoinHostPort(e.Address, strconv.Itoa(e.Port))
+			endpoints[e.Name] = e.String()
 		}
 	}
-	require.Len(t, endpoints, len(transports))
+	for _, transport := range transports {
+		require.Contains(t, endpoints, transport)
+	}
 	return endpoints
 }
 

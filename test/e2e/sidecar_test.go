@@ -8,7 +8,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -32,25 +31,18 @@ func TestSidecar(t *testing.T) {
 	s := r.startServer(t, "knowing", exampleSidecar(t))
 	r.waitServices(t, 1)
 	r.provision(t)
-	requireRealAddresses := func(m match) {
-		m.requireNoLoss(t)
-		for _, p := range m {
-			assert.Equal(t, []string{p.address}, p.addresses(), p.name)
-		}
-	}
 	match := s.play(t, 3)
-	requireRealAddresses(match)
+	match.requireRealAddresses(t)
 
 	edges := r.pods(t, "edge")
 	busy := edges[slices.IndexFunc(edges, func(pod corev1.Pod) bool {
 		return !strings.Contains(r.metrics(pod), "\nrelay_sessions{protocol=\"udp\"} 0\n")
 	})]
-	_, container, _ := strings.Cut(busy.Status.ContainerStatuses[0].ContainerID, "://")
 	r.kubectl(t, "--namespace", r.namespace, "delete", "pod", busy.Name, "--force", "--grace-period=0")
-	_ = exec.Command(variable(t, "E2E_NODECTL"), "kill-container", container).Run() // the kubelet may have been quicker
+	_ = exec.Command(variable(t, "E2E_NODECTL"), "kill-container", containerID(busy)).Run() // the kubelet may have been quicker
 	match.udp().waitRecovered(t)
-	requireRealAddresses(match.udp())
-	requireRealAddresses(s.play(t, 1))
+	match.udp().requireRealAddresses(t)
+	s.play(t, 1).requireRealAddresses(t)
 }
 
 // exampleSidecar gives a server what the example Fleet has for its sidecar.

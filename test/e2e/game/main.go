@@ -1,6 +1,6 @@
 // Game is the server that the end-to-end test runs in Pods. It answers UDP and
-// TCP on port 7777 and a WebSocket on 8080, with its host name and what it was sent.
-// With --match it is instead an Agones server that plays one match over UDP.
+// TCP on port 7777 and a WebSocket on 8081, with its host name and what it was sent.
+// Port 7778 is a plain echo. With --match it instead plays one match over UDP.
 package main
 
 import (
@@ -32,7 +32,14 @@ func main() {
 	if _, err := standin.Start(name, "udp://:7777", "tcp://:7777"); err != nil {
 		log.Fatal(err)
 	}
-	log.Fatal(http.ListenAndServe(":8080", websocket.Handler(func(conn *websocket.Conn) {
+	if err := startEcho(":7778"); err != nil {
+		log.Fatal(err)
+	}
+	if os.Getenv("AGONES_SDK_HTTP_PORT") != "" {
+		go keepReady()
+	}
+	// Agones's sidecar has port 8080.
+	log.Fatal(http.ListenAndServe(":8081", websocket.Handler(func(conn *websocket.Conn) {
 		for {
 			var message string
 			if websocket.Message.Receive(conn, &message) != nil || websocket.Message.Send(conn, name+":"+strings.Replace(message, standin.From, conn.Request().RemoteAddr, 1)) != nil {
