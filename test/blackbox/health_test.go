@@ -3,6 +3,7 @@ package blackbox
 import (
 	"fmt"
 	"net"
+	"net/netip"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -203,4 +204,27 @@ func TestSilentBackendsAreCheckedWithinBounds(t *testing.T) {
 	assert.LessOrEqual(t, strings.Count(relay.Log(), "backend is dead"), 100)
 	relay.SetRoutes()
 	rig.Eventually(t, "the sockets to close", func() bool { return relay.Usage().Descriptors <= idle+1 })
+}
+
+func TestEachAddressOfAHostNameIsCheckedAndDrained(t *testing.T) {
+	if !rig.Isolate(t) {
+		return
+	}
+	setHosts(t, "127.0.0.1 game.test\n::1 game.test\n")
+	routeWith := func(more string) string {
+		return "{protocol: tcpudp, listen: 20000, to: 'game.test:7000', " + quickChecks + "health-check: tcp" + more + "}"
+	}
+	silent, server := rig.ListenUDP(t, "127.0.0.1:7000"), rig.ListenUDP(t, "[::1]:7000")
+	rig.ListenTCP(t, "[::1]:7000")
+	relay := rig.ServeFile(t, rig.RoutesFile(routeWith("")))
+	waitHealth(t, relay.Relay, 0, "refused", "alive")
+	player := rig.Player(t)
+	source := player.RoundTrip(endpoint, server, "to the live address, though it is of the other family")
+	silent.ExpectNothing()
+
+	relay.SetRoutes(routeWith(", drain: 'game.test:7000'"))
+	assert.Equal(t, source, player.RoundTrip(endpoint, server, "still here"))
+	r := relay.Routes()[0]
+	assert.Equal(t, "draining", r.State)
+	assert.Equal(t, map[netip.AddrPort]int64{loopback(7000): 0, server.Addr(): 1}, r.DrainingSessions)
 }

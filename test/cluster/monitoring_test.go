@@ -53,9 +53,13 @@ func (w *world) scrapeInstall() scrape {
 	player.Send(rig.Addr(closed.endpoint()), "hello")
 	edge.WaitMetric(1, "relay_drops_total", "route_closed")
 
+	checking := rig.ServeFile(w.t, rig.RoutesFile("{protocol: tcp, listen: '"+w.endpoint(102)+"', to: '"+w.endpoint(103)+"', health-check: tcp}"))
+	checking.WaitMetric(1, "relay_checked_backends", "dead")
+
 	s := scrape{map[string]bool{}, map[string]map[string][]string{"up": {}}} // up is Prometheus's own
 	s.add(controller.Relay)
 	s.add(edge)
+	s.add(checking.Relay)
 	s.add(w.agentOn("one", w.xds()))
 	return s
 }

@@ -5,7 +5,9 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"gameserver.relay/relay/test/rig"
 )
@@ -35,4 +37,16 @@ func TestSharedPortShowsDeadAndDrainingPods(t *testing.T) {
 	r := edge.Routes()[0]
 	assert.Equal(t, "draining", r.State)
 	assert.Equal(t, map[netip.AddrPort]int64{r.Draining[0]: 1}, r.DrainingSessions)
+}
+
+func TestHealthCheckKeepsOffANodesOtherPorts(t *testing.T) {
+	w := newWorld(t)
+	w.control(w.fixedPool(10), "--pods", "--allow-host-network")
+	edge, set := w.edge(), w.apply("shared.yaml", "spec.template")
+	require.NoError(t, unstructured.SetNestedField(set.template.Object, true, "spec", "hostNetwork"))
+	pod := set.pod("a", "health-check=tcp")
+	w.waitBackends(edge, 1, 0)
+	assert.Len(t, edge.Routes()[0].Health, 1)
+	pod.annotate("health-port", "9")
+	rig.Eventually(t, "the check to be turned off", func() bool { return edge.Routes()[0].Health == nil })
 }
