@@ -52,14 +52,20 @@ const (
 	CheckRakNet // an unconnected ping
 )
 
-// The types of a HealthCheck's fields, each with its own limits.
-type (
-	HealthPort     uint16
-	HealthInterval time.Duration
-	HealthTimeout  time.Duration
-	Threshold      uint8
-	Payload        string
-)
+// HealthPort is the port that is checked.
+type HealthPort uint16
+
+// HealthInterval is the time between checks.
+type HealthInterval time.Duration
+
+// HealthTimeout is how long a check may take.
+type HealthTimeout time.Duration
+
+// Threshold is a number of results in a row.
+type Threshold uint8
+
+// Payload is the bytes of a datagram, or of a part of one.
+type Payload string
 
 // On reports whether there is a check.
 func (h HealthCheck) On() bool { return h.Kind > NoCheck }
@@ -150,7 +156,7 @@ func (p *Payload) set(text string) error {
 	if digits, isHex := strings.CutPrefix(strings.ToLower(text), hexPrefix); isHex {
 		decoded, err := hex.DecodeString(strings.Join(strings.Fields(digits), ""))
 		if err != nil {
-			return errors.New("want pairs of hexadecimal digits after " + hexPrefix)
+			return fmt.Errorf("want pairs of hexadecimal digits after %q", hexPrefix)
 		}
 		text = string(decoded)
 	} else if !utf8.ValidString(text) || strings.ContainsFunc(text, unicode.IsControl) {

@@ -139,7 +139,7 @@ func (c *Checker) ask(ctx context.Context, p *probe, q query.Query) error {
 	return wrong
 }
 
-func (c *Checker) dialUDP(p *probe) (conn *net.UDPConn, err error) {
+func (c *Checker) dialUDP(p *probe) (conn net.Conn, err error) {
 	for range bindAttempts {
 		from := &net.UDPAddr{Port: int(c.options.SourcePort(p.backend, p.header == route.V2))}
 		if conn, err = net.DialUDP("udp", from, net.UDPAddrFromAddrPort(p.backend)); !errors.Is(err, syscall.EADDRINUSE) {
