@@ -34,6 +34,7 @@ linters:
             - "${base-path}/internal/**"
             - "!${base-path}/internal/{admin,agent,app,ban,certs,cli,config,controller,discovery,forward,handover,state,tool,wire,xds}/**"
             - "!${base-path}/internal/route/codec/*"
+            - "!${base-path}/internal/pinger/*"
           allow: [$gostd]
         agent:
           files: ["!$test", "${base-path}/internal/agent/*"]
@@ -55,6 +56,12 @@ linters:
           allow:
             - $gostd
             - gameserver.relay/relay/internal/route$
+            - golang.org/x/sys/unix
+        pinger:
+          files: ["!$test", "${base-path}/internal/pinger/*"]
+          allow:
+            - $gostd
+            - golang.org/x/net/
             - golang.org/x/sys/unix
         codec-and-state:
           files: ["!$test", "${base-path}/internal/{route/codec,state}/*"]
@@ -193,6 +200,7 @@ linters:
             - gameserver.relay/relay/internal/forward/health$
             - gameserver.relay/relay/internal/forward/meter$
             - gameserver.relay/relay/internal/forward/peer
+            - gameserver.relay/relay/internal/pinger$
             - gameserver.relay/relay/internal/version$
             - gameserver.relay/relay/internal/wire/peerproto$
             - gameserver.relay/relay/internal/wire/proxyproto$
@@ -217,6 +225,7 @@ linters:
             - gameserver.relay/relay/internal/tool/peers$
             - gameserver.relay/relay/internal/tool/probe$
             - gameserver.relay/relay/internal/tool/remote$
+            - gameserver.relay/relay/internal/tool/verdict$
             - gameserver.relay/relay/internal/wire/qcmp$
             - gameserver.relay/relay/internal/wire/query$
             - github.com/prometheus/common/

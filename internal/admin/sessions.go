@@ -51,13 +51,14 @@ func sessionOf(s *forward.SessionStatus) api.Session {
 	}
 	session := api.Session{
 		Server: s.Name, Protocol: s.Protocol.String(), Port: s.Port, Player: s.Address, Source: s.Source, PseudoIPv4: s.PseudoIPv4, Backend: s.Backend,
-		Path: pathOf(s.Protocol, s.Offloaded), Direct: s.Direct, Via: s.Via, Answered: s.Answered, IdleSeconds: s.Idle.Seconds(), Traffic: trafficOf(&traffic),
+		Path: pathOf(s.Protocol, s.Offloaded), Worker: s.Worker, Direct: s.Direct, Via: s.Via, Answered: s.Answered, IdleSeconds: s.Idle.Seconds(), Traffic: trafficOf(&traffic),
 	}
 	switch {
 	case s.Opened.IsZero(): // a Pod's kernel translates it, and measures nothing
 		return session
 	case s.Protocol == route.UDP:
 		session.FromPlayer, session.FromServer = timingOf(s.Timing[meter.ToServer]), timingOf(s.Timing[meter.ToPlayer])
+		session.ReplySeconds = s.Reply.Seconds()
 	default:
 		session.PlayerLeg, session.ServerLeg = legOf(s.PlayerLeg), legOf(s.ServerLeg)
 	}
@@ -70,5 +71,5 @@ func timingOf(t meter.Timing) *api.Timing {
 }
 
 func legOf(l meter.Leg) *api.Leg {
-	return &api.Leg{RTTSeconds: l.RTT.Seconds(), Segments: l.Segments, Retransmissions: l.Retransmissions, OutOfOrder: l.OutOfOrder}
+	return &api.Leg{RTTSeconds: l.RTT.Seconds(), Segments: l.Segments, Retransmissions: l.Retransmissions, Spurious: l.Spurious, OutOfOrder: l.OutOfOrder}
 }

@@ -62,6 +62,7 @@ type Settings struct {
 	ClusterNetworks   route.Networks
 	ReservedPorts     []route.PortRange
 	PingPort          uint16
+	PingBackends      bool
 	ServerMetrics     bool
 	SessionLog        SessionLog
 	StateDir          string

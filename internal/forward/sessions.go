@@ -14,7 +14,8 @@ import (
 // SessionStatus is a session, and the route that it is on.
 type SessionStatus struct {
 	route.Key
-	Name string // the route's
+	Name   string // the route's
+	Worker int    // its index, or -1 for a connection that the kernel forwards
 	meter.Session
 }
 
@@ -56,7 +57,7 @@ func (f *Forwarder) FindSessions(ctx context.Context, filter SessionFilter) ([]S
 				}
 				d.Source = netip.AddrPortFrom(sources[d.Backend], d.Source.Port())
 			}
-			sessions = append(sessions, SessionStatus{key, names[key], d})
+			sessions = append(sessions, SessionStatus{key, names[key], slices.Index(f.workers, s.worker), d})
 		}
 	}
 	slices.SortFunc(sessions, func(a, b SessionStatus) int { return cmp.Or(a.Key.Compare(b.Key), a.Address.Compare(b.Address)) })

@@ -19,6 +19,7 @@ type worker struct {
 	udp       *udp.Worker
 	tcp       *tcp.Worker
 	control   *control.Client
+	stalls    stallWatch
 
 	handedOver bool // belongs to the loop
 

@@ -26,8 +26,8 @@ import (
 
 var (
 	publicPaths = []string{"/livez", "/readyz", "/live", "/ready", "/metrics"}
-	statusPaths = []string{"/status", "/routes", "/config", "/offload"}
-	secretPaths = []string{"/sessions?server=x", "/debug/pprof/", "/debug/pprof/heap", "/debug/pprof/trace?seconds=0.01"}
+	statusPaths = []string{"/status", "/routes", "/config", "/offload", "/latency"}
+	secretPaths = []string{"/sessions?server=x", "/tunnels?player=192.0.2.1", "/debug/pprof/", "/debug/pprof/heap", "/debug/pprof/trace?seconds=0.01"}
 )
 
 func adminRequest(host, path string) string {

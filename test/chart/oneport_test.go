@@ -69,7 +69,7 @@ func TestPingPortIsOnTheServicesThatCarryUDP(t *testing.T) {
 func TestPort443NeedsNoPrivilege(t *testing.T) {
 	const values = `{edge: {lowestPort: 443}, pools: {default: {ports: 443, nameTemplate: "{name}.example.com"}}}`
 	want := render(t).pod(t, "edge")
-	want.Spec.SecurityContext.Sysctls = []corev1.Sysctl{{Name: "net.ipv4.ip_unprivileged_port_start", Value: "443"}}
+	want.Spec.SecurityContext.Sysctls = append([]corev1.Sysctl{{Name: "net.ipv4.ip_unprivileged_port_start", Value: "443"}}, want.Spec.SecurityContext.Sysctls...)
 	assert.Equal(t, want, render(t, values).pod(t, "edge"))
 	assert.Equal(t, render(t, hostNetwork).pod(t, "edge"), render(t, hostNetwork, values).pod(t, "edge"), "there it is the node's setting")
 }

@@ -200,6 +200,10 @@ edge:
   # The UDP port on which edges answer QCMP pings, or 0 for none. It is added to the pools' Services.
   # Quilkin uses 7600.
   pingPort: 0
+  # Edges measure the round-trip time and loss to their servers with ICMP echo. The chart sets the Pods'
+  # sysctl net.ipv4.ping_group_range for that, which needs no privilege. On the host network, the
+  # node's own setting applies.
+  pingBackends: true
   # The lowest port that a pool may have, such as 443. The chart sets the Pods' sysctl
   # net.ipv4.ip_unprivileged_port_start to it, which needs no privilege. On the host network, set
   # that sysctl on the nodes yourself, and set this value to match.

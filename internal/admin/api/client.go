@@ -77,7 +77,7 @@ func (c *Client) Sessions(ctx context.Context, server string) ([]Session, error)
 
 // Metrics returns the lines of /metrics that start with one of the prefixes.
 func (c *Client) Metrics(ctx context.Context, prefixes ...string) (page []byte, err error) {
-	err = c.read(ctx, "/metrics", "", func(body io.Reader) error {
+	err = c.read(ctx, "/metrics", nil, func(body io.Reader) error {
 		lines := bufio.NewScanner(body)
 		for lines.Scan() {
 			if slices.ContainsFunc(prefixes, func(prefix string) bool { return bytes.HasPrefix(lines.Bytes(), []byte(prefix)) }) {
@@ -90,14 +90,22 @@ func (c *Client) Metrics(ctx context.Context, prefixes ...string) (page []byte, 
 }
 
 func (c *Client) get(ctx context.Context, path, server string, body any) error {
-	return c.read(ctx, path, server, func(r io.Reader) error { return json.NewDecoder(r).Decode(body) })
+	return c.query(ctx, path, serverQuery(server), body)
 }
 
-func (c *Client) read(ctx context.Context, path, server string, decode func(io.Reader) error) error {
-	target := url.URL{Scheme: "http", Host: "localhost", Path: path}
-	if server != "" {
-		target.RawQuery = url.Values{"server": {server}}.Encode()
+func serverQuery(server string) url.Values {
+	if server == "" {
+		return url.Values{}
 	}
+	return url.Values{"server": {server}}
+}
+
+func (c *Client) query(ctx context.Context, path string, query url.Values, body any) error {
+	return c.read(ctx, path, query, func(r io.Reader) error { return json.NewDecoder(r).Decode(body) })
+}
+
+func (c *Client) read(ctx context.Context, path string, query url.Values, decode func(io.Reader) error) error {
+	target := url.URL{Scheme: "http", Host: "localhost", Path: path, RawQuery: query.Encode()}
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, target.String(), nil)
 	if err != nil {
 		return err

@@ -21,6 +21,7 @@ type Session struct {
 	PseudoIPv4  netip.Addr     `json:"stand_in,omitzero"` // the pseudo-IPv4 address that an IPv4-only game behind a sidecar sees instead
 	Backend     netip.AddrPort `json:"backend"`
 	Path        string         `json:"path"`
+	Worker      int            `json:"worker"`                 // the index of the worker that has it, or -1 if none does
 	Direct      bool           `json:"direct,omitempty"`       // it has no header, since the kernel of the game's Pod translates its addresses
 	Via         netip.AddrPort `json:"via,omitzero"`           // the peer that a moved session's datagrams come through
 	Answered    bool           `json:"answered"`               // the server has sent a datagram, or accepted
@@ -33,6 +34,9 @@ type Session struct {
 	// Only UDP has these. They are of the datagrams as they arrive at the edge.
 	FromPlayer *Timing `json:"from_player,omitempty"`
 	FromServer *Timing `json:"from_server,omitempty"`
+
+	// ReplySeconds is how long after the player's last datagram the server's last came. It is negative if it came before.
+	ReplySeconds float64 `json:"reply_seconds,omitempty"`
 
 	// Only TCP has these.
 	PlayerLeg *Leg `json:"player_leg,omitempty"`
@@ -47,10 +51,11 @@ type Timing struct {
 
 // Leg is what TCP shows of the path between the edge and one end of a connection.
 type Leg struct {
-	RTTSeconds      float64 `json:"rtt_seconds"`     // smoothed; 0 if it hasn't been measured
-	Segments        uint64  `json:"segments"`        // with data, sent to that end
-	Retransmissions uint64  `json:"retransmissions"` // of those
-	OutOfOrder      uint64  `json:"out_of_order"`    // segments from that end that came after a gap
+	RTTSeconds      float64 `json:"rtt_seconds"`        // smoothed; 0 if it hasn't been measured
+	Segments        uint64  `json:"segments"`           // with data, sent to that end
+	Retransmissions uint64  `json:"retransmissions"`    // of those
+	Spurious        uint64  `json:"spurious,omitempty"` // retransmissions of what that end says it already had
+	OutOfOrder      uint64  `json:"out_of_order"`       // segments from that end that came after a gap
 }
 
 // ParsePlayer reads ADDR or ADDR:PORT. The port of the first is 0.

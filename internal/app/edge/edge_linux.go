@@ -19,6 +19,7 @@ import (
 	"gameserver.relay/relay/internal/config/static"
 	"gameserver.relay/relay/internal/forward"
 	"gameserver.relay/relay/internal/handover"
+	"gameserver.relay/relay/internal/pinger"
 	"gameserver.relay/relay/internal/wire/encap"
 )
 
@@ -31,6 +32,7 @@ type edge struct {
 	sessions  *sessionLog
 	forwarder *forward.Forwarder
 	bans      *ban.Enforcer
+	pinger    *pinger.Pinger // may be nil
 	static    *static.Source
 	dynamic   dynamicSource
 	pause     time.Duration // of its take-over, if there was one
@@ -126,6 +128,7 @@ func (e *edge) build(ctx context.Context, t turn, options forward.Options) (err 
 		e.status.TrackServers(e.forwarder)
 	}
 	e.loadBans(t)
+	e.trackLatency()
 	var hosts rule.Hosts
 	if t.takeOver != nil {
 		hosts = t.takeOver.Hosts
@@ -176,6 +179,7 @@ func (e *edge) run(ctx context.Context, offerSocket *net.UnixListener) (handedOv
 	reloaded := e.status.TrackReloads()
 	for _, task := range []func(){
 		func() { e.becomeReady(ctx) },
+		func() { e.pingBackends(ctx) },
 		func() { e.static.Run(ctx, e.Reload, reloaded) },
 		func() {
 			e.dynamic.run(ctx, func() {

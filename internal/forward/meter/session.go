@@ -26,6 +26,7 @@ type Session struct {
 	Drops          map[Reason]uint64
 
 	Timing               [Directions]Timing // only for UDP
+	Reply                time.Duration      // only for UDP: see Usage.Reply
 	PlayerLeg, ServerLeg Leg                // only for TCP
 }
 
@@ -41,6 +42,8 @@ type Leg struct {
 
 	// Retransmissions are of those Segments, which have data.
 	Segments, Retransmissions uint64
+	// Spurious counts the retransmissions that the end has reported as duplicates, as after a delayed ACK.
+	Spurious uint64
 	// OutOfOrder counts segments from that end which came after a gap, so that end has had to retransmit.
 	OutOfOrder uint64
 }

@@ -8,6 +8,16 @@ type Usage struct {
 	Arrivals       [Directions]Arrivals
 }
 
+// Reply is the time from the player's last datagram to the server's last, or 0 if that isn't known.
+// In a game whose server answers each datagram, it is about the RTT to the server.
+func (u *Usage) Reply() time.Duration {
+	player, server := u.Arrivals[ToServer].Last, u.Arrivals[ToPlayer].Last
+	if player == 0 || server == 0 {
+		return 0
+	}
+	return time.Duration(int32(server-player)) * time.Microsecond
+}
+
 // Account is where the outcome of a send is counted, besides the worker's Counters. Either field may be nil.
 type Account struct {
 	Route   *RouteCounters

@@ -77,8 +77,8 @@ func (f *flow) AddTo(usage *meter.Usage) {
 	for d, e := range entries {
 		usage.Packets[d] += atomic.LoadUint64(&e.Packets)
 		usage.Bytes[d] += atomic.LoadUint64(&e.Bytes)
-		if e.sinceBoot() != 0 { // Last is left out, since it is on another clock
-			usage.Arrivals[d] = meter.Arrivals{Jitter: e.Arrivals.Jitter, Longest: e.Arrivals.Longest}
+		if e.sinceBoot() != 0 {
+			usage.Arrivals[d] = meter.Arrivals{Last: e.Arrivals.Last, Jitter: e.Arrivals.Jitter, Longest: e.Arrivals.Longest}
 		}
 	}
 }
@@ -89,6 +89,9 @@ func (f *flow) Close(usage *meter.Usage) {
 		entries[meter.ToPlayer].pause()
 	}
 	f.AddTo(usage)
+	for d := range usage.Arrivals {
+		usage.Arrivals[d].Last = 0 // the socket's timestamps are on another clock
+	}
 	if e := f.worker.engine; f.submitted() {
 		e.tasks.Post(func() { e.remove(f) })
 	}

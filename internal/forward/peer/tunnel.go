@@ -25,7 +25,9 @@ type tunnel struct {
 	channel  *channel  // to the owner; nil once that has returned a datagram
 	opening  bool      // the peer has been asked to open the session, and hasn't answered
 	returned []*link   // the peers that have said that they don't have it
+	opened   time.Duration
 	lastSeen time.Duration
+	usage    meter.Usage // as the datagrams arrive
 	timer    loop.Timer
 }
 
@@ -49,6 +51,7 @@ func (w *worker) Locate(l *udp.Listener, d *mmsg.Datagram, isNew bool) (_ *udp.S
 		d.Fragmentation = mmsg.FragmentToMinimum
 	}
 	t.flow, t.lastSeen = flow, w.loop.Now()
+	t.count(meter.ToServer, d)
 	t.send(d)
 	return nil, true
 }
@@ -81,7 +84,7 @@ func (w *worker) route(key peerproto.Flow, l *udp.Listener, t *tunnel, isNew boo
 func (w *worker) connect(key peerproto.Flow, l *udp.Listener, c *channel, opening bool) *tunnel {
 	t := w.tunnels[key]
 	if t == nil {
-		t = &tunnel{worker: w, key: key}
+		t = &tunnel{worker: w, key: key, opened: w.loop.Now()}
 		w.tunnels[key] = t
 	}
 	t.listener, t.lastSeen = l, w.loop.Now()
@@ -139,6 +142,7 @@ func (w *worker) receiveFromOwner(c *channel, m *peerproto.Message, d *mmsg.Data
 		if t.opening && c == t.channel {
 			t.set(c, false)
 		}
+		t.count(meter.ToPlayer, d)
 		t.listener.SendToPlayer(d, &t.flow)
 	case m.Kind == peerproto.Redirect && t.channel != nil && t.channel.link == c.link && c.remoteWorker() == firstWorker(&t.key, c.link):
 		t.channel = w.channelFor(&t.key, c.link, m.Worker)

@@ -47,7 +47,7 @@ func legOf(fd int) meter.Leg {
 	}
 	return meter.Leg{
 		RTT: time.Duration(info.Rtt) * time.Microsecond, Segments: uint64(info.Data_segs_out),
-		Retransmissions: uint64(info.Total_retrans), OutOfOrder: uint64(info.Rcv_ooopack),
+		Retransmissions: uint64(info.Total_retrans), Spurious: uint64(info.Dsack_dups), OutOfOrder: uint64(info.Rcv_ooopack),
 	}
 }
 

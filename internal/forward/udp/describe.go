@@ -27,7 +27,7 @@ func (s *Session) Describe() meter.Session {
 	}
 	d.Opened, d.Drops = loop.Time(time.Duration(s.opened)*openedUnit), s.listener.worker.batch.SessionDrops.Of(&s.usage)
 	usage := s.totalUsage()
-	d.Packets, d.Bytes = usage.Packets, usage.Bytes
+	d.Packets, d.Bytes, d.Reply = usage.Packets, usage.Bytes, usage.Reply()
 	for direction := range meter.Directions {
 		d.Timing[direction] = usage.Arrivals[direction].Timing()
 	}

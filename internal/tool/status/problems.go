@@ -166,6 +166,7 @@ func (r *Report) diagnose(s sample, peerFaults []peers.Fault, servicesErr error)
 	r.diagnoseEdges()
 	r.diagnoseRoutes()
 	r.diagnoseBackends()
+	r.diagnosePings()
 	for _, fault := range peerFaults {
 		r.warn("%s", fault)
 	}

@@ -22,6 +22,7 @@ type Report struct {
 	Pools       []Pool       `json:"pools,omitempty"`
 	Bans        []Ban        `json:"bans,omitempty"`
 	Routes      []Route      `json:"routes"`
+	Pings       []Ping       `json:"pings,omitempty"`
 	Sessions    []Session    `json:"sessions,omitzero"`
 }
 
@@ -45,8 +46,9 @@ type Route struct {
 // Session is one session, and the edge that has it.
 type Session struct {
 	api.Session
-	Edge    string `json:"edge"`
-	ViaEdge string `json:"via_edge,omitempty"` // the name of the peer that a moved session comes through, if that is known
+	Edge      string `json:"edge"`
+	ViaEdge   string `json:"via_edge,omitempty"` // the name of the peer that a moved session comes through, if that is known
+	PerSecond Rates  `json:"per_second"`
 }
 
 type routeID struct {
@@ -104,8 +106,10 @@ func (s sample) since(earlier sample, components remote.Components, server strin
 			report.Routes[i].add(r, interval.ofRoute(&r))
 			report.Routes[i].addDeadOn(now.name, &r)
 		}
+		report.Pings = append(report.Pings, pingsOf(now.name, now.latency)...)
+		rates := sessionRates(now.name, earlier.sessionsOf(now.name))
 		for _, session := range now.sessions {
-			report.Sessions = append(report.Sessions, Session{session, now.name, install.Name(session.Via)})
+			report.Sessions = append(report.Sessions, Session{session, now.name, install.Name(session.Via), rates(&session)})
 		}
 	}
 	slices.SortStableFunc(report.Routes, func(a, b Route) int { return cmp.Compare(a.Port, b.Port) })

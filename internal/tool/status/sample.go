@@ -45,6 +45,7 @@ type reading struct {
 	sessionsErr error
 	bans        []api.Ban
 	bansErr     error
+	latency     *api.Latency // nil for an edge of 0.2.0
 }
 
 func (r reading) isEdge() bool { return !r.controller && r.agent == nil }
@@ -111,6 +112,9 @@ func (r *reading) readEdge(ctx context.Context, edge *api.Client, server string)
 		return err
 	}
 	r.routesAt = time.Now()
+	if latency, err := edge.Latency(ctx, server); err == nil {
+		r.latency = &latency
+	}
 	if server != "" {
 		r.sessions, r.sessionsErr = edge.Sessions(ctx, server)
 	}

@@ -29,10 +29,7 @@ func Show(ctx context.Context, find func(context.Context) (remote.Components, er
 		}
 	}
 	for err == nil {
-		select {
-		case <-time.After(interval):
-		case <-ctx.Done():
-		}
+		sleep(ctx, interval)
 		now, failure := read(server)
 		var agents agentSample
 		if failure == nil {

@@ -6,7 +6,6 @@ import (
 	"maps"
 	"net/netip"
 	"slices"
-	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/duration"
@@ -16,8 +15,8 @@ import (
 
 // tables formats the report as text. A table with no rows is left out.
 func (r Report) tables() string {
-	sections := []string{r.heading(), r.edges(), r.peers(), r.controllers(), r.agents(), r.pools(), r.lines(), r.drops(), r.bans(), r.routes(), r.backends(), r.agentPods(), r.sessions()}
-	return strings.Join(slices.DeleteFunc(sections, func(s string) bool { return s == "" }), "\n")
+	sections := []string{r.heading(), r.edges(), r.peers(), r.controllers(), r.agents(), r.pools(), r.lines(), r.drops(), r.bans(), r.routes(), r.backends(), r.serverPings(), r.agentPods(), r.sessions(), quality(r.Sessions)}
+	return join(sections...)
 }
 
 func (r Report) heading() string {
@@ -109,6 +108,7 @@ func (r Report) routes() string {
 		t.add(formatPort(route.Protocol, route.Address, route.Port), route.Name, formatBackends(slices.Concat(route.Backends, route.Draining)), state, route.Path,
 			fmt.Sprint(route.Sessions), packets, route.PerSecond.bits(), fmt.Sprint(sum(route.Drops)))
 	}
+	r.addPingColumns(t)
 	return cmp.Or(t.String(), "No routes.\n")
 }
 

@@ -12,6 +12,19 @@
   {{- $sysctl := dict "name" "net.ipv4.ip_unprivileged_port_start" "value" (int $values.lowestPort | toString) }}
   {{- $_ := append ($context.sysctls | default list) $sysctl | set $context "sysctls" | set $values "podSecurityContext" }}
 {{- end }}
+{{- /* Values that are reused from an older release don't have this key. */}}
+{{- $pings := ne (toString $values.pingBackends) "false" }}
+{{- if and $pings (not $values.hostNetwork) }}
+  {{- $context := $values.podSecurityContext | default dict }}
+  {{- $sysctl := dict "name" "net.ipv4.ping_group_range" "value" "0 2147483647" }}
+  {{- $listed := false }}
+  {{- range $context.sysctls }}
+    {{- $listed = or $listed (eq .name $sysctl.name) }}
+  {{- end }}
+  {{- if not $listed }}
+    {{- $_ := append ($context.sysctls | default list) $sysctl | set $context "sysctls" | set $values "podSecurityContext" }}
+  {{- end }}
+{{- end }}
 {{- $_ := include "relay.edge.env" . | fromJsonArray | set $values "extraEnv" }}
 {{- /* Peers dial only the Pod's address, so the port stays closed on a node's others, such as a floating IP. */}}
 {{- $peerHost := $values.hostNetwork | default false | ternary "[$(PEER_IP)]" "" }}
@@ -142,6 +155,9 @@ spec:
             - --log-format={{ .Values.log.format }}
             {{- with $values.reservedPorts }}
             - --reserved-ports={{ . }}
+            {{- end }}
+            {{- if not $pings }}
+            - --ping-backends=false
             {{- end }}
             {{- with $values.pingPort }}
             - --ping-port={{ int . }}

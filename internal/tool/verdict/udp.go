@@ -1,0 +1,105 @@
+package verdict
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"gameserver.relay/relay/internal/admin/api"
+)
+
+// replyTime is how soon a game that answers each datagram does so, in seconds.
+const replyTime = 0.002
+
+// judgeUDP has only the times and numbers of the datagrams to go by, and the other players to compare them with.
+func (j *judgement) judgeUDP(edge condition, hop hop, path serverPath) {
+	player, server := j.session.fromPlayer(), j.session.fromServer()
+	if j.judgePlayer(player, edge, hop, path); player.steady() && player.paused() {
+		j.doubt("The player's datagrams have recently paused for %s. That may have been the client or the network.", ms(player.longestGap))
+	}
+	switch {
+	case server.steady() && !server.paused():
+		j.healthy("The server sends this player %s.", server)
+	case !player.steady(): // the server may only be answering
+	case server.steady():
+		j.doubt("The server's datagrams to this player have recently paused for %s. That may have been the game, its process, or the network.", ms(server.longestGap))
+	case path.clean:
+		j.doubt("The server sends this player %s, though its host answers pings well. Either the game sends only on events, or its process is slow.", server)
+	default:
+		j.doubt("The server sends this player %s. That may be the game's way, its process, or the network.", server)
+	}
+}
+
+func (r rhythm) String() string {
+	if r.datagrams == 0 {
+		return "nothing"
+	}
+	return fmt.Sprintf("%.0f datagrams a second, with a jitter of %s and gaps of up to %s", r.rate, ms(r.jitter), ms(r.longestGap))
+}
+
+func (j *judgement) judgePlayer(r rhythm, edge condition, hop hop, path serverPath) {
+	w := j.witnesses()
+	if len(w.sessions) == 0 {
+		j.judgeAlone(r, w)
+		return
+	}
+	evidence := fmt.Sprintf("The edge gets %s from the player. From %d other players it gets a steady %.0f a second.", r, len(w.sessions), w.rate)
+	if r.datagrams == 0 {
+		evidence = fmt.Sprintf("The edge gets nothing from the player, and a steady %.0f datagrams a second from %d others.", w.rate, len(w.sessions))
+	}
+	switch loss := w.showsLoss(r); {
+	case r.steady() && r.rate >= (1-sameRate)*w.rate:
+		j.healthy("%s", evidence)
+	case !loss && !w.showsJitter(r):
+		j.doubt("%s That isn't the pattern of steady loss: the client may have paused, left, or be set to another rate.", evidence)
+	case edge >= suspect:
+		j.doubt("%s The edge itself can't be ruled out.", evidence)
+	case hop.moved && (!passes(hop.fromPlayer, r, 1/w.rate) || !passes(j.session.fromServer(), hop.fromOwner, 1/w.rate)):
+		j.doubt("%s The hop between the edges can't be ruled out.", evidence)
+	case j.mayFollowServer(w) && (edge != sound || !j.serverOnlyAnswers(w, path)):
+		j.doubt("%s The server's datagrams to this player are as uneven, and either side may be following the other.", evidence)
+	case loss:
+		j.fault(PlayerToEdge, lossSeverity, "%s So about %.0f%% are lost, or never sent.", evidence, 100*(1-r.rate/w.rate))
+	default:
+		j.fault(PlayerToEdge, r.jitter, "%s", evidence)
+	}
+}
+
+func (j *judgement) judgeAlone(r rhythm, w witnesses) {
+	reason := "the other players don't send at one steady rate, so the game may send only on input"
+	if w.active < minWitnesses {
+		reason = fmt.Sprintf("it takes %d other players to show how the game normally sends", minWitnesses)
+	}
+	if !r.steady() {
+		j.doubt("The player sends %s. That proves nothing, since %s.", r, reason)
+		return
+	}
+	j.healthy("The player sends %s.", r)
+	j.blindSpots = append(j.blindSpots, "Light loss from the player wouldn't show, since "+reason+".")
+}
+
+// mayFollowServer reports whether the client could be answering the server's datagrams, and be uneven only because those are.
+// It isn't if the server is as steady to this player as to the others, or if clients are steady where the server isn't.
+func (j *judgement) mayFollowServer(w witnesses) bool {
+	if steady := count(w.sessions, func(h *history) bool { return h.fromServer().steady() }); steady == 0 {
+		return false
+	}
+	server := j.session.fromServer()
+	return !server.steady() || server.rate < (1-sameRate)*w.median(func(h *history) float64 { return h.fromServer().rate })
+}
+
+// serverOnlyAnswers reports whether the server's direction is uneven only because the player's is. The same game process
+// must serve another player steadily, over a leg that is sound, and its datagrams must come right after this player's.
+func (j *judgement) serverOnlyAnswers(w witnesses, path serverPath) bool {
+	servesOthers := slices.ContainsFunc(w.sessions, func(h *history) bool {
+		return h.fromServer().steady() && h.last().Backend == j.session.last().Backend && (path.clean || j.sharesServerLeg(h))
+	})
+	tick, rttError := 1/w.rate, min(path.lowestRTT, replyTime/4) // a datagram can be a little faster than any ping
+	replies := count(j.session.readings, func(s *api.Session) bool {
+		// The server's last datagram may answer an earlier one than the player's last.
+		wait := s.ReplySeconds - path.lowestRTT + rttError
+		wait -= tick * math.Floor(wait/tick)
+		return s.ReplySeconds != 0 && wait <= min(replyTime, tick/4)
+	})
+	return servesOthers && 4*replies >= 3*len(j.session.readings)
+}
