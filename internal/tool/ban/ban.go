@@ -23,7 +23,7 @@ func Add(ctx context.Context, install remote.Components, network netip.Prefix, d
 		return err
 	}
 	for _, a := range c.accepted {
-		ban, _ := exactly(a.body.Bans, network)
+		ban := exactly(a.body.Bans, network)
 		line := fmt.Sprintf("Banned %s until %s, %s.", network, ban.Until.Format(time.RFC3339), where(a))
 		if a.body.WasBanned {
 			line += " That replaces its earlier ban."
@@ -74,12 +74,12 @@ func Lift(ctx context.Context, install remote.Components, network netip.Prefix, 
 	return fmt.Errorf("a wider ban still keeps %s out", network)
 }
 
-// exactly returns the ban of one network.
-func exactly(bans []api.Ban, network netip.Prefix) (api.Ban, bool) {
+// exactly returns the ban of one network, or the zero Ban.
+func exactly(bans []api.Ban, network netip.Prefix) api.Ban {
 	if i := slices.IndexFunc(bans, func(b api.Ban) bool { return b.Network == network }); i >= 0 {
-		return bans[i], true
+		return bans[i]
 	}
-	return api.Ban{}, false
+	return api.Ban{}
 }
 
 func where(a answer[api.BanResult]) string {

@@ -68,9 +68,9 @@ func (c *change) verify(ctx context.Context, followers []*api.Client, network ne
 	for _, name := range slices.Sorted(maps.Keys(reported)) {
 		c.failures = append(c.failures, name+": "+reported[name])
 	}
-	want, _ := exactly(c.accepted[0].body.Bans, network)
+	want := exactly(c.accepted[0].body.Bans, network)
 	for _, a := range askAll(ctx, followers, func(ctx context.Context, edge *api.Client) ([]api.Ban, error) { return edge.Bans(ctx, network) }) {
-		switch got, _ := exactly(a.body, network); {
+		switch got := exactly(a.body, network); {
 		case reported[a.client.Name] != "", errors.Is(a.err, remote.ErrNotRunning), errors.As(a.err, new(api.MisdirectedError)):
 		case a.err != nil:
 			c.failures = append(c.failures, a.err.Error())
