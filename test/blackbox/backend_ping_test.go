@@ -46,6 +46,8 @@ func TestASlowServerShowsInStatusAndMetrics(t *testing.T) {
 		require.NoError(t, err, out)
 		assert.Regexp(t, ` RTT +LOSS\nudp/20000 .* [1-9]\d\d\.\d\dms +\d+%\n`, out)
 		assert.Contains(t, out, "Warning: the backend 198.18.1.2 answers the pings of")
+		checked, _ := rig.Command(t.Context(), "check", "answering", "--admin", bed.relay.Admin()).CombinedOutput()
+		assert.Contains(t, string(checked), "the backend 198.18.1.2 answers the pings of")
 		_, page := bed.relay.Get("/metrics")
 		assert.Regexp(t, `\nrelay_backend_highest_rtt_seconds 0\.[1-9]`, page)
 		assert.NotContains(t, page, "198.18.1.2")

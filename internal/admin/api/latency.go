@@ -2,6 +2,7 @@ package api
 
 import (
 	"context"
+	"fmt"
 	"net/netip"
 	"net/url"
 )
@@ -38,6 +39,21 @@ type PingFigures struct {
 	Answered         uint64  `json:"answered"`
 	Lost             uint64  `json:"lost"`
 	LostSingly       uint64  `json:"lost_singly"` // of those, the ones that a rate limit on ICMP can't explain
+}
+
+// Problem is a warning about the backend, or "". One that has always been far away gets none, since that may be intended.
+func (p Ping) Problem(edge string) string {
+	const slowdown, loss, minPings = 0.050, 0.05, 40
+	switch {
+	case p.PingFigures == nil:
+	case p.State == PingSilent:
+		return fmt.Sprintf("the backend %s has stopped answering the pings of %s", p.Address, edge)
+	case p.Loss >= loss && p.Answered+p.Lost >= minPings:
+		return fmt.Sprintf("the backend %s hasn't answered %.0f%% of the last pings of %s", p.Address, 100*p.Loss, edge)
+	case p.RTTSeconds >= p.LowestRTTSeconds+slowdown:
+		return fmt.Sprintf("the backend %s answers the pings of %s in %.0f ms, up from %.1f ms", p.Address, edge, 1000*p.RTTSeconds, 1000*p.LowestRTTSeconds)
+	}
+	return ""
 }
 
 // WorkerDelays counts the ways in which one worker has held its sessions up.

@@ -10,10 +10,10 @@ import (
 	"gameserver.relay/relay/internal/admin/api"
 )
 
-func (s *Standalone) backendsAreAlive(context.Context) Finding {
+func (s *Standalone) backendsAreAlive(ctx context.Context) Finding {
 	var (
 		states = map[netip.AddrPort]string{}
-		f      = passed("")
+		f      = warnOfPings(ctx, passed(""), s.serving())
 	)
 	for _, e := range s.serving() {
 		for _, r := range e.routes {

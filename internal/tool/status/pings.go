@@ -8,14 +8,7 @@ import (
 	"gameserver.relay/relay/internal/admin/api"
 )
 
-const (
-	// A backend gets a warning if its RTT is this far above its lowest, in seconds, or it loses this share of this many pings.
-	warnSlowdown     = 0.050
-	warnLoss         = 0.05
-	warnLossMinPings = 40
-
-	maxPingRows = 20
-)
+const maxPingRows = 20
 
 // Ping is what one edge has measured of one backend address.
 type Ping struct {
@@ -90,18 +83,11 @@ func (r Report) serverPings() string {
 	return pingTable(r.Pings)
 }
 
-// diagnosePings doesn't warn of a backend that has always been far away, since that may be intended.
 func (r *Report) diagnosePings() {
 	var problems []string
 	for _, p := range r.Pings {
-		switch {
-		case p.PingFigures == nil:
-		case p.State == api.PingSilent:
-			problems = append(problems, fmt.Sprintf("the backend %s has stopped answering the pings of %s", p.Address, p.Edge))
-		case p.Loss >= warnLoss && p.Answered+p.Lost >= warnLossMinPings:
-			problems = append(problems, fmt.Sprintf("the backend %s hasn't answered %s of the last pings of %s", p.Address, formatLoss(p.Loss), p.Edge))
-		case p.RTTSeconds >= p.LowestRTTSeconds+warnSlowdown:
-			problems = append(problems, fmt.Sprintf("the backend %s answers the pings of %s in %s, up from %s", p.Address, p.Edge, formatRTT(p.RTTSeconds), formatRTT(p.LowestRTTSeconds)))
+		if problem := p.Problem(p.Edge); problem != "" {
+			problems = append(problems, problem)
 		}
 	}
 	for _, problem := range problems[:min(len(problems), maxListed)] {

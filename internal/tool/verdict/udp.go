@@ -43,7 +43,7 @@ func (j *judgement) judgePlayer(r rhythm, edge condition, hop hop, path serverPa
 		j.judgeAlone(r, w)
 		return
 	}
-	evidence := fmt.Sprintf("The edge gets %s from the player. From %d other players it gets a steady %.0f a second.", r, len(w.sessions), w.rate)
+	evidence := fmt.Sprintf("From the player, the edge gets %s. From %d other players it gets a steady %.0f a second.", r, len(w.sessions), w.rate)
 	if r.datagrams == 0 {
 		evidence = fmt.Sprintf("The edge gets nothing from the player, and a steady %.0f datagrams a second from %d others.", w.rate, len(w.sessions))
 	}

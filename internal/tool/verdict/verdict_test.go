@@ -125,8 +125,8 @@ func connection(path string, player, server api.Leg) ([]Sample, SessionID) {
 func TestTCP(t *testing.T) {
 	good := api.Leg{RTTSeconds: 0.001, Segments: 100}
 	for name, c := range map[string]struct {
-		leg           api.Leg
-		splice, inner bool // the leg is named for a spliced connection, and for one in the kernel
+		leg            api.Leg
+		splice, kernel bool // the leg is named for a spliced connection, and for one in the kernel
 	}{
 		"retransmissions":    {api.Leg{RTTSeconds: 0.001, Segments: 100, Retransmissions: 20}, true, false},
 		"needless ones":      {api.Leg{RTTSeconds: 0.001, Segments: 100, Retransmissions: 20, Spurious: 19}, false, false},
@@ -135,7 +135,7 @@ func TestTCP(t *testing.T) {
 		"a delayed ACK":      {api.Leg{RTTSeconds: 0.08, Segments: 100}, false, false},
 		"an RTT that is old": {api.Leg{RTTSeconds: 0.15}, false, false},
 	} {
-		for path, named := range map[string]bool{api.Splice: c.splice, api.Kernel: c.inner} {
+		for path, named := range map[string]bool{api.Splice: c.splice, api.Kernel: c.kernel} {
 			for want, v := range map[Result]Verdict{PlayerToEdge: Judge(connection(path, c.leg, good)), EdgeToServer: Judge(connection(path, good, c.leg))} {
 				assert.Equal(t, named, v.Result == want, "%s, %s: %+v", name, path, v)
 				assert.Len(t, v.Faults, map[bool]int{true: 1}[named], "%s, %s", name, path)
