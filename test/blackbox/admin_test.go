@@ -44,7 +44,7 @@ func TestAdminShowsWhatWasForwarded(t *testing.T) {
 	relay.WaitMetric(0, "relay_drops_total")
 
 	_, routes := relay.Get("/routes")
-	const rest = `"name": "<b>\"lobby\"", "address": "127.0.0.1", "port": 20000, "backends": ["127.0.0.1:7000"], "state": "open", "sessions": 1}`
+	const rest = `"name": "<b>\"lobby\"", "address": "127.0.0.1", "port": 20000, "backends": ["127.0.0.1:7000"], "state": "open", "static": true, "sessions": 1}`
 	assert.JSONEq(t, `{"routes": [
 		{"protocol": "udp", "path": "userspace", "packets": {"to_server": 101, "to_player": 100}, "bytes": {"to_server": 503, "to_player": 500}, `+rest+`,
 		{"protocol": "tcp", "path": "splice", "packets": {"to_server": 0, "to_player": 0}, "bytes": {"to_server": 7, "to_player": 8}, `+rest+`]}`, routes)

@@ -263,7 +263,8 @@ func TestOnlyAnAdministratorsOwnRequestCanBan(t *testing.T) {
 					request.Host = value
 				}
 			}
-			response := rig.Must(http.DefaultClient.Do(request))(t)
+			response, err := http.DefaultClient.Do(request)
+			require.NoError(t, err)
 			defer response.Body.Close()
 			return response.StatusCode, string(rig.Must(io.ReadAll(response.Body))(t))
 		}

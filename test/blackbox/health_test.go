@@ -189,7 +189,7 @@ func TestSilentBackendsAreCheckedWithinBounds(t *testing.T) {
 		return
 	}
 	silent := rig.Must(net.ListenPacket("udp4", ":7000"))(t)
-	defer silent.Close()
+	defer silent.Close() //nolint:errcheck // nothing is written to it
 	var targets []string
 	for i := range 1000 {
 		targets = append(targets, fmt.Sprintf("127.1.%d.%d:7000", i/250, 1+i%250))
