@@ -189,7 +189,7 @@ func TestForgedSegmentsThroughAnotherEdgeTakeNoConnection(t *testing.T) {
 }
 
 func TestFormerEdgeResetsNothingAfterTheAgentHasRestarted(t *testing.T) {
-	withTwoEdges(t, func(t *testing.T, bed *twoEdges, playing inPlay) {
+	withTwoEdges(t, func(_ *testing.T, bed *twoEdges, playing inPlay) {
 		bed.balanceTo(1)
 		playing.goOn("through the other edge")
 		bed.agent.Kill()
