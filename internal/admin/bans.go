@@ -64,7 +64,7 @@ func (b Bans) add(ctx context.Context, r api.BanRequest, log *slog.Logger) (api.
 	log = log.With("by", r.By, "network", ban.Network.String(), "until", ban.Until.Format(time.RFC3339))
 	result, err := b.change(ctx, ban.Network, log, func(bans route.Bans) (route.Bans, error) { return bans.With(ban) })
 	if err == nil {
-		log.Info("network banned")
+		log.Warn("network banned")
 	}
 	return result, err
 }
@@ -77,7 +77,7 @@ func (b Bans) lift(ctx context.Context, r api.BanRequest, log *slog.Logger) (api
 	log = log.With("by", r.By, "network", network.String())
 	result, err := b.change(ctx, network, log, func(bans route.Bans) (route.Bans, error) { return bans.Without(network), nil })
 	if err == nil {
-		log.Info("network unbanned", "was_banned", result.WasBanned)
+		log.Warn("network unbanned", "was_banned", result.WasBanned)
 	}
 	return result, err
 }

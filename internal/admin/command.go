@@ -37,11 +37,14 @@ func writeError(w http.ResponseWriter, err error) {
 }
 
 // handleCommand serves a request that changes something. run gets a log that names the caller's user ID.
+// It logs a use as a warning, so that --log-level warn keeps the record of who did what.
 func handleCommand[Request, Answer any](s *Server, pattern string, log *slog.Logger, run func(context.Context, Request, *slog.Logger) (Answer, error)) {
+	refusals := &refusalLog{log: log.With("command", pattern)}
 	s.mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
 		listener.ConnOf(r).AllowEviction()
 		uid, err := s.policy.CheckCommand(r)
 		if err != nil {
+			refusals.add(r, err)
 			http.Error(w, err.Error(), http.StatusForbidden)
 			return
 		}
@@ -49,6 +52,7 @@ func handleCommand[Request, Answer any](s *Server, pattern string, log *slog.Log
 		decoder := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxCommandSize))
 		decoder.DisallowUnknownFields() // one that a later release has added may narrow the command
 		if err := decoder.Decode(&request); err != nil {
+			refusals.add(r, err, "uid", uid)
 			writeError(w, badRequest(fmt.Errorf("the body must be a JSON object of at most %d bytes: %w", maxCommandSize, err)))
 			return
 		}
@@ -58,6 +62,9 @@ func handleCommand[Request, Answer any](s *Server, pattern string, log *slog.Log
 		defer cancel()
 		answer, err := run(ctx, request, log.With("uid", uid))
 		if err != nil {
+			if e, ok := errors.AsType[statusError](err); ok && e.status == http.StatusBadRequest {
+				refusals.add(r, err, "uid", uid)
+			}
 			writeError(w, err)
 			return
 		}

@@ -24,7 +24,7 @@ func (s *Server) ServeKicks(f *forward.Forwarder, log *slog.Logger) {
 			log.Warn("kick is incomplete", "error", err)
 			return api.Ended{}, fmt.Errorf("the kick is incomplete: %w", err)
 		}
-		log.Info("player kicked")
+		log.Warn("player kicked")
 		return EndedOf(ended), nil
 	})
 }

@@ -25,7 +25,7 @@ func (s *Server) TrackLatency(f *forward.Forwarder, p *pinger.Pinger) {
 func latencyHandler(f *forward.Forwarder, p *pinger.Pinger) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		server := r.FormValue("server")
-		addresses, err := narrow(f.BackendAddresses(server), r.Form["backend"])
+		addresses, err := narrow(f.PingTargets(server), r.Form["backend"])
 		if err != nil {
 			http.Error(w, err.Error(), http.StatusBadRequest)
 			return

@@ -12,18 +12,29 @@ import (
 
 func routesHandler(f *forward.Forwarder) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		ctx, cancel := context.WithTimeout(r.Context(), workerTimeout)
-		defer cancel()
+		// After one failure no route waits for the workers, so a stuck one costs only the counts that need it.
+		ctx, stopWaiting := context.WithCancel(r.Context())
+		defer stopWaiting()
 		body := api.Routes{Routes: []api.Route{}}
 		for s := range f.Routes(r.FormValue("server")) {
 			listed := routeOf(&s)
 			if len(s.Draining) > 0 {
-				listed.DrainingSessions, _ = f.DrainingSessions(ctx, s.Key) // a stuck worker costs only these counts
+				var err error
+				if listed.DrainingSessions, err = drainingSessions(ctx, f, s.Key); err != nil {
+					listed.DrainingError = "a worker doesn't answer: " + err.Error()
+					stopWaiting()
+				}
 			}
 			body.Routes = append(body.Routes, listed)
 		}
 		writeJSON(w, body)
 	}
+}
+
+func drainingSessions(ctx context.Context, f *forward.Forwarder, key route.Key) (map[netip.AddrPort]int64, error) {
+	ctx, cancel := context.WithTimeout(ctx, workerTimeout)
+	defer cancel()
+	return f.DrainingSessions(ctx, key)
 }
 
 func routeOf(s *forward.RouteStatus) api.Route {

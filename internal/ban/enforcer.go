@@ -35,13 +35,26 @@ type Enforcer struct {
 	handedOver bool
 }
 
-// NewEnforcer starts with the bans that were saved. save is nil if there is nowhere to save them.
-func NewEnforcer(f *forward.Forwarder, saved route.Bans, save func(route.Bans) error, log *slog.Logger) *Enforcer {
+// NewEnforcer starts with no bans. disk is nil if there is nowhere to save them.
+func NewEnforcer(f *forward.Forwarder, disk Disk, log *slog.Logger) *Enforcer {
 	e := &Enforcer{forwarder: f, log: log, changed: make(chan struct{}, 1)}
-	e.saver = &saver{write: save, current: e.Bans, log: log, turn: make(chan struct{}, 1), due: make(chan struct{}, 1)}
-	e.current.Store(&saved)
-	e.Set(saved)
+	e.saver = &saver{disk: disk, current: e.Bans, merge: e.merge, log: log, turn: make(chan struct{}, 1), due: make(chan struct{}, 1)}
+	e.current.Store(new(route.Bans))
 	return e
+}
+
+// Load adds the saved bans. If it can't, Run logs why and keeps trying.
+func (e *Enforcer) Load() { _ = e.saver.load() }
+
+// merge adds the saved bans to those that have been made since the start.
+func (e *Enforcer) merge(saved route.Bans) error {
+	defer signal(e.changed)
+	return e.apply(func(bans route.Bans) (route.Bans, error) {
+		if e.saver.loaded.Swap(true) {
+			return bans, nil // a Set has come first
+		}
+		return bans.Merge(saved.At(time.Now())), nil
+	})
 }
 
 // Bans returns those that are in force.
@@ -50,7 +63,10 @@ func (e *Enforcer) Bans() route.Bans { return *e.current.Load() }
 // Set replaces the list with one that is kept elsewhere. When it returns, the banned
 // networks get no new session. Run then ends those that they have, and saves the list.
 func (e *Enforcer) Set(bans route.Bans) {
-	_ = e.apply(func(route.Bans) (route.Bans, error) { return bans, nil }) // after a hand-over, the new process is sent the list
+	_ = e.apply(func(route.Bans) (route.Bans, error) { // after a hand-over, the new process is sent the list
+		e.saver.loaded.Store(true)
+		return bans, nil
+	})
 	signal(e.changed)
 }
 
@@ -62,7 +78,7 @@ type Outcome struct {
 
 // Change edits a list that is the edge's own, and waits for the sessions to end and for the disk.
 func (e *Enforcer) Change(ctx context.Context, change route.BanChange) (o Outcome, err error) {
-	lifts := false
+	lifts, notLoaded := false, e.saver.load()
 	err = e.apply(func(old route.Bans) (route.Bans, error) {
 		bans, err := change(old)
 		lifts = len(bans) < len(old)
@@ -74,9 +90,12 @@ func (e *Enforcer) Change(ctx context.Context, change route.BanChange) (o Outcom
 	if o.Ended, err = e.sweep(ctx); err != nil {
 		signal(e.changed) // the ban is in force, so Run finishes the sweep
 	}
-	if e.saver.write != nil {
+	switch {
+	case notLoaded != nil:
+		o.NotKept = notLoaded
+	case e.saver.disk != nil:
 		o.NotKept = e.saver.save()
-	} else if !lifts {
+	case !lifts:
 		o.NotKept = errNoStateDir
 	}
 	return o, nil

@@ -3,7 +3,9 @@ package ban
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
+	"sync/atomic"
 	"time"
 
 	"gameserver.relay/relay/internal/route"
@@ -18,24 +20,42 @@ const (
 
 var errDiskHangs = errors.New("the state folder's disk doesn't answer")
 
-// saver writes the latest list, one write at a time.
+// Disk is where an edge keeps its bans. Only one call to it is under way at a time.
+type Disk interface {
+	LoadBans() (route.Bans, error)
+	SaveBans(route.Bans) error
+
+	// Locked is signalled when the disk has become this edge's, for the first time or again.
+	Locked() <-chan struct{}
+}
+
+// saver writes the latest list, one write at a time. It never replaces a list that it has yet to read.
 type saver struct {
-	write   func(route.Bans) error // may be nil
+	disk    Disk // may be nil
 	current func() route.Bans
+	merge   func(saved route.Bans) error
 	log     *slog.Logger
 	due     chan struct{} // signalled for each change
 
-	turn    chan struct{} // full during a write, which owns written
+	loaded   atomic.Bool // the saved list has been merged, or one from elsewhere has superseded it
+	relocked atomic.Bool // the disk may no longer have what was written
+
+	turn    chan struct{} // full during a call to the disk, which owns written
 	written *route.Bans   // nil until a write has succeeded, and after one has failed
 }
 
 // run saves each change until ctx ends, and keeps trying after a failure.
 func (s *saver) run(ctx context.Context) {
 	var retry <-chan time.Time
-	for s.write != nil {
+	if !s.loaded.Load() {
+		signal(s.due)
+	}
+	for s.disk != nil {
 		select {
 		case <-ctx.Done():
 			return
+		case <-s.disk.Locked():
+			s.relocked.Store(true)
 		case <-s.due:
 		case <-retry:
 		}
@@ -49,9 +69,33 @@ func (s *saver) run(ctx context.Context) {
 	}
 }
 
-// save returns nil once the disk has the list as it is now. It writes on
-// another goroutine, since a write to a hung disk can't be cancelled.
+// load returns nil once the list lacks none of the saved bans.
+func (s *saver) load() error {
+	if s.disk == nil || s.loaded.Load() {
+		return nil
+	}
+	return s.inTurn(func() error {
+		if s.loaded.Load() {
+			return nil
+		}
+		saved, err := s.disk.LoadBans()
+		if err != nil {
+			return fmt.Errorf("the saved bans can't be read: %w", err)
+		}
+		return s.merge(saved)
+	})
+}
+
+// save returns nil once the disk has the list as it is now.
 func (s *saver) save() error {
+	if err := s.load(); err != nil {
+		return err
+	}
+	return s.inTurn(s.writeIfChanged)
+}
+
+// inTurn uses the disk on another goroutine, since a call to a hung disk can't be cancelled.
+func (s *saver) inTurn(use func() error) error {
 	expired, done := time.After(saveTimeout), make(chan error, 1)
 	select {
 	case s.turn <- struct{}{}:
@@ -59,7 +103,7 @@ func (s *saver) save() error {
 		return errDiskHangs
 	}
 	go func() {
-		done <- s.writeIfChanged()
+		done <- use()
 		<-s.turn
 	}()
 	select {
@@ -72,11 +116,11 @@ func (s *saver) save() error {
 
 func (s *saver) writeIfChanged() error {
 	bans := s.current()
-	if s.written != nil && s.written.Equal(bans) {
+	if !s.relocked.Swap(false) && s.written != nil && s.written.Equal(bans) {
 		return nil
 	}
 	s.written = nil
-	err := s.write(bans)
+	err := s.disk.SaveBans(bans)
 	if err == nil {
 		s.written = &bans
 	}

@@ -101,6 +101,8 @@ func (c *Controller) ignoredOptions(s *expose.Snapshot, e *expose.Exposure) erro
 	case e.Ports == nil || options.Dedicated:
 	case s.Server.Options["same-port"] != "" && e.Public[0].SamePort != options.Policy.SamePort:
 		return event.Warnf(event.ReasonOptionIgnored, "annotation %ssame-port has no effect: it changed after the server was published, and a game binds its port once", discovery.Prefix)
+	case s.IgnoredHealthPort(options.Route) != nil:
+		return event.Warn(event.ReasonOptionIgnored, s.IgnoredHealthPort(options.Route))
 	case !options.Policy.Agent || e.UsesAgent || s.InGroup: // or else its routes are about to change
 		owner := s.Key
 		if s.InGroup {

@@ -23,10 +23,14 @@ func (f *Forwarder) newChecker() *health.Checker {
 }
 
 // checkSourcePort keeps a check off the ports that a backend knows a player by, or that a session is
-// about to resume on. In turn, players keep off a port that the backend remembers a check by.
-func (f *Forwarder) checkSourcePort(backend netip.AddrPort, remembered bool) uint16 {
+// about to resume on. In turn, players keep off a port that the backend remembers a check by. Such a
+// check stays on its last port while that is free, since a new one each time would fill the stale table.
+func (f *Forwarder) checkSourcePort(backend netip.AddrPort, remembered bool, last uint16) uint16 {
 	ports, now := f.sourcePorts, loop.At(time.Now())
-	port := ports.Spare(now, func(port uint16) bool { return remembered && ports.Stale.Contains(backend, port, now) })
+	port := last
+	if port == 0 || !ports.IsSpare(port, now) {
+		port = ports.Spare(now, func(port uint16) bool { return remembered && ports.Stale.Contains(backend, port, now) })
+	}
 	if remembered {
 		ports.Stale.Add(backend, port, now)
 	}

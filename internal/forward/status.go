@@ -20,7 +20,7 @@ const (
 	Closed     State = "closed"     // it holds its port, and admits nobody
 	Draining   State = "draining"   // its players stay, and no backend takes new ones
 	Dead       State = "dead"       // every backend fails its health check, and players are let through all the same
-	Unresolved State = "unresolved" // it has no backend address
+	Unresolved State = "unresolved" // it has no backend address, or no ready Pod
 	Failed     State = "failed"     // it can't listen, or lacks a key
 )
 
@@ -36,10 +36,10 @@ type RouteStatus struct {
 	Offloaded     int64 // of those
 	meter.Traffic       // since it has had its server
 
-	KernelTCP bool             // the kernel takes its new connections
-	Spliced   error            // why it doesn't, or didn't take one, though the route asks for that
-	Outbound  *outbound.Status // nil without outbound traffic
-	Health    []health.Status  // of each backend that is checked
+	KernelTCP bool                   // the kernel takes its new connections
+	Spliced   error                  // why it doesn't, or didn't take one, though the route asks for that
+	Outbound  *outbound.Status       // nil without outbound traffic
+	Health    []health.BackendStatus // of each backend that is checked
 }
 
 func (a *activeRoute) state() State {
@@ -48,7 +48,7 @@ func (a *activeRoute) state() State {
 		return Failed
 	case a.route.Closed:
 		return Closed
-	case len(a.route.Backends) == 0 && len(a.route.Draining) > 0:
+	case a.route.Drained():
 		return Draining
 	case len(a.route.Backends) == 0 && !a.route.Kind.Local():
 		return Unresolved

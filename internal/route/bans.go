@@ -59,6 +59,14 @@ func (b Bans) With(ban Ban) (Bans, error) {
 	return slices.Insert(others, i, ban), nil
 }
 
+// Merge adds the bans of the networks that the list has none for, as far as there is room.
+func (b Bans) Merge(others Bans) Bans {
+	merged := slices.Concat(b, others.where(func(ban Ban) bool { return !b.Has(ban.Network) }))
+	merged = merged[:min(len(merged), MaxBans)]
+	slices.SortFunc(merged, compareBans)
+	return merged
+}
+
 // Without leaves out the ban of exactly that network.
 func (b Bans) Without(network netip.Prefix) Bans {
 	return b.where(func(ban Ban) bool { return ban.Network != network })

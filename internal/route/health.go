@@ -23,8 +23,10 @@ const (
 	minHealthInterval, maxHealthInterval = 100 * time.Millisecond, time.Hour
 	minHealthTimeout, maxHealthTimeout   = 10 * time.Millisecond, 10 * time.Second
 
-	// minTenantInterval bounds what an annotation can make every edge send.
-	minTenantInterval = time.Second
+	defaultHealthTimeout = HealthTimeout(2 * time.Second)
+
+	// MinTenantInterval bounds what an annotation can make every edge send.
+	MinTenantInterval = time.Second
 )
 
 // HealthCheck is how an edge finds out whether a route's backends are alive. A zero field is unset.
@@ -81,7 +83,7 @@ func (h HealthCheck) Protocol() Protocol {
 // WithDefaults fills in the timing. Two lost datagrams or a pause to load a map don't make a backend
 // dead, and one that has stopped is found within about 20 seconds.
 func (h HealthCheck) WithDefaults() HealthCheck {
-	h.Interval, h.Timeout = cmp.Or(h.Interval, HealthInterval(5*time.Second)), cmp.Or(h.Timeout, HealthTimeout(2*time.Second))
+	h.Interval, h.Timeout = cmp.Or(h.Interval, HealthInterval(5*time.Second)), cmp.Or(h.Timeout, defaultHealthTimeout)
 	h.Rise, h.Fall = cmp.Or(h.Rise, 2), cmp.Or(h.Fall, 3)
 	return h
 }
@@ -99,10 +101,15 @@ func (h HealthCheck) Validate() error {
 	return nil
 }
 
-// ofTenant slows down a tenant's check that is too frequent.
-func (h HealthCheck) ofTenant() HealthCheck {
+// ofTenant slows down a tenant's check that is too frequent, and shortens one that
+// would hold an edge's slot for long. An operator's NoCheck leaves the tenant no say.
+func (h HealthCheck) ofTenant(operator HealthCheck) HealthCheck {
+	if operator.Kind == NoCheck {
+		return HealthCheck{}
+	}
+	h.Timeout = min(h.Timeout, defaultHealthTimeout)
 	if h.Interval != 0 {
-		h.Interval = max(h.Interval, HealthInterval(minTenantInterval))
+		h.Interval = max(h.Interval, HealthInterval(MinTenantInterval))
 	}
 	return h
 }

@@ -26,7 +26,7 @@ func (r Restrictions) Policy() Policy {
 
 // AsTenantOf combines a tenant's policy with its operator's. The tenant's lists and limits become
 // restrictions. Its other options describe its server, and so override the operator's.
-// The exception is an operator's Splice, which is how it forbids the kernel's path.
+// The exceptions are an operator's Splice and NoCheck, which forbid the kernel's path and health checks.
 func (p Policy) AsTenantOf(operator Policy) Policy {
 	restrictions := p.Restrictions()
 	p.Allow, p.Deny, p.MaxSessions, p.SessionRate, p.PacketRate, p.MaxAge = Networks{}, Networks{}, 0, 0, 0, 0
@@ -36,7 +36,7 @@ func (p Policy) AsTenantOf(operator Policy) Policy {
 	if operator.TCPPath == Splice {
 		p.TCPPath = Splice
 	}
-	p.Health = p.Health.ofTenant()
+	p.Health = p.Health.ofTenant(operator.Health)
 	p = p.WithDefaults(operator)
 	p.Tenant = restrictions
 	return p

@@ -166,3 +166,7 @@ func (r *Route) CheckOutbound() error {
 func (r Route) HasBackend(backend netip.AddrPort) bool {
 	return slices.Contains(r.Backends, backend) || slices.Contains(r.Draining, backend)
 }
+
+// Drained reports whether an operator has closed every backend to new players. A controller's
+// route has only draining backends when none of its Pods is ready, and that is a fault instead.
+func (r *Route) Drained() bool { return r.Static && len(r.Backends) == 0 && len(r.Draining) > 0 }

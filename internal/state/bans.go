@@ -17,33 +17,41 @@ import (
 // and a release that doesn't know them leaves the file alone.
 const bansFileName = "bans"
 
+const damagedSuffix = ".damaged"
+
 var errNotOurs = errors.New("the state folder can't be opened, or is another relay's")
 
 func (d *directory) bansFile() string { return filepath.Join(d.path, bansFileName) }
 
-// LoadBans returns the bans that an earlier process saved. It logs why it can't.
-func (s *Store) LoadBans() route.Bans {
-	var (
-		bans route.Bans
-		err  error
-		done = make(chan struct{})
-	)
-	go func() {
-		defer close(done)
-		if s.dir.isLocked() { // otherwise Open has said why not
-			bans, err = readBans(s.dir.bansFile())
-		}
-	}()
-	log := s.options.Log.With("file", s.dir.bansFile())
-	if !s.wasLoaded() || !closedWithin(loadTimeout, done) {
-		log.Warn("saved bans are ignored", "reason", "the disk doesn't answer")
-		return nil
+// LoadBans returns the bans that an earlier process saved. After an error the file is as it was, and must be loaded
+// before it is replaced. A file that this release can't parse is set aside. It waits for as long as the disk takes.
+func (s *Store) LoadBans() (route.Bans, error) {
+	if !s.wasLoaded() {
+		return nil, errors.New("the state folder's disk doesn't answer")
 	}
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		log.Warn("saved bans are ignored", "reason", err)
+	if !s.dir.isLocked() {
+		return nil, errNotOurs
 	}
-	return bans
+	path := s.dir.bansFile()
+	text, err := readBans(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	bans, damage := route.ParseBans(text)
+	if damage == nil {
+		return bans, nil
+	}
+	if err := os.Rename(path, path+damagedSuffix); err != nil {
+		return nil, fmt.Errorf("%w, and the file can't be set aside: %w", damage, err)
+	}
+	s.options.Log.Warn("saved bans are ignored", "file", path, "reason", damage, "moved_to", path+damagedSuffix)
+	return nil, nil
 }
+
+// Locked is signalled each time that the store takes the folder's lock. The folder may then be a new one, which has no bans.
+func (s *Store) Locked() <-chan struct{} { return s.dir.taken }
 
 // wasLoaded is false if Open has given up on the disk.
 func (s *Store) wasLoaded() bool {
@@ -55,17 +63,14 @@ func (s *Store) wasLoaded() bool {
 	}
 }
 
-func readBans(path string) (route.Bans, error) {
+func readBans(path string) (string, error) {
 	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0)
 	if err != nil {
-		return nil, err
+		return "", err
 	}
 	defer file.Close()
 	text, err := io.ReadAll(io.LimitReader(file, route.MaxBansSize+1))
-	if err != nil {
-		return nil, err
-	}
-	return route.ParseBans(string(text))
+	return string(text), err
 }
 
 // SaveBans replaces the saved bans. It syncs, since a ban must outlive its host's next boot.

@@ -14,6 +14,7 @@ const fileName = "state.jsonl"
 type directory struct {
 	path   string
 	locked atomic.Pointer[os.File] // nil while the lock isn't held
+	taken  chan struct{}           // signalled when the lock is newly taken
 }
 
 func (d *directory) file() string { return filepath.Join(d.path, fileName) }
@@ -37,7 +38,12 @@ func (d *directory) lock() error {
 	}
 	d.unlock()
 	dir, err := Lock(d.path)
-	d.locked.Store(dir)
+	if d.locked.Store(dir); err == nil {
+		select {
+		case d.taken <- struct{}{}:
+		default:
+		}
+	}
 	return err
 }
 

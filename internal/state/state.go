@@ -67,7 +67,7 @@ func Open(o Options) (*Store, []route.Session) {
 	source := sha256.Sum256([]byte(o.Source))
 	s := &Store{
 		journal: journal{nonEmpty: make(chan struct{}, 1)}, options: o, source: fmt.Sprintf("%x", source[:8]),
-		markers: newStaleMarkers(o.Dir, o.Source), loaded: make(chan struct{}), dir: directory{path: o.Dir},
+		markers: newStaleMarkers(o.Dir, o.Source), loaded: make(chan struct{}), dir: directory{path: o.Dir, taken: make(chan struct{}, 1)},
 		routesChanged: make(chan struct{}, 1), routes: route.Table{}, unsaved: map[route.Key]bool{}, written: make(chan struct{}),
 	}
 	if s.dir.locked.Store(o.Lock); o.TakeOver {

@@ -207,6 +207,32 @@ func TestBanOutlivesACrashAndATakeOver(t *testing.T) {
 	relay.Stop()
 	rig.WriteFile(t, file, "relay-bans 2\n")
 	assert.Regexp(t, `saved bans are ignored.*reads only`, rig.Start(t, serveOn(dir, args...)...).WaitReady().Log())
+	assert.Equal(t, "relay-bans 2\n", string(rig.Must(os.ReadFile(file+".damaged"))(t)))
+}
+
+func TestBansThatCouldNotBeReadAreMergedLater(t *testing.T) {
+	if !rig.Isolate(t) {
+		return
+	}
+	dir := filepath.Join(t.TempDir(), "state")
+	file := filepath.Join(dir, "bans")
+	hasBoth := func() bool {
+		text, _ := os.ReadFile(file)
+		return strings.Contains(string(text), "192.0.2.1/32") && strings.Contains(string(text), "192.0.2.2/32")
+	}
+	require.NoError(t, os.Mkdir(dir, 0o700))
+	rig.WriteFile(t, file, route.Bans{{Network: netip.MustParsePrefix("192.0.2.1/32"), Until: time.Now().Add(time.Hour)}}.Text())
+	lock := rig.Must(os.Open(dir))(t)
+	require.NoError(t, syscall.Flock(int(lock.Fd()), syscall.LOCK_EX))
+	relay := rig.Serve(t, "--forward", "udp/20000="+backend, "--state-dir", dir)
+	assert.Contains(t, mustAct(t, "ban 192.0.2.2 --for 1h", relay), "the saved bans can't be read")
+
+	require.NoError(t, lock.Close())
+	rig.Eventually(t, "the lists to be merged", hasBoth)
+	assert.Equal(t, 2, relay.Metric("relay_bans"))
+
+	require.NoError(t, os.Rename(dir, dir+".gone"))
+	rig.Eventually(t, "the bans to be in a new folder", hasBoth)
 }
 
 func TestFullListOfBansRefusesOneMore(t *testing.T) {
@@ -290,10 +316,14 @@ func TestOnlyAnAdministratorsOwnRequestCanBan(t *testing.T) {
 			}
 		}
 		assert.NotRegexp(t, "banned|kicked", relay.Log())
+		for range 20 {
+			send(http.MethodPost, "http://127.0.0.1:8000/kick", "[")
+		}
 
 		status, body := send(http.MethodPost, "http://127.0.0.1:8000/bans", `{"network": "192.0.2.1", "seconds": 60, "by": "a\nb"}`)
 		require.Equal(t, http.StatusOK, status, body)
-		relay.WaitLog(fmt.Sprintf(`msg="network banned" uid=%d by="a\nb" network=192.0.2.1/32 until=`, os.Geteuid()))
+		relay.WaitLog(fmt.Sprintf(`level=WARN msg="network banned" uid=%d by="a\nb" network=192.0.2.1/32 until=`, os.Geteuid()))
+		assert.Equal(t, 10, strings.Count(relay.Log(), `level=WARN msg="command refused" command="POST /kick"`))
 
 		// The allow list opens the status, but neither the bans nor the commands.
 		open := rig.StartAt(t, "198.18.0.1:0", "serve", "--forward", "udp/20001="+game, "--admin-allow", "198.18.0.0/24").WaitReady()

@@ -75,7 +75,7 @@ func TestDeadBackendGetsNoNewPlayers(t *testing.T) {
 	routeWith := func(more string) string {
 		return "{name: arena, protocol: udp, listen: 20000, to: ['127.0.0.1:7000', '127.0.0.1:7001'], " + quickChecks + "health-check: a2s, health-timeout: 1s" + more + "}"
 	}
-	relay := rig.ServeFile(t, rig.RoutesFile(routeWith("")))
+	relay := rig.ServeFile(t, rig.RoutesFile(routeWith("")), "--server-metrics")
 	join := func() (names string) {
 		for range 4 {
 			names += rig.Player(t).Ask(endpoint)
@@ -167,6 +167,8 @@ func TestEachKindOfHealthCheck(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, loopback(7004), h.Destination)
 	assert.Zero(t, relay.Metric("relay_sessions_opened_total"))
+	_, metrics := relay.Get("/metrics")
+	assert.NotContains(t, metrics, "relay_backend_dead_since", "it names servers, and there is no --server-metrics")
 }
 
 func TestHealthCheckThroughAnAgent(t *testing.T) {

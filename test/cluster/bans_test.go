@@ -144,3 +144,24 @@ func TestChartsRoleCanKeepBans(t *testing.T) {
 	w.mustAct("ban 192.0.2.1 --for 1h", c, edge)
 	assert.NotContains(t, c.Log(), "can't list resource")
 }
+
+func TestEdgeLiftsABanWhileItsControllerSendsNone(t *testing.T) {
+	w := newWorld(t)
+	first := w.control(w.fixedPool(2))
+	edge := w.edge().WaitReady()
+	w.mustAct("ban 192.0.2.1 --for 1h", first.Relay, edge)
+	assert.Contains(t, w.failsToAct("unban 192.0.2.1", edge), "gets its bans from its control plane")
+	first.Stop()
+	edge.WaitMetric(0, "relay_xds_connected")
+	w.failsToAct("unban 192.0.2.1", edge)
+
+	// A controller that can't read the bans sends none, as one of 0.2.0 does.
+	damaged := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: bansSecret}, StringData: map[string]string{"bans": "relay-bans 2\n"}}
+	rig.Must(w.CoreV1().Secrets(w.namespace).Update(t.Context(), damaged, metav1.UpdateOptions{}))(t)
+	w.control(w.fixedPool(2))
+	edge.WaitMetric(1, "relay_xds_connected")
+	w.failsToAct("ban 192.0.2.2 --for 1h", edge)
+	assert.Equal(t, 1, edge.Metric("relay_bans"))
+	w.mustAct("unban 192.0.2.1", edge)
+	assert.Zero(t, edge.Metric("relay_bans"))
+}

@@ -35,7 +35,7 @@ func TestSharedPortShowsDeadAndDrainingPods(t *testing.T) {
 	pod.setReady(corev1.ConditionFalse)
 	w.waitBackends(edge, 0, 1)
 	r := edge.Routes()[0]
-	assert.Equal(t, "draining", r.State)
+	assert.Equal(t, "unresolved", r.State)
 	assert.Equal(t, map[netip.AddrPort]int64{r.Draining[0]: 1}, r.DrainingSessions)
 }
 

@@ -34,6 +34,7 @@ type Route struct {
 
 	Static           bool                     `json:"static,omitempty"`            // it is from a flag or the config file
 	DrainingSessions map[netip.AddrPort]int64 `json:"draining_sessions,omitempty"` // that are left on each draining backend
+	DrainingError    string                   `json:"draining_error,omitempty"`    // why those couldn't be counted
 	Health           []BackendHealth          `json:"health,omitempty"`            // absent without a health check
 }
 

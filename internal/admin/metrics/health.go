@@ -24,7 +24,10 @@ func (out scrape) health(stats health.Stats) {
 	for _, state := range health.States {
 		out.gauge(backendsDesc, float64(stats.Backends[state]), string(state))
 	}
+}
 
+// deadBackends names servers and their addresses, so it is among the metrics for each server.
+func (out scrape) deadBackends(stats health.Stats) {
 	// The longest dead come first, so that a series stays for as long as its backend is dead.
 	slices.SortFunc(stats.Dead, func(a, b health.DeadBackend) int {
 		return cmp.Or(a.Since.Compare(b.Since), a.Backend.Compare(b.Backend))

@@ -19,7 +19,10 @@ var (
 // TrackServers adds metrics for each server. They are read from the routes at
 // each scrape, so nothing is left of a server that has gone.
 func (r *Registry) TrackServers(f *forward.Forwarder) {
-	r.register(func(out scrape) { out.servers(f) })
+	r.register(func(out scrape) {
+		out.servers(f)
+		out.deadBackends(f.HealthStats())
+	})
 }
 
 // serverLabels identify a server's series.

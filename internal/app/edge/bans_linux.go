@@ -12,16 +12,13 @@ import (
 
 // loadBans comes before any route, so that no session of a banned player is resumed.
 func (e *edge) loadBans(t turn) {
-	var (
-		saved route.Bans
-		save  func(route.Bans) error
-	)
+	var disk ban.Disk
 	if e.saved != nil {
-		if save = e.saved.store.SaveBans; t.takeOver == nil {
-			saved = e.saved.store.LoadBans()
-		}
+		disk = e.saved.store
 	}
-	e.bans = ban.NewEnforcer(e.forwarder, saved, save, e.Log)
+	if e.bans = ban.NewEnforcer(e.forwarder, disk, e.Log); t.takeOver == nil {
+		e.bans.Load()
+	}
 	e.status.TrackBans(func() int { return len(e.bans.Bans()) })
 }
 
@@ -41,7 +38,9 @@ func (e *edge) inheritBans(text string) error {
 // serveCommands adds kicks and bans to the admin port. The bans are kept where the dynamic routes come from.
 func (e *edge) serveCommands() {
 	bans := admin.Bans{List: func() (route.Bans, error) { return e.bans.Bans(), nil }, Change: e.dynamic.changeBans}
-	if bans.Change == nil {
+	if e.dynamic.withholdsBans != nil {
+		bans.Change = e.liftLeftoverBans
+	} else if bans.Change == nil {
 		bans.Change = e.changeOwnBans
 	}
 	e.status.ServeBans(bans, e.Log)
@@ -57,6 +56,16 @@ func (e *edge) changeOwnBans(ctx context.Context, change route.BanChange) (api.B
 	return result, err
 }
 
-func refuseBans(context.Context, route.BanChange) (api.BanResult, error) {
-	return api.BanResult{}, admin.ErrHasControlPlane
+// liftLeftoverBans is all the say that an edge with a control plane has. If that sends no bans,
+// as after a rollback, nothing else could lift those that the edge has from an earlier one.
+func (e *edge) liftLeftoverBans(ctx context.Context, change route.BanChange) (api.BanResult, error) {
+	if !e.dynamic.withholdsBans() {
+		return api.BanResult{}, admin.ErrHasControlPlane
+	}
+	return e.changeOwnBans(ctx, func(old route.Bans) (route.Bans, error) {
+		if bans, err := change(old); err == nil && len(bans) < len(old) {
+			return bans, nil
+		}
+		return nil, admin.ErrHasControlPlane
+	})
 }

@@ -10,7 +10,7 @@ import (
 // trackLatency needs the forwarder and the admin server.
 func (e *edge) trackLatency() {
 	if e.PingBackends {
-		e.pinger = pinger.New(func() []netip.Addr { return e.forwarder.BackendAddresses("") })
+		e.pinger = pinger.New(func() []netip.Addr { return e.forwarder.PingTargets("") })
 	}
 	e.status.TrackLatency(e.forwarder, e.pinger)
 }

@@ -21,8 +21,11 @@ type dynamicSource struct {
 	run       func(ctx context.Context, synced func())
 	connected func() bool
 
-	// changeBans is nil if the edge keeps its own.
+	// changeBans is set if a controller in this process keeps the bans.
 	changeBans func(context.Context, route.BanChange) (api.BanResult, error)
+
+	// withholdsBans is set if there is a control plane. It reports whether that is connected, and sends no bans.
+	withholdsBans func() bool
 }
 
 func newDynamicSource(p *app.Process, f *forward.Forwarder, sink route.Sink, status *admin.Server, peers *peering, setBans func(route.Bans)) (dynamicSource, error) {
@@ -44,7 +47,7 @@ func newDynamicSource(p *app.Process, f *forward.Forwarder, sink route.Sink, sta
 		changeBans := func(ctx context.Context, change route.BanChange) (api.BanResult, error) {
 			return api.BanResult{}, c.Bans.Change(ctx, change)
 		}
-		return dynamicSource{run, always, changeBans}, nil
+		return dynamicSource{run: run, connected: always, changeBans: changeBans}, nil
 	case p.XDS != "":
 		host, _ := os.Hostname()
 		options := client.Options{
@@ -60,7 +63,8 @@ func newDynamicSource(p *app.Process, f *forward.Forwarder, sink route.Sink, sta
 		}
 		c := client.New(options, sink)
 		status.TrackXDS(c.Stale)
-		return dynamicSource{c.Run, func() bool { _, connected := c.Stale(); return connected }, refuseBans}, nil
+		connected := func() bool { _, connected := c.Stale(); return connected }
+		return dynamicSource{run: c.Run, connected: connected, withholdsBans: func() bool { return connected() && !c.GetsBans() }}, nil
 	}
-	return dynamicSource{func(_ context.Context, synced func()) { synced() }, always, nil}, nil
+	return dynamicSource{run: func(_ context.Context, synced func()) { synced() }, connected: always}, nil
 }

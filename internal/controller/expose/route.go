@@ -63,6 +63,15 @@ func (s *Snapshot) Route(b spec.Binding, r route.Route, previous route.Table) ro
 	return r
 }
 
+// IgnoredHealthPort says so if the snapshot's server turns off the check of its shared port. own has the server's options.
+func (s *Snapshot) IgnoredHealthPort(own route.Policy) error {
+	if h := own.AsTenantOf(s.Pool.Defaults.Route).Health; !s.InGroup || !s.Pod.HostNetwork || !h.On() || h.Port == 0 {
+		return nil
+	}
+	return errors.New("the shared port has no health check for any of its Pods, since this one is on the host network, " +
+		"where health-port may be any program's: remove health-port, or take the Pod off the host network")
+}
+
 // PodRoute returns a binding's route to the snapshot's Pod, which must be running. previous has the route that it replaces.
 func (s *Snapshot) PodRoute(b spec.Binding, key route.Key, kind route.Kind, previous route.Table) route.Route {
 	return s.Route(b, route.Route{

@@ -39,3 +39,13 @@ func TestTenantOutlivesAnOptOut(t *testing.T) {
 	agent.Owner = "an earlier server"
 	assert.Empty(t, podRoute(false, spec.Policy{}, agent).Tenant)
 }
+
+func TestHostNetworkMemberIsToldThatItTurnsOffTheCheck(t *testing.T) {
+	s := &Snapshot{InGroup: true, Pool: &spec.Pool{}}
+	s.Pool.Defaults.Route.Health.Kind = route.CheckTCP
+	withPort := route.Policy{Health: route.HealthCheck{Port: 80}}
+	assert.NoError(t, s.IgnoredHealthPort(withPort))
+	s.Pod.HostNetwork = true
+	assert.ErrorContains(t, s.IgnoredHealthPort(withPort), "host network")
+	assert.NoError(t, s.IgnoredHealthPort(route.Policy{}))
+}

@@ -2,6 +2,7 @@ package spec
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -30,6 +31,8 @@ func (p *Pool) whyNoHealthCheck(own route.Policy, routes []route.Route) error {
 		h.Send, h.Expect = own.Health.Send, own.Health.Expect // the pool's are for its own check
 	}
 	switch {
+	case p.Defaults.Route.Health.Kind == route.NoCheck && own.Health.Kind != route.NoCheck:
+		return fmt.Errorf("pool %q allows no health checks", p.Name)
 	case h.Kind == route.NoCheck:
 	case h.Validate() != nil:
 		return h.Validate()

@@ -156,13 +156,12 @@ func (g *Gate) checkPlayer(player netip.AddrPort) meter.Reason {
 	return meter.None
 }
 
-// checkBackends tells a drain that an operator has asked for from a fault. A controller's
-// route has only draining backends when none of its Pods is ready, and that is a fault.
+// checkBackends tells a drain that an operator has asked for from a fault.
 func (g *Gate) checkBackends() meter.Reason {
 	switch r := &g.Route; {
 	case len(r.Backends) > 0 || r.Kind.Local():
 		return meter.None
-	case r.Static && len(r.Draining) > 0:
+	case r.Drained():
 		return meter.Draining
 	}
 	return meter.NoBackend

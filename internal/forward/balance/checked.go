@@ -7,19 +7,12 @@ import (
 	"gameserver.relay/relay/internal/route"
 )
 
-// SetDead gives the balancer the verdicts of an active health check, or takes them away
+// SetDead gives the balancer the results of an active health check, or takes them away
 // if dead is nil. Workers call dead, so it must not block.
 func (b *Balancer) SetDead(dead func(netip.AddrPort) bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.dead = dead
-}
-
-// Eligible is the number of backends that Select chooses from.
-func (b *Balancer) Eligible(r *route.Route) int {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return len(b.eligible(r))
 }
 
 // eligible leaves out the dead backends, unless all are dead. Then it may be the check that

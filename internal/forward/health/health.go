@@ -1,5 +1,5 @@
 // Package health checks actively whether routes' backends are alive. It runs on goroutines and sockets
-// of its own, and a worker only reads a verdict, as a session opens. It never ends a session.
+// of its own, and a worker only reads a status, as a session opens. It never ends a session.
 //
 // Routes that ask for the same check of the same backend share one target. Each target has a timer,
 // which puts it in a queue. A bounded number of goroutines serve each queue, at a bounded rate.
@@ -11,6 +11,7 @@ import (
 	"net/netip"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"gameserver.relay/relay/internal/route"
 )
@@ -25,7 +26,8 @@ type Options struct {
 
 	// SourcePort picks the port for a UDP check, or returns 0 to leave that to the kernel.
 	// remembered says that the backend will map the port to the address in a PROXY header.
-	SourcePort func(backend netip.AddrPort, remembered bool) uint16
+	// last is the port that it maps already, which is the best choice, or 0.
+	SourcePort func(backend netip.AddrPort, remembered bool, last uint16) uint16
 
 	Log *slog.Logger
 }
@@ -40,13 +42,14 @@ type Checker struct {
 
 	mu         sync.Mutex
 	targets    map[probe]*target
+	started    map[netip.AddrPort]time.Time // each backend's last check, of whatever kind
 	fast, slow queue
 	logs       logLimit
 }
 
 // New returns a Checker with nothing to check.
 func New(o Options) *Checker {
-	c := &Checker{options: o, targets: map[probe]*target{}}
+	c := &Checker{options: o, targets: map[probe]*target{}, started: map[netip.AddrPort]time.Time{}}
 	c.ctx, c.stop = context.WithCancel(context.Background())
 	return c
 }
@@ -63,7 +66,7 @@ func (c *Checker) Close() {
 }
 
 // Watch checks a route's backends until Release. A backend that is watched
-// already keeps its verdict, so watch a route's new version before releasing the old.
+// already keeps its status, so watch a route's new version before releasing the old.
 func (c *Checker) Watch(r *route.Route) *Watch {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -75,7 +78,7 @@ func (c *Checker) Watch(r *route.Route) *Watch {
 		p := probeOf(&r.Policy, backend)
 		t := c.targets[p]
 		if t == nil {
-			t = c.add(p)
+			t = c.add(p, backend)
 		}
 		t.watches++
 		t.server, w.targets[backend] = r.Name, t
@@ -89,14 +92,12 @@ func (c *Checker) Release(w *Watch) {
 	defer c.mu.Unlock()
 	for _, t := range w.targets {
 		if t.watches--; t.watches == 0 {
-			t.timer.Stop()
-			c.dequeue(t)
-			delete(c.targets, t.probe)
+			c.remove(t)
 		}
 	}
 }
 
-// Watch has the verdicts on one route's backends. Its methods take no lock.
+// Watch has the statuses of one route's backends. Its methods take no lock.
 type Watch struct {
 	backends []netip.AddrPort
 	targets  map[netip.AddrPort]*target
@@ -105,7 +106,7 @@ type Watch struct {
 // Dead reports whether a backend is. One that has yet to be checked is not.
 func (w *Watch) Dead(backend netip.AddrPort) bool {
 	t := w.targets[backend]
-	return t != nil && t.verdict.Load().State == Dead
+	return t != nil && t.status.Load().State == Dead
 }
 
 // AllDead reports whether every backend is.
@@ -118,11 +119,11 @@ func (w *Watch) AllDead() bool {
 	return true
 }
 
-// Status returns the verdicts, in the route's order.
-func (w *Watch) Status() []Status {
-	all := make([]Status, len(w.backends))
+// Status returns the statuses, in the route's order.
+func (w *Watch) Status() []BackendStatus {
+	all := make([]BackendStatus, len(w.backends))
 	for i, backend := range w.backends {
-		all[i] = Status{Backend: backend, Verdict: *w.targets[backend].verdict.Load()}
+		all[i] = BackendStatus{Backend: backend, Status: *w.targets[backend].status.Load()}
 	}
 	return all
 }

@@ -51,8 +51,9 @@ func probeOf(policy *route.Policy, backend netip.AddrPort) probe {
 }
 
 // run makes one check. It returns an error instead of a failure if this host is at fault.
-func (c *Checker) run(p *probe) (Failure, error) {
-	ctx, cancel := context.WithTimeout(c.ctx, time.Duration(p.check.Timeout))
+func (c *Checker) run(ctx context.Context, t *target) (Failure, error) {
+	p := &t.probe
+	ctx, cancel := context.WithTimeout(ctx, time.Duration(p.check.Timeout))
 	defer cancel()
 	c.options.CountDescriptors(1)
 	defer c.options.CountDescriptors(-1)
@@ -64,7 +65,7 @@ func (c *Checker) run(p *probe) (Failure, error) {
 		}
 	}
 	if q := query.For(p.check); q != nil {
-		return p.explain(c.ask(ctx, p, q))
+		return p.explain(c.ask(ctx, t, q))
 	}
 	return p.explain(connect(ctx, p.backend, p.header))
 }
@@ -99,15 +100,23 @@ type wrongAnswer string
 
 func (w wrongAnswer) Error() string { return fmt.Sprintf("a wrong answer, %+q", string(w)) }
 
-// ask sends a query, and waits for its answer. It answers one challenge, so a check is at most two datagrams.
-func (c *Checker) ask(ctx context.Context, p *probe, q query.Query) error {
-	conn, err := c.dialUDP(p)
+// ask sends a query, and waits for its answer. It answers one challenge at most.
+func (c *Checker) ask(ctx context.Context, t *target, q query.Query) error {
+	p, last := &t.probe, t.sourcePort
+	conn, err := c.dialUDP(t)
 	if err != nil {
 		return err
 	}
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { _ = conn.SetDeadline(time.Now()) })()
 
+	// A backend that remembers the port may take a second header for payload, and one
+	// that has restarted needs it. There is no telling which, so the request goes both ways.
+	if last != 0 && last == t.sourcePort {
+		if _, err := conn.Write(q.Request()); err != nil {
+			return err
+		}
+	}
 	header := proxyHeader(conn, p.header, route.UDP)
 	if _, err := conn.Write(slices.Concat(header, q.Request())); err != nil {
 		return err
@@ -139,12 +148,19 @@ func (c *Checker) ask(ctx context.Context, p *probe, q query.Query) error {
 	return wrong
 }
 
-func (c *Checker) dialUDP(p *probe) (conn net.Conn, err error) {
+// dialUDP keeps the source port for the target's next check, if the backend will remember it.
+func (c *Checker) dialUDP(t *target) (conn net.Conn, err error) {
+	backend, remembered := t.probe.backend, t.probe.header == route.V2
 	for range bindAttempts {
-		from := &net.UDPAddr{Port: int(c.options.SourcePort(p.backend, p.header == route.V2))}
-		if conn, err = net.DialUDP("udp", from, net.UDPAddrFromAddrPort(p.backend)); !errors.Is(err, syscall.EADDRINUSE) {
+		port := c.options.SourcePort(backend, remembered, t.sourcePort)
+		conn, err = net.DialUDP("udp", &net.UDPAddr{Port: int(port)}, net.UDPAddrFromAddrPort(backend))
+		if !errors.Is(err, syscall.EADDRINUSE) {
+			if remembered {
+				t.sourcePort = port
+			}
 			break
 		}
+		t.sourcePort = 0
 	}
 	return conn, err
 }

@@ -28,7 +28,7 @@ type Stats struct {
 // DeadBackend is a dead backend, and the name of one of its routes.
 type DeadBackend struct {
 	Server string
-	Status
+	BackendStatus
 }
 
 // Stats counts a backend once for each different check of it.
@@ -40,32 +40,32 @@ func (c *Checker) Stats() Stats {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, t := range c.targets {
-		v := t.verdict.Load()
+		v := t.status.Load()
 		if s.Backends[v.State]++; v.State == Dead {
-			s.Dead = append(s.Dead, DeadBackend{t.server, Status{t.probe.backend, *v}})
+			s.Dead = append(s.Dead, DeadBackend{t.server, BackendStatus{t.probe.backend, *v}})
 		}
 	}
 	return s
 }
 
 // report counts a check, and logs a backend's death or recovery.
-func (c *Checker) report(t *target, failure Failure, old, verdict Verdict) {
+func (c *Checker) report(t *target, failure Failure, old, status Status) {
 	if failure == (Failure{}) {
 		c.results[Passed].Add(1)
 	} else {
 		c.results[Failed].Add(1)
 	}
 	switch {
-	case verdict.State == Dead && old.State != Dead:
+	case status.State == Dead && old.State != Dead:
 		c.log(slog.LevelWarn, "backend is dead", t, "cause", failure.Cause, "error", failure.Detail)
-	case verdict.State == Alive && old.State == Dead:
-		c.log(slog.LevelInfo, "backend is alive again", t, "dead_for", verdict.Since.Sub(old.Since).Round(time.Millisecond))
+	case status.State == Alive && old.State == Dead:
+		c.log(slog.LevelInfo, "backend is alive again", t, "dead_for", status.Since.Sub(old.Since).Round(time.Millisecond))
 	}
 }
 
 func (c *Checker) reportSkipped(t *target, err error) {
 	c.results[Skipped].Add(1)
-	c.log(slog.LevelWarn, "can't check a backend, so its verdict stays", t, "error", err)
+	c.log(slog.LevelWarn, "can't check a backend, so its status stays", t, "error", err)
 }
 
 // At most maxLines are logged in each logPeriod, since backends tend to die together, and a tenant's can flap.

@@ -129,6 +129,9 @@ func (p *Ports) Spare(now time.Duration, avoid func(port uint16) bool) (spare ui
 	return spare
 }
 
+// IsSpare reports whether Spare could return the port.
+func (p *Ports) IsSpare(port uint16, now time.Duration) bool { return p.free(port, now) }
+
 // Bound records that a socket has the port.
 func (p *Ports) Bound(port uint16) {
 	p.bound[port].Store(true)

@@ -207,10 +207,16 @@ func (s *Session) reportSuccess() {
 
 // nextBackend returns one that hasn't been tried. With startOver, it begins again once all have.
 func (s *Session) nextBackend(now time.Duration, startOver bool) (netip.AddrPort, bool) {
-	f, gate := s.ext.failover, s.listener.Gate
-	if startOver && len(f.tried) >= min(gate.RouteState.Balancer.Eligible(&gate.Route), maxTried) {
+	backend, ok := s.untriedBackend(now)
+	if f := s.ext.failover; !ok && startOver {
 		f.tried = append(f.tried[:0], s.leg.backend())
+		return s.untriedBackend(now)
 	}
+	return backend, ok
+}
+
+func (s *Session) untriedBackend(now time.Duration) (netip.AddrPort, bool) {
+	f, gate := s.ext.failover, s.listener.Gate
 	if len(f.tried) >= maxTried {
 		return netip.AddrPort{}, false
 	}

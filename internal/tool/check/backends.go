@@ -32,7 +32,7 @@ func (s *Standalone) backendsAreAlive(ctx context.Context) Finding {
 			}
 			for _, backend := range r.Draining {
 				if states[backend] = "draining"; len(f.Notes) < maxListed {
-					f = f.note("%s is draining, with %s left on %s", backend, countSessions(r.DrainingSessions[backend]), where)
+					f = f.note("%s is draining, with %s left on %s", backend, sessionsLeft(r, backend), where)
 				}
 			}
 		}
@@ -55,6 +55,9 @@ func (s *Standalone) backendsAreAlive(ctx context.Context) Finding {
 func checkBackends(where string, r api.Route) (Finding, bool) {
 	switch r.State {
 	case "unresolved":
+		if len(r.Draining) > 0 {
+			return failed("%s takes no new players, since none of its backends is ready", where).fix("see why its Pods aren't ready"), true
+		}
 		return failed("%s has no backend address", where).fix("see that its host name resolves on the edge's host; the edge's log has the error"), true
 	case "draining":
 		return failed("%s takes no new players, since every backend is draining, with %s left", where, countSessions(r.Sessions)).
@@ -82,6 +85,13 @@ func (c *checker) checkPodHealth(where string, r api.Route) (Finding, bool) {
 		return f.fix("see that the game runs and answers that check, and that no NetworkPolicy keeps the edges from the checked port"), true
 	}
 	return Finding{}, false
+}
+
+func sessionsLeft(r api.Route, backend netip.AddrPort) string {
+	if n, counted := r.DrainingSessions[backend]; counted {
+		return countSessions(n)
+	}
+	return "an unknown number of sessions"
 }
 
 func countSessions(n int64) string {

@@ -29,14 +29,18 @@ func worseHealth(a, b []api.BackendHealth) []api.BackendHealth {
 	return merged
 }
 
-func addSessionsLeft(a, b map[netip.AddrPort]int64) map[netip.AddrPort]int64 {
-	if a == nil {
-		return maps.Clone(b)
+// sessionsLeftWith adds another edge's counts. A backend has a total only if every edge has given a count for it.
+func (sum *Route) sessionsLeftWith(r *api.Route) map[netip.AddrPort]int64 {
+	if sum.Edges == 0 {
+		return maps.Clone(r.DrainingSessions)
 	}
-	for backend, n := range b {
-		a[backend] += n
+	total := map[netip.AddrPort]int64{}
+	for backend, left := range sum.DrainingSessions {
+		if n, counted := r.DrainingSessions[backend]; counted {
+			total[backend] = left + n
+		}
 	}
-	return a
+	return total
 }
 
 func (sum *Route) addDeadOn(edge string, r *api.Route) {
@@ -65,8 +69,8 @@ func (r Report) backends() string {
 		}
 		for _, backend := range route.Draining {
 			switch left, counted := route.DrainingSessions[backend]; {
-			case !counted: // the edge is older than this command
-				t.add(backend.String(), port, route.Name, draining, "", "", "")
+			case !counted: // an edge is older than this command, or couldn't count
+				t.add(backend.String(), port, route.Name, draining, "", "unknown", route.DrainingError)
 			case left > 0:
 				t.add(backend.String(), port, route.Name, draining, "", fmt.Sprint(left), "")
 			default:

@@ -25,4 +25,10 @@ func TestBackendsOfEdgesThatDisagree(t *testing.T) {
 	assert.Regexp(t, `10.0.0.1:7 +udp/7 +lobby +dead on 1 of 3 .* no answer in 2s\n10.0.0.2:7 +udp/7 +lobby +draining +- +7 `, report.backends())
 	assert.Equal(t, []string{"b"}, report.Routes[0].DeadOn[checked])
 	assert.ErrorContains(t, report.Err(), "every backend of udp/7 fails its health check")
+
+	for i := range s {
+		s := sample{edge("a", "open", "alive", 0), edge("b", "open", "alive", 0), edge("c", "open", "alive", 0)}
+		s[i].routes[0].DrainingSessions = nil
+		assert.Regexp(t, `draining +- +unknown`, s.since(s, remote.Components{}, "").backends(), "edge %d gives no count", i)
+	}
 }

@@ -122,7 +122,8 @@ func (s sample) since(earlier sample, components remote.Components, server strin
 func (sum *Route) add(r api.Route, rates Rates) {
 	total, sessions, path := addTraffic(sum.Traffic, r.Traffic), sum.Sessions+r.Sessions, sum.Path
 	pathReason, outbound := cmp.Or(sum.PathReason, r.PathReason), addOutbound(sum.Outbound, r.Outbound)
-	health, left := worseHealth(sum.Health, r.Health), addSessionsLeft(sum.DrainingSessions, r.DrainingSessions)
+	health, left := worseHealth(sum.Health, r.Health), sum.sessionsLeftWith(&r)
+	uncounted := cmp.Or(sum.DrainingError, r.DrainingError)
 	if sum.Edges == 0 || sum.State == "open" && r.State != "open" || sum.Error == "" && r.Error != "" || sum.State == r.State && r.AdmitsNobody {
 		sum.Route = r
 	}
@@ -131,7 +132,7 @@ func (sum *Route) add(r api.Route, rates Rates) {
 	}
 	sum.Traffic, sum.Sessions, sum.Path = total, sessions, path
 	sum.PathReason, sum.Outbound = pathReason, outbound
-	sum.Health, sum.DrainingSessions = health, left
+	sum.Health, sum.DrainingSessions, sum.DrainingError = health, left, uncounted
 	sum.PerSecond.add(rates)
 	sum.Edges++
 }

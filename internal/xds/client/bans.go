@@ -9,7 +9,7 @@ import (
 // setBans ignores a removal, which comes from a controller that doesn't know the bans: an older
 // one, or one that may not read them. They then end at their times. An empty list lifts them all.
 func (c *cache) setBans(packed *anypb.Any) error {
-	if packed == nil {
+	if c.getsBans.Store(packed != nil); packed == nil {
 		return nil
 	}
 	bans, err := resource.DecodeBans(packed)
@@ -18,3 +18,6 @@ func (c *cache) setBans(packed *anypb.Any) error {
 	}
 	return err
 }
+
+// GetsBans reports whether the control plane has sent a list of bans, and hasn't removed it.
+func (c *Client) GetsBans() bool { return c.cache.getsBans.Load() }

@@ -3,6 +3,7 @@ package client
 import (
 	"fmt"
 	"slices"
+	"sync/atomic"
 
 	"google.golang.org/protobuf/types/known/anypb"
 
@@ -18,6 +19,8 @@ type cache struct {
 	kinds   []route.Kind
 	onPeers func(route.Peers) // nil if the edge hasn't asked for them
 	onBans  func(route.Bans)  // likewise
+
+	getsBans atomic.Bool // the only field that other goroutines read
 
 	listeners map[string]route.Route
 	lists     codec.Lists

@@ -97,12 +97,12 @@ groups:
           summary: "An edge finds {{ $value }} of its backends dead"
           description: >-
             They fail their health check, and get no new players while their route has a live one. `relay status`
-            has each cause, and so has relay_backend_dead_since_timestamp_seconds.
+            has each cause, and with edge.serverMetrics so has relay_backend_dead_since_timestamp_seconds.
 
       - alert: RelayRoutesDead
         expr: max by (namespace, job) (relay_routes{job="relay", state="dead"}) > 0
         for: 2m
-        labels: {severity: critical}
+        labels: {severity: warning}
         annotations:
           summary: "An edge has no live backend for {{ $value }} of its routes"
           description: >-

@@ -10,15 +10,19 @@ import (
 )
 
 func TestRiseAndFall(t *testing.T) {
-	for results, want := range map[string]string{ // + passes and - fails, and a is alive and d dead
-		"-+-++":     "dddda",
+	for results, want := range map[string]string{ // + passes and - times out, r is refused, and u is unknown, a alive and d dead
+		"-+-++":     "uaaaa",
+		"---+-++":   "uudddda",
+		"r+r++":     "dddda",
 		"+--+---+-": "aaaaaaddd",
 	} {
-		v, streak, got := Verdict{State: Unknown}, 0, ""
+		v, streak, got := Status{State: Unknown}, 0, ""
 		for i, result := range results {
 			var f Failure
 			if result == '-' {
 				f.Cause = Timeout
+			} else if result == 'r' {
+				f.Cause = Refused
 			}
 			old, now := v, time.Unix(int64(i), 0)
 			v, streak = v.after(f, streak, route.HealthCheck{}.WithDefaults(), now)

@@ -12,7 +12,7 @@ type State string
 
 // The states.
 const (
-	Unknown State = "unknown" // no check has ended yet
+	Unknown State = "unknown" // the first checks have yet to decide
 	Alive   State = "alive"
 	Dead    State = "dead"
 )
@@ -38,34 +38,34 @@ type Failure struct {
 	Detail string // for an operator, with any bytes from the backend quoted
 }
 
-// Verdict is a backend's state, and when it got there.
-type Verdict struct {
+// Status is a backend's state, and when it got there.
+type Status struct {
 	State   State
 	Since   time.Time
 	Failure // the last one, while it is dead
 }
 
-// Status is the verdict on one backend.
-type Status struct {
+// BackendStatus is the status of one backend.
+type BackendStatus struct {
 	Backend netip.AddrPort
-	Verdict
+	Status
 }
 
-// after returns the verdict that follows a check. streak counts the results
-// in a row that have gone against the verdict, before the check and after it.
+// after returns the status that follows a check. streak counts the results
+// in a row that have gone against the status, before the check and after it.
 //
-// The first result decides by itself. A process that has just started would otherwise
-// send players to a backend that the last process knew to be dead.
-func (v Verdict) after(f Failure, streak int, check route.HealthCheck, now time.Time) (Verdict, int) {
+// While the state is unknown, a pass or a refusal decides by itself, so that a process that has just
+// started soon stops sending players to a closed port. Any other failure may be one lost datagram.
+func (v Status) after(f Failure, streak int, check route.HealthCheck, now time.Time) (Status, int) {
 	shown, needed := Alive, check.Rise
 	if f != (Failure{}) {
 		shown, needed = Dead, check.Fall
 	}
 	switch {
 	case shown == v.State:
-		return Verdict{v.State, v.Since, f}, 0
-	case v.State == Unknown || streak+1 >= int(needed):
-		return Verdict{shown, now, f}, 0
+		return Status{v.State, v.Since, f}, 0
+	case v.State == Unknown && (shown == Alive || f.Cause == Refused), streak+1 >= int(needed):
+		return Status{shown, now, f}, 0
 	}
 	return v, streak + 1
 }

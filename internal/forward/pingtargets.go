@@ -5,9 +5,9 @@ import (
 	"slices"
 )
 
-// BackendAddresses lists the backends of the routes that have sessions, each address once. It troubles no
+// PingTargets lists the addresses to ping: the backends of the routes that have sessions, each once. It troubles no
 // worker, so a route's backends are all listed, even if its sessions are on only some. An empty server means all.
-func (f *Forwarder) BackendAddresses(server string) (addresses []netip.Addr) {
+func (f *Forwarder) PingTargets(server string) (addresses []netip.Addr) {
 	if f.Live() == 0 {
 		return nil
 	}
