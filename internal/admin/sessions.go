@@ -71,5 +71,5 @@ func timingOf(t meter.Timing) *api.Timing {
 }
 
 func legOf(l meter.Leg) *api.Leg {
-	return &api.Leg{RTTSeconds: l.RTT.Seconds(), Segments: l.Segments, Retransmissions: l.Retransmissions, Spurious: l.Spurious, OutOfOrder: l.OutOfOrder}
+	return &api.Leg{RTTSeconds: l.RTT.Seconds(), Segments: l.Segments, Retransmissions: l.Retransmissions, Spurious: l.Spurious, Received: l.Received, OutOfOrder: l.OutOfOrder}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/netip"
 
+	"gameserver.relay/relay/internal/forward/meter"
 	"gameserver.relay/relay/internal/route"
 )
 
@@ -12,7 +13,7 @@ import (
 func (f *Forwarder) DrainingSessions(ctx context.Context, key route.Key) (map[netip.AddrPort]int64, error) {
 	left, uncounted := f.countedByBalancer(key)
 	for _, s := range uncounted {
-		sessions, err := collect(ctx, s, readsPerRound, listener.Sessions)
+		sessions, err := s.sessions(ctx, meter.Everyone)
 		if err != nil {
 			return nil, err
 		}

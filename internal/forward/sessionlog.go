@@ -50,7 +50,7 @@ func (f *Forwarder) record(ctx, patience context.Context, shards map[*shard]rout
 	for s := range shards {
 		records := func(l listener) iter.Seq[struct{}] {
 			return func(step func(struct{}) bool) {
-				for session := range l.Sessions() {
+				for session := range l.Sessions(meter.Everyone) {
 					if why == meter.Ongoing && s.worker.handedOver {
 						return
 					}

@@ -3,6 +3,7 @@ package forward
 import (
 	"cmp"
 	"context"
+	"iter"
 	"net/netip"
 	"slices"
 
@@ -25,9 +26,9 @@ type SessionFilter struct {
 	Player netip.AddrPort // with port 0, any port
 }
 
-func (filter *SessionFilter) picks(s *meter.Session) bool {
+func (filter *SessionFilter) picks(player netip.AddrPort) bool {
 	want := filter.Player
-	return !want.IsValid() || s.Address.Addr().WithZone("") == want.Addr() && (want.Port() == 0 || s.Address.Port() == want.Port())
+	return !want.IsValid() || player.Addr().WithZone("") == want.Addr() && (want.Port() == 0 || player.Port() == want.Port())
 }
 
 // FindSessions lists sessions in order of port and address. One that opens or ends meanwhile may be left out.
@@ -43,25 +44,40 @@ func (f *Forwarder) FindSessions(ctx context.Context, filter SessionFilter) ([]S
 	var sessions []SessionStatus
 	sources := map[netip.AddrPort]netip.Addr{} // the address of this host that each backend sees
 	for s, key := range shards {
-		found, err := collect(ctx, s, readsPerRound, listener.Sessions)
+		found, err := s.sessions(ctx, filter.picks)
 		if err != nil {
 			return nil, err
 		}
 		for _, d := range found {
-			if !filter.picks(&d) {
-				continue
-			}
 			if !d.Source.IsValid() && d.Source.Port() != 0 {
 				if !sources[d.Backend].IsValid() {
 					sources[d.Backend] = sock.SourceFor(d.Backend)
 				}
 				d.Source = netip.AddrPortFrom(sources[d.Backend], d.Source.Port())
 			}
-			sessions = append(sessions, SessionStatus{key, names[key], slices.Index(f.workers, s.worker), d})
+			sessions = append(sessions, SessionStatus{key, names[key], slices.Index(f.workers, s.worker), *d})
 		}
 	}
 	slices.SortFunc(sessions, func(a, b SessionStatus) int { return cmp.Or(a.Key.Compare(b.Key), a.Address.Compare(b.Address)) })
 	return sessions, nil
+}
+
+// sessions has the shard's worker describe some of its sessions, a few in each round.
+func (s *shard) sessions(ctx context.Context, picks meter.Picker) ([]*meter.Session, error) {
+	steps, err := collect(ctx, s, readsPerRound, func(l listener) iter.Seq[*meter.Session] {
+		return func(yield func(*meter.Session) bool) {
+			for d := range l.Sessions(picks) {
+				var picked *meter.Session // so that each of the others takes only a word
+				if d.Address.IsValid() {
+					picked = new(d)
+				}
+				if !yield(picked) {
+					return
+				}
+			}
+		}
+	})
+	return slices.DeleteFunc(steps, func(d *meter.Session) bool { return d == nil }), err
 }
 
 // activeShards returns the shards of the wanted routes that have sessions, each with its route's key.

@@ -31,7 +31,7 @@ type shard struct {
 // listener is what udp and tcp have in common. Its methods must run on its worker's loop.
 type listener interface {
 	Update(route.Route)
-	Sessions() iter.Seq[meter.Session]
+	Sessions(meter.Picker) iter.Seq[meter.Session]
 	Kick(picks func(player netip.AddrPort) bool, why meter.End) iter.Seq[bool]
 	Close()
 }

@@ -55,7 +55,8 @@ type Leg struct {
 	Segments        uint64  `json:"segments"`           // with data, sent to that end
 	Retransmissions uint64  `json:"retransmissions"`    // of those
 	Spurious        uint64  `json:"spurious,omitempty"` // retransmissions of what that end says it already had
-	OutOfOrder      uint64  `json:"out_of_order"`       // segments from that end that came after a gap
+	Received        uint64  `json:"received"`           // segments with data from that end
+	OutOfOrder      uint64  `json:"out_of_order"`       // of those, that came while an earlier one was missing; in the kernel, only the first after each gap
 }
 
 // ParsePlayer reads ADDR or ADDR:PORT. The port of the first is 0.

@@ -10,10 +10,11 @@ import (
 )
 
 // Sessions describes the connections for an operator. The listener may change between steps.
-func (l *Listener) Sessions() iter.Seq[meter.Session] {
+func (l *Listener) Sessions(picks meter.Picker) iter.Seq[meter.Session] {
 	return func(yield func(meter.Session) bool) {
 		for c := range l.conns {
-			if c.read(); c.state != ended && !c.recorded && !yield(c.describe()) {
+			current := func() meter.Session { c.read(); return c.describe() }
+			if c.state != ended && !c.recorded && !yield(picks.Describe(c.fromPlayer.Source, current)) {
 				return
 			}
 		}
@@ -34,7 +35,10 @@ func (c *conn) describe() meter.Session {
 
 // legOf has what each side has sent. The other side retransmits for losses on both legs, so those that filled its own gaps are left out.
 func legOf(end, other *nat.State) meter.Leg {
-	return meter.Leg{RTT: end.RTT, Segments: other.Segments, Retransmissions: other.Repeats - min(other.Gaps, other.Repeats), OutOfOrder: end.Gaps}
+	return meter.Leg{
+		RTT: end.RTT, Segments: other.Segments, Received: end.Segments,
+		Retransmissions: other.Repeats - min(other.Gaps, other.Repeats), OutOfOrder: end.Gaps,
+	}
 }
 
 // record gives the session log the connection's last record, unless it has that. No byte is counted after it.

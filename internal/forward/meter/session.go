@@ -30,6 +30,20 @@ type Session struct {
 	PlayerLeg, ServerLeg Leg                // only for TCP
 }
 
+// Picker says whose sessions to describe, since that can take system calls. Any other is a Session with no Address.
+type Picker func(player netip.AddrPort) bool
+
+// Everyone is a Picker.
+func Everyone(netip.AddrPort) bool { return true }
+
+// Describe returns the description of a player's session, if that is wanted.
+func (picks Picker) Describe(player netip.AddrPort, describe func() Session) Session {
+	if !picks(player) {
+		return Session{}
+	}
+	return describe()
+}
+
 // Timing is how evenly the datagrams of one direction have been arriving.
 type Timing struct {
 	Jitter     time.Duration // how much a gap differs from the one before, smoothed over about 16
@@ -44,6 +58,6 @@ type Leg struct {
 	Segments, Retransmissions uint64
 	// Spurious counts the retransmissions that the end has reported as duplicates, as after a delayed ACK.
 	Spurious uint64
-	// OutOfOrder counts segments from that end which came after a gap, so that end has had to retransmit.
-	OutOfOrder uint64
+	// Received counts that end's segments with data, and OutOfOrder those which came after a gap, so that it has had to retransmit.
+	Received, OutOfOrder uint64
 }

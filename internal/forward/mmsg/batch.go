@@ -181,7 +181,7 @@ func (b *Batch) send(s *Socket, d *Datagram, out []mmsghdr) {
 				meter.Recorder{Counters: b.counters, RouteCounters: d.account.Route}.Forwarded(s.Direction, 1, uint64(out[i].size))
 				b.counters.Transit.Observe(time.Duration(now - d.Timestamp())) // it ignores a datagram with no timestamp
 			}
-			if session := d.account.Session; session != nil {
+			if session := d.account.Session; session != nil && !s.Uncounted {
 				session.Packets[s.Direction]++
 				session.Bytes[s.Direction] += uint64(out[i].size)
 			}

@@ -26,20 +26,30 @@ type bpfEntry struct {
 	PlayerVersion uint16
 	Lifetime      uint32
 	LastSeen      uint64
-	Bytes         uint64
-	Acknowledged  uint64
-	Seen          uint32
-	Isn           uint32
-	Ack           uint32
-	Next          uint32
-	Segments      uint32
-	Repeats       uint32
-	Gaps          uint32
-	Rtt           uint32
-	TimedSeq      uint32
-	TimedAt       uint32
-	SampledAt     uint32
-	Reserved      uint32
+	Sent          struct {
+		_       structs.HostLayout
+		Bytes   uint64
+		Start   uint32
+		Started uint32
+	}
+	Acknowledged struct {
+		_       structs.HostLayout
+		Bytes   uint64
+		Start   uint32
+		Started uint32
+	}
+	Seen      uint32
+	Isn       uint32
+	Ack       uint32
+	Next      uint32
+	Segments  uint32
+	Repeats   uint32
+	Gaps      uint32
+	Rtt       uint32
+	TimedSeq  uint32
+	TimedAt   uint32
+	SampledAt uint32
+	Reserved  uint32
 }
 
 type bpfPort struct {

@@ -140,7 +140,7 @@ func (t *Table) decode(v *bpfEntry) Entry {
 		Player: tc.AddrPort(v.Player, v.PlayerPort, v.PlayerVersion == 4), Lifetime: time.Duration(v.Lifetime) * time.Millisecond,
 		State: State{
 			LastSeen: Never, Flags: packet.Flags(v.Seen), ISN: v.Isn, Ack: v.Ack, Next: v.Next, HandshakeDone: v.Seen&handshakeDone != 0,
-			Sent: int64(v.Bytes), Acknowledged: int64(v.Acknowledged),
+			Sent: int64(v.Sent.Bytes), Acknowledged: int64(v.Acknowledged.Bytes),
 			Segments: uint64(v.Segments), Repeats: uint64(v.Repeats), Gaps: uint64(v.Gaps), RTT: time.Duration(v.Rtt) * time.Microsecond,
 		},
 	}

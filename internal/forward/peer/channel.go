@@ -3,6 +3,7 @@ package peer
 import (
 	"gameserver.relay/relay/internal/forward/meter"
 	"gameserver.relay/relay/internal/forward/mmsg"
+	"gameserver.relay/relay/internal/forward/udp"
 	"gameserver.relay/relay/internal/wire/peerproto"
 )
 
@@ -45,8 +46,8 @@ func (c *channel) seal(datagram []byte) {
 	c.link.send.Seal(datagram, peerproto.Header{Link: c.link.peer.Link, To: c.remote, From: local, Counter: c.sent})
 }
 
-// send queues a player's or a server's datagram for the peer.
-func (c *channel) send(m peerproto.Message, d *mmsg.Datagram) {
+// send queues a player's or a server's datagram for the peer. Only a server's has a session here.
+func (c *channel) send(m peerproto.Message, d *mmsg.Datagram, of *udp.Session) {
 	w := c.worker
 	if len(w.sockets) == 0 || !c.link.up() {
 		w.dropped(meter.NoPeer)
@@ -63,7 +64,7 @@ func (c *channel) send(m peerproto.Message, d *mmsg.Datagram) {
 	d.SetLen(d.Len() + peerproto.TagSize)
 	c.seal(d.Payload())
 	w.sent++
-	w.sockets[0].Queue(d, &c.link.to) // the lanes are for receiving, and one socket needs only one system call
+	w.sockets[0].Queue(d, &c.link.to, of) // the lanes are for receiving, and one socket needs only one system call
 }
 
 // sendNow sends a short payload that isn't in a batch, and reports whether the worker has a socket.

@@ -70,12 +70,12 @@ func (w *worker) receiveFromPlayer(c *channel, m *peerproto.Message, d *mmsg.Dat
 			return
 		}
 	}
-	c.send(answer, d)
+	c.send(answer, d, nil)
 }
 
 // SendToPlayer implements udp.ReturnPath.
 func (c *channel) SendToPlayer(s *udp.Session, d *mmsg.Datagram) {
-	c.send(peerproto.Message{Kind: peerproto.ToPlayer, Flow: sessionFlow(s)}, d)
+	c.send(peerproto.Message{Kind: peerproto.ToPlayer, Flow: sessionFlow(s)}, d, s)
 }
 
 // Peer implements udp.ReturnPath.

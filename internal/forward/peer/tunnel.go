@@ -107,7 +107,7 @@ func (t *tunnel) send(d *mmsg.Datagram) {
 	if t.opening {
 		m.Kind, m.Local = peerproto.Open, t.flow.Local
 	}
-	t.channel.send(m, d)
+	t.channel.send(m, d, nil)
 }
 
 func (t *tunnel) deadline() time.Duration {

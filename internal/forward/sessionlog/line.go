@@ -58,6 +58,8 @@ type summaryLine struct {
 	Unanswered uint64 `json:"unanswered"`
 	OverRate   uint64 `json:"over_rate"`
 	Lost       uint64 `json:"lost"`
+
+	UnansweredBytes uint64 `json:"unanswered_bytes"`
 }
 
 func newCommonFields(kind string, at time.Time, r *routeID, v *meter.Volume) commonFields {
@@ -89,6 +91,7 @@ func (s *summary) line(r *routeID, since, now time.Time) *summaryLine {
 	return &summaryLine{
 		commonFields: newCommonFields("summary", now, r, &s.Volume), Since: formatTime(since),
 		Ended: s.ended, Unanswered: s.omitted[unanswered], OverRate: s.omitted[overRate], Lost: s.omitted[lost],
+		UnansweredBytes: s.unanswered.Bytes[meter.ToServer],
 	}
 }
 

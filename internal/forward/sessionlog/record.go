@@ -18,6 +18,10 @@ type routeID struct {
 	server, namespace string
 }
 
+func (id routeID) wholeNamespace() routeID {
+	return routeID{listener: route.Key{Protocol: id.listener.Protocol}, namespace: id.namespace}
+}
+
 // record is a session's line, before it is encoded.
 type record struct {
 	route           routeID
@@ -48,6 +52,7 @@ type summary struct {
 	omitted [omissions]uint64
 	ended   uint64 // sessions
 	meter.Volume
+	unanswered meter.Volume // a part of that
 }
 
 // Record queues a line for a session's traffic since its last one. It never waits for the writer.
@@ -90,7 +95,7 @@ func (l *Log) Record(r *route.Route, s meter.Session, why meter.End) {
 
 func (l *Log) summaryOf(id routeID) *summary {
 	if l.routes[id] == nil && len(l.routes) >= maxSummaries {
-		id = routeID{listener: route.Key{Protocol: id.listener.Protocol}, namespace: id.namespace}
+		id = id.wholeNamespace()
 	}
 	if l.routes[id] == nil {
 		l.routes[id] = &summary{}
@@ -102,16 +107,19 @@ func (s *summary) add(rec *record, why omission) {
 	if s.omitted[why]++; rec.cause != meter.Ongoing {
 		s.ended++
 	}
-	s.Add(rec.Volume)
+	if s.Add(rec.Volume); why == unanswered {
+		s.unanswered.Add(rec.Volume)
+	}
 }
 
-// merge adds an earlier interval's summary, which couldn't be written.
+// merge adds another route's summary, or one that couldn't be written.
 func (s *summary) merge(o *summary) {
 	for why, n := range o.omitted {
 		s.omitted[why] += n
 	}
 	s.ended += o.ended
 	s.Add(o.Volume)
+	s.unanswered.Add(o.unanswered)
 }
 
 func (s *summary) empty() bool { return s.omitted == [omissions]uint64{} }

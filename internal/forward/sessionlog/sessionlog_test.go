@@ -3,6 +3,7 @@ package sessionlog
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"log/slog"
 	"net/netip"
 	"os"
@@ -61,6 +62,7 @@ type anyLine struct {
 	Bytes                byDirection
 	OverRate             int `json:"over_rate"`
 	Lost                 int
+	UnansweredBytes      uint64 `json:"unanswered_bytes"`
 }
 
 // parse returns the lines, the sum of their bytes, and how many aren't JSON.
@@ -216,4 +218,25 @@ func BenchmarkRecord(b *testing.B) {
 		l.Record(arena, s, meter.EndIdle)
 		l.queue = l.queue[:0]
 	}
+}
+
+func TestScanOfEveryPortCostsFewLinesAndCanBeLeftOutOfABill(t *testing.T) {
+	var out disk
+	l := open(t, Options{Path: "-", Stdout: &out, Rate: 1})
+	const ports, played = 1000, 1 << 20
+	for port := range uint16(ports) {
+		scan := session(int(port), 10)
+		scan.Answered = false
+		l.Record(serverAt(port, fmt.Sprint("games/", port)), scan, meter.EndIdle)
+	}
+	l.Record(arena, session(ports, played), meter.EndIdle)
+	l.Close()
+
+	lines, sum, _ := parse(out.String())
+	assert.Len(t, lines, 1+30+1, "the session, half a minute's worth of summaries, and one for the rest")
+	assert.EqualValues(t, played+10*ports, sum)
+	for _, line := range lines {
+		sum -= line.UnansweredBytes
+	}
+	assert.EqualValues(t, played, sum)
 }

@@ -2,11 +2,14 @@ package sessionlog
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"maps"
 	"slices"
 	"time"
+
+	"gameserver.relay/relay/internal/forward/meter"
 )
 
 // maxWrite is PIPE_BUF. A pipe takes so much in one piece, so no other writer's bytes can land inside a line.
@@ -66,11 +69,26 @@ func (l *Log) writeSummaries() {
 	l.mu.Unlock()
 
 	maps.DeleteFunc(routes, func(_ routeID, s *summary) bool { return s.empty() })
+	foldSummaries(routes, int(float64(l.options.Rate)*l.options.Interval.Seconds()/2))
 	ids := slices.Collect(maps.Keys(routes))
 	l.writeLines(len(ids), func(i int) any { return routes[ids[i]].line(&ids[i], since, now) }, func(i int) {
 		l.summaryOf(ids[i]).merge(routes[ids[i]])
 		l.since = since
 	})
+}
+
+// foldSummaries keeps the largest, and makes the others those of their namespaces.
+// A scan of every port would otherwise cost a line for each, in every interval.
+func foldSummaries(routes map[routeID]*summary, keep int) {
+	size := func(id routeID) uint64 { return routes[id].Bytes[meter.ToServer] + routes[id].Bytes[meter.ToPlayer] }
+	ids := slices.SortedFunc(maps.Keys(routes), func(a, b routeID) int { return cmp.Compare(size(b), size(a)) })
+	for _, id := range ids[min(max(keep, 1), len(ids)):] {
+		if whole := id.wholeNamespace(); id != whole {
+			routes[whole] = cmp.Or(routes[whole], &summary{})
+			routes[whole].merge(routes[id])
+			delete(routes, id)
+		}
+	}
 }
 
 // writeLines writes n lines, several at a time. It calls failed, with the lock held, for each that isn't written.

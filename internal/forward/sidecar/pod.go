@@ -125,11 +125,11 @@ func (p *Pod) setCapturing(capturing bool) {
 	}
 }
 
-func (p *Pod) translated(protocol route.Protocol) iter.Seq[meter.Session] {
+func (p *Pod) translated(protocol route.Protocol, picks meter.Picker) iter.Seq[meter.Session] {
 	if p.translator == nil {
 		return func(func(meter.Session) bool) {}
 	}
-	return p.translator.Sessions(protocol)
+	return p.translator.Sessions(protocol, picks)
 }
 
 // Leave says what a Pod leaves in its namespace.

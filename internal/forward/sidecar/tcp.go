@@ -35,14 +35,14 @@ func (p *Pod) ServeTCP(l *tcp.Listener) *TCP {
 }
 
 // Sessions describes the connections for an operator.
-func (t *TCP) Sessions() iter.Seq[meter.Session] {
+func (t *TCP) Sessions(picks meter.Picker) iter.Seq[meter.Session] {
 	return func(yield func(meter.Session) bool) {
-		for s := range t.Listener.Sessions() {
+		for s := range t.Listener.Sessions(picks) {
 			if !yield(s) {
 				return
 			}
 		}
-		t.pod.translated(route.TCP)(yield)
+		t.pod.translated(route.TCP, picks)(yield)
 	}
 }
 

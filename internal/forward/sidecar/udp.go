@@ -208,17 +208,17 @@ func (u *UDP) flush(s *session, err error) {
 }
 
 // Sessions describes the sessions for an operator, with the address that the game sees.
-func (u *UDP) Sessions() iter.Seq[meter.Session] {
+func (u *UDP) Sessions(picks meter.Picker) iter.Seq[meter.Session] {
 	return func(yield func(meter.Session) bool) {
 		for _, s := range u.sessions {
 			d := s.Describe()
 			if d.Backend = s.newest.Game; s.bound != nil {
 				d.Source, d.Backend = s.bound.Player, s.bound.Game
 			}
-			if !yield(d) {
+			if picks(d.Address) && !yield(d) {
 				return
 			}
 		}
-		u.pod.translated(route.UDP)(yield)
+		u.pod.translated(route.UDP, picks)(yield)
 	}
 }

@@ -13,13 +13,13 @@ import (
 )
 
 // Sessions describes the connections for an operator. The listener may change between steps.
-func (l *Listener) Sessions() iter.Seq[meter.Session] {
+func (l *Listener) Sessions(picks meter.Picker) iter.Seq[meter.Session] {
 	return func(yield func(meter.Session) bool) {
 		for c := range l.conns {
 			if c.generation.ends != l.generation.ends { // it is the last owner's, and about to end
 				continue
 			}
-			if !yield(c.describe()) {
+			if !yield(picks.Describe(c.address, c.describe)) {
 				return
 			}
 		}
@@ -46,7 +46,7 @@ func legOf(fd int) meter.Leg {
 		return meter.Leg{}
 	}
 	return meter.Leg{
-		RTT: time.Duration(info.Rtt) * time.Microsecond, Segments: uint64(info.Data_segs_out),
+		RTT: time.Duration(info.Rtt) * time.Microsecond, Segments: uint64(info.Data_segs_out), Received: uint64(info.Data_segs_in),
 		Retransmissions: uint64(info.Total_retrans), Spurious: uint64(info.Dsack_dups), OutOfOrder: uint64(info.Rcv_ooopack),
 	}
 }

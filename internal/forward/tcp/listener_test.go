@@ -22,7 +22,7 @@ func TestARefusedBackendIsPassedOver(t *testing.T) {
 	x := start(t, route.Route{Backends: []netip.AddrPort{refusing(t), b.addr()}}, tcp.Options{})
 	x.connect(b)
 	var players []meter.Session
-	x.do(func() { players = slices.Collect(x.listener.Sessions()) })
+	x.do(func() { players = slices.Collect(x.listener.Sessions(meter.Everyone)) })
 	require.Len(t, players, 1)
 	assert.Equal(t, b.addr(), players[0].Backend)
 }

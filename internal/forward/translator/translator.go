@@ -138,10 +138,10 @@ func (t *Translator) Status() Status {
 }
 
 // Sessions describes the flows for an operator. The Translator may change between steps.
-func (t *Translator) Sessions(protocol route.Protocol) iter.Seq[meter.Session] {
+func (t *Translator) Sessions(protocol route.Protocol, picks meter.Picker) iter.Seq[meter.Session] {
 	return func(yield func(meter.Session) bool) {
 		for _, f := range t.flows {
-			if f.protocol != protocol || f.ended {
+			if f.protocol != protocol || f.ended || !picks(f.player) {
 				continue
 			}
 			fromPlayer, toPlayer := f.read()

@@ -18,18 +18,18 @@ type endedSession struct {
 	record *lastRecord // nil without a session log
 }
 
-// settleAccount gives the session log the session's last record, once its datagrams have been sent.
-func (s *Session) settleAccount(why meter.End) {
+// recordEnd gives the session log the session's last record, once its datagrams have been sent.
+func (s *Session) recordEnd(why meter.End) {
 	w, ended := s.listener.worker, endedSession{usage: &s.usage}
 	if w.options.SessionLog != nil {
 		ended.record = &lastRecord{s.Describe(), s.listener.Gate.Route, why}
 	}
 	if w.ended = append(w.ended, ended); w.batch.Empty() {
-		w.settleAccounts()
+		w.flushRecords()
 	}
 }
 
-func (w *Worker) settleAccounts() {
+func (w *Worker) flushRecords() {
 	for _, s := range w.ended {
 		if r := s.record; r != nil {
 			r.Packets, r.Bytes, r.Drops = s.usage.Packets, s.usage.Bytes, w.batch.SessionDrops.Of(s.usage)

@@ -11,7 +11,9 @@ import (
 )
 
 // Sessions describes the sessions for an operator. The listener may change between steps.
-func (l *Listener) Sessions() iter.Seq[meter.Session] { return mapSessions(l, (*Session).Describe) }
+func (l *Listener) Sessions(picks meter.Picker) iter.Seq[meter.Session] {
+	return mapSessions(l, func(s *Session) meter.Session { return picks.Describe(s.player(), s.Describe) })
+}
 
 // Describe describes the session for an operator. Its Source has only a port.
 func (s *Session) Describe() meter.Session {

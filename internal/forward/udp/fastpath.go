@@ -15,7 +15,7 @@ func (w *Worker) enableTimestamps(s *mmsg.Socket) error {
 	if path := w.options.FastPath; path != nil {
 		return path.PrepareSocket(s.FD, s.Family)
 	}
-	_ = sock.Set(s.FD, sock.ReceiveTimestamps) // a sandbox may lack it, and only the transit histogram needs it
+	_ = sock.Set(s.FD, sock.ReceiveTimestamps) // a sandbox may lack it, and only the transit histogram and sessions' gaps need it
 	return nil
 }
 

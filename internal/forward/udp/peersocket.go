@@ -18,9 +18,13 @@ func (w *Worker) ListenForPeers(shard sock.Shard, r Receiver) (*PeerSocket, erro
 	return s, s.watch()
 }
 
-// Queue has a datagram of the batch sent at the end of the round.
-func (s *PeerSocket) Queue(d *mmsg.Datagram, to *mmsg.Endpoint) {
-	s.worker.batch.Queue(&s.Socket, d, to, &mmsg.IP{}, meter.Account{})
+// Queue has a datagram of the batch sent at the end of the round. If that fails, it is a drop of the session, which may be nil.
+func (s *PeerSocket) Queue(d *mmsg.Datagram, to *mmsg.Endpoint, of *Session) {
+	var account meter.Account
+	if of != nil {
+		account.Session = &of.usage
+	}
+	s.worker.batch.Queue(&s.Socket, d, to, &mmsg.IP{}, account)
 }
 
 // Send sends a payload at once, after the datagrams that are queued.

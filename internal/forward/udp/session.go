@@ -130,7 +130,7 @@ func (s *Session) Close(why meter.End) {
 	}
 	l := s.listener
 	s.stopExtensions()
-	s.settleAccount(why)
+	s.recordEnd(why)
 	l.worker.loop.Cancel(&s.timer)
 	delete(l.sessions, s.flow)
 	if s.state != New {

@@ -73,7 +73,7 @@ func (w *Worker) endBatch() {
 		s.close()
 	}
 	w.closing = nil
-	w.settleAccounts()
+	w.flushRecords()
 }
 
 // Close frees the worker's buffers, after its loop has stopped.

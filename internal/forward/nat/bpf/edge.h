@@ -237,16 +237,40 @@ static __always_inline void mark(struct __sk_buff *skb, struct packet *p)
 	}
 }
 
-static __always_inline void count(struct __sk_buff *skb, struct work *w, struct entry *e, __u64 now)
+// advance is a plain store, so two CPUs can't count a byte twice. At worst one undoes the other's, until the next segment.
+static __always_inline void advance(struct position *p, __u32 start, __u32 to)
 {
-	__u32 size = data_size(skb, w), end = bpf_ntohl(w->tcp.seq) + size + !!(w->tcp.flags & (SYN | FIN));
+	__u64 bytes = p->bytes;
 
-	__u32 data_end = bpf_ntohl(w->tcp.seq) + size;
+	if (!p->started) {
+		p->start = start;
+		p->started = true;
+	}
+	__s32 step = to - p->start - (__u32)bytes;
 
-	// Each byte counts once, however often it is sent. Both directions go by the server's numbers, which a player can't inflate.
-	// A segment without data can be the first to show bytes that this program hasn't seen, as after a take-over.
-	if (e->flags & TO_PLAYER && !(w->tcp.flags & RST) && (!e->last_seen || after(data_end, e->next)))
-		__sync_fetch_and_add(&e->bytes, e->last_seen ? data_end - e->next : size);
+	if (step > 0)
+		p->bytes = bytes + step;
+}
+
+// count_bytes takes a server's segment, before its entry is updated. Each byte counts once, however often
+// it is sent, and both directions go by the server's numbers, which a player can't inflate.
+static __always_inline void count_bytes(struct __sk_buff *skb, const struct work *w, struct entry *e)
+{
+	bool syn = w->tcp.flags & SYN;
+	__u32 seq = bpf_ntohl(w->tcp.seq) + syn, ack = bpf_ntohl(w->tcp.ack);
+
+	if ((w->tcp.flags & (ACK | RST)) != ACK || !(syn || e->seen & SYN))
+		return;
+	advance(&e->acknowledged, syn ? ack : e->ack, ack);
+	// After a take-over, a segment without data can be the first to show bytes that this program hasn't seen.
+	if (!(e->seen & FIN))
+		advance(&e->sent, syn || !e->last_seen ? seq : e->next, seq + data_size(skb, w));
+}
+
+static __always_inline void follow(struct __sk_buff *skb, struct work *w, struct entry *e, __u64 now)
+{
+	__u32 end = bpf_ntohl(w->tcp.seq) + data_size(skb, w) + !!(w->tcp.flags & (SYN | FIN));
+
 	measure(w, e, bpf_ntohl(w->tcp.seq), end, now / 1000);
 	if (w->tcp.flags & SYN || !e->last_seen || after(end, e->next))
 		e->next = end;
@@ -275,8 +299,8 @@ int relay_tcp(struct __sk_buff *skb)
 
 	__u32 before = e->seen;
 
-	if (e->flags & TO_PLAYER && (w->tcp.flags & (SYN | ACK | RST)) == ACK && before & SYN)
-		__sync_fetch_and_add(&e->acknowledged, (__s32)(bpf_ntohl(w->tcp.ack) - e->ack));
+	if (e->flags & TO_PLAYER)
+		count_bytes(skb, w, e);
 	track(e, w);
 	if (!(before & HANDSHAKE_DONE))
 		check_handshake(w, e);
@@ -284,7 +308,7 @@ int relay_tcp(struct __sk_buff *skb)
 		notify(skb, w, true); // if the ring is full, the process finds out at its next check
 	if (w->tcp.flags & SYN)
 		clamp_mss(skb, w, e);
-	count(skb, w, e, now);
+	follow(skb, w, e, now);
 	mark(skb, p);
 	skb->mark = 0;
 	return translate(skb, p, e);

@@ -18,6 +18,12 @@
 
 #define FRAGMENT_SLOTS 1024
 
+// How far a stream has come, since the program first saw it at a sequence number.
+struct position {
+	__u64 bytes;
+	__u32 start, started;
+};
+
 // One direction of a flow. An agent takes over its predecessor's table, so a change
 // here needs a new name for the filter, and a migration: see pod.go.
 struct entry {
@@ -35,7 +41,7 @@ struct entry {
 
 	// The program writes these.
 	__u64 last_seen; // in nanoseconds since boot
-	__u64 bytes, acknowledged; // on an edge: of the server's direction
+	struct position sent, acknowledged; // on an edge: by the server
 	__u32 seen;     // TCP flags
 	__u32 isn, ack; // of the last SYN, and of the last ACK
 	__u32 next;     // on an edge: the sequence number after the highest that was sent
