@@ -223,6 +223,7 @@ func BenchmarkRecord(b *testing.B) {
 func TestScanOfEveryPortCostsFewLinesAndCanBeLeftOutOfABill(t *testing.T) {
 	var out disk
 	l := open(t, Options{Path: "-", Stdout: &out, Rate: 1})
+	l.Start()
 	const ports, played = 1000, 1 << 20
 	for port := range uint16(ports) {
 		scan := session(int(port), 10)
