@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -51,13 +52,18 @@ type adminClient struct {
 }
 
 // expectStatuses requires that the client can read the public paths, and gets the given answers for the others.
-func (c adminClient) expectStatuses(t *testing.T, status, secret int) {
+// absent are those that the process doesn't have.
+func (c adminClient) expectStatuses(t *testing.T, status, secret int, absent ...string) {
 	t.Helper()
 	for i, paths := range [][]string{publicPaths, statusPaths, secretPaths} {
 		for _, path := range paths {
 			conn := c.dial()
 			conn.Send(adminRequest(c.host, path))
-			assert.Equal(t, []int{http.StatusOK, status, secret}[i], adminAnswer(t, conn), "%s, %s", c.name, path)
+			want := []int{http.StatusOK, status, secret}[i]
+			if slices.Contains(absent, path) {
+				want = http.StatusNotFound
+			}
+			assert.Equal(t, want, adminAnswer(t, conn), "%s, %s", c.name, path)
 		}
 	}
 }
@@ -110,7 +116,8 @@ func TestOtherHostsGetOnlyProbesAndMetrics(t *testing.T) {
 		adminClient{"a port-forward, by IPv6", "[::1]:8000", local("[::1]:0", "[::1]:8000")}.expectStatuses(t, http.StatusOK, http.StatusOK)
 
 		sidecar := bed.startSidecar().WaitReady()
-		adminClient{"a sidecar's neighbour", "localhost", func() *rig.TCP { return rig.Dial(t, sidecar.Admin()) }}.expectStatuses(t, http.StatusForbidden, http.StatusForbidden)
+		adminClient{"a sidecar's neighbour", "localhost", func() *rig.TCP { return rig.Dial(t, sidecar.Admin()) }}.
+			expectStatuses(t, http.StatusForbidden, http.StatusForbidden, "/latency", "/tunnels?player=192.0.2.1")
 	})
 }
 

@@ -46,7 +46,7 @@ func (s *tableSink) matches() map[string][]string {
 // leadOverBudget runs a controller of tokenPool for which one route exceeds the budget. It runs in
 // this process, because the binary would need thousands of servers for that.
 func (w *world) leadOverBudget() *tableSink {
-	o := inprocess.Options{RouteSize: func(route.Route) int { return 200 << 20 }}
+	o := inprocess.Options{RouteSize: func(route.Route) int { return 200 << 20 }, OnBans: func(route.Bans) {}}
 	o.Install = rig.Must(app.Connect(config.Cluster{Kubeconfig: w.Kubeconfig, Namespace: w.namespace, Name: "relay"}, slog.New(slog.DiscardHandler)))(w.t)
 	o.Agones, o.Namespaces = true, []string{w.namespace}
 	o.Pools = []spec.Pool{{
