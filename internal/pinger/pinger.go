@@ -97,7 +97,7 @@ func (p *Pinger) Results() ([]Result, Totals) {
 	p.receive()
 	results := make([]Result, 0, len(p.targets))
 	for _, t := range p.targets {
-		t.settle(now, &p.totals)
+		t.countResults(now, &p.totals)
 		results = append(results, t.result(now))
 	}
 	slices.SortFunc(results, func(a, b Result) int { return a.Address.Compare(b.Address) })
@@ -153,7 +153,7 @@ func (p *Pinger) step(now time.Time) bool {
 
 // send reports whether the ping has left. One that hasn't says nothing of the path, so it isn't counted.
 func (p *Pinger) send(t *target, now time.Time, second bool) bool {
-	t.settle(now, &p.totals)
+	t.countResults(now, &p.totals)
 	sentAt, err := p.sockets.send(t.addr, t.nextSeq)
 	if !errors.Is(err, errBusy) {
 		t.err = err
@@ -164,7 +164,7 @@ func (p *Pinger) send(t *target, now time.Time, second bool) bool {
 	return err == nil
 }
 
-// receive must follow the reading of the time that pings are settled by. Then an answer that
+// receive must follow the reading of the time that pings are counted by. Then an answer that
 // has waited in the socket, while this process wasn't running, is never taken for a loss.
 func (p *Pinger) receive() {
 	for r := range p.sockets.replies {

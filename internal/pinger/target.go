@@ -90,14 +90,14 @@ func (t *target) answered(seq uint16, at time.Time) {
 	}
 }
 
-// settle counts pings in the order that they were sent. Counting answers first would understate recent loss.
-func (t *target) settle(now time.Time, all *Totals) {
+// countResults counts pings in the order that they were sent. Counting answers first would understate recent loss.
+func (t *target) countResults(now time.Time, all *Totals) {
 	for ; len(t.pending) > 0; t.pending = t.pending[1:] {
 		switch p := t.pending[0]; {
 		case p.rtt > 0:
 			t.countAnswer(p)
 			all.Answered++
-		case now.Sub(p.sentAt) < t.patience():
+		case now.Sub(p.sentAt) < t.lossTimeout():
 			return
 		case t.totals.Answered == 0:
 			t.losses = t.losses<<1 | 1
@@ -109,7 +109,7 @@ func (t *target) settle(now time.Time, all *Totals) {
 	}
 }
 
-func (t *target) patience() time.Duration {
+func (t *target) lossTimeout() time.Duration {
 	i := slices.IndexFunc(t.pending, func(p ping) bool { return p.rtt > 0 })
 	if i < 0 {
 		return timeout

@@ -28,7 +28,7 @@ func (p *path) ping(rtt time.Duration, second bool) {
 
 func (p *path) after(d time.Duration) Result {
 	p.now = p.now.Add(d)
-	p.settle(p.now, &Totals{})
+	p.countResults(p.now, &Totals{})
 	return p.result(p.now)
 }
 

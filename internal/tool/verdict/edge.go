@@ -23,13 +23,13 @@ const (
 type condition int
 
 const (
-	sound      condition = iota
-	hesitating           // it has paused briefly, and lost nothing
-	suspect              // it may have lost some of the session's datagrams
+	healthy condition = iota
+	paused            // it has paused briefly, and lost nothing
+	suspect           // it may have lost some of the session's datagrams
 	faulty
 )
 
-// workerReport is a worker's condition, and unless that is sound, the end of a sentence about it.
+// workerReport is a worker's condition, and unless that is healthy, the end of a sentence about it.
 type workerReport struct {
 	condition
 	evidence string
@@ -50,8 +50,8 @@ func (j *judgement) judgeOwner() condition {
 	}
 	report := j.checkWorker(first, last, worker)
 	switch {
-	case report.condition == sound:
-		if drops == sound {
+	case report.condition == healthy:
+		if drops == healthy {
 			j.healthy("The edge %s neither paused nor dropped anything of this session.", name)
 		}
 	case report.condition == faulty && j.session.inKernel() == 0:
@@ -82,7 +82,7 @@ func (j *judgement) judgeVia(name string) condition {
 	case best.condition == faulty:
 		j.fault(TheEdge, edgeSeverity, "The player comes through %s, which %s.", name, worst.evidence)
 		return faulty
-	case worst.condition != sound:
+	case worst.condition != healthy:
 		j.doubt("The player comes through %s, where a worker %s.", name, worst.evidence)
 	}
 	return min(worst.condition, suspect)
@@ -111,7 +111,7 @@ func (j *judgement) checkWorker(first, last *Edge, worker int) workerReport {
 		}
 	}
 	if stalled > 0 {
-		return workerReport{hesitating, pauses}
+		return workerReport{paused, pauses}
 	}
 	return workerReport{}
 }

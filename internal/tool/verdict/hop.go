@@ -12,11 +12,11 @@ type hop struct {
 	moved bool
 
 	// How the datagrams reach the first edge. These have only a rate and a jitter.
-	fromPlayer, fromOwner rhythm
+	fromPlayer, fromOwner arrivalStats
 }
 
 // passes reports whether datagrams leave the hop about as they enter it.
-func passes(in, out rhythm, tick float64) bool {
+func passes(in, out arrivalStats, tick float64) bool {
 	return out.rate >= (1-sameRate)*in.rate && out.jitter <= 1.5*in.jitter+tick/16
 }
 
@@ -48,7 +48,7 @@ func findTunnel(samples []Sample, id SessionID) (edge string, t tunnelReadings) 
 // judgeHop also returns the condition of the edge that the player reaches.
 func (j *judgement) judgeHop() (hop, condition) {
 	if !j.session.last().Via.IsValid() {
-		return hop{}, sound
+		return hop{}, healthy
 	}
 	via, t := findTunnel(j.samples, j.session.id)
 	if via == "" {
@@ -56,20 +56,20 @@ func (j *judgement) judgeHop() (hop, condition) {
 		return hop{moved: true}, suspect
 	}
 	edge := j.judgeVia(via)
-	if edge == sound && j.ownerIsSound() {
+	if edge == healthy && j.ownerIsHealthy() {
 		j.judgeTunnel(via, t)
 	} else { // a datagram that waits for a worker looks lost, and the peers' pings wait too
 		j.doubt("The hop between the edges can't be measured while either of them pauses or drops datagrams.")
 	}
 	return hop{
 		moved:      true,
-		fromPlayer: j.tunnelRhythm(via, func(t *api.Tunnel) (uint64, api.Timing) { return t.Packets.ToServer, t.FromPlayer }),
-		fromOwner:  j.tunnelRhythm(via, func(t *api.Tunnel) (uint64, api.Timing) { return t.Packets.ToPlayer, t.FromOwner }),
+		fromPlayer: j.tunnelArrivals(via, func(t *api.Tunnel) (uint64, api.Timing) { return t.Packets.ToServer, t.FromPlayer }),
+		fromOwner:  j.tunnelArrivals(via, func(t *api.Tunnel) (uint64, api.Timing) { return t.Packets.ToPlayer, t.FromOwner }),
 	}, edge
 }
 
-// tunnelRhythm needs a tunnel that findTunnel has found.
-func (j *judgement) tunnelRhythm(via string, direction func(*api.Tunnel) (uint64, api.Timing)) rhythm {
+// tunnelArrivals needs a tunnel that findTunnel has found.
+func (j *judgement) tunnelArrivals(via string, direction func(*api.Tunnel) (uint64, api.Timing)) arrivalStats {
 	var (
 		readings []*api.Tunnel
 		jitters  []float64
@@ -86,7 +86,7 @@ func (j *judgement) tunnelRhythm(via string, direction func(*api.Tunnel) (uint64
 	first, last := readings[0], readings[len(readings)-1]
 	then, _ := direction(first)
 	now, _ := direction(last)
-	return rhythm{rate: float64(growth(then, now)) / (last.AgeSeconds - first.AgeSeconds), jitter: median(jitters[1:])}
+	return arrivalStats{rate: float64(growth(then, now)) / (last.AgeSeconds - first.AgeSeconds), jitter: median(jitters[1:])}
 }
 
 func tunnelIn(tunnels []api.Tunnel, id SessionID) *api.Tunnel {
@@ -96,11 +96,11 @@ func tunnelIn(tunnels []api.Tunnel, id SessionID) *api.Tunnel {
 	return nil
 }
 
-// ownerIsSound is about all its workers, since any may answer a peer's ping.
-func (j *judgement) ownerIsSound() bool {
+// ownerIsHealthy is about all its workers, since any may answer a peer's ping.
+func (j *judgement) ownerIsHealthy() bool {
 	first, last, ok := j.ends(j.session.id.Edge)
 	for i := 0; ok && i < len(last.Latency.Workers); i++ {
-		ok = j.checkWorker(first, last, i).condition == sound
+		ok = j.checkWorker(first, last, i).condition == healthy
 	}
 	return ok && maps.Equal(j.session.first().Drops, j.session.last().Drops)
 }

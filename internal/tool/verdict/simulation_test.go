@@ -53,7 +53,7 @@ type world struct {
 	game    game
 	tick    float64
 	players int
-	spread  bool // the other players are on another edge, whose leg to the server is sound
+	spread  bool // the other players are on another edge, whose leg to the server is healthy
 	moved   bool
 
 	player, hop, server leg

@@ -30,45 +30,45 @@ func (j *judgement) judgeUDP(edge condition, hop hop, path serverPath) {
 	}
 }
 
-func (r rhythm) String() string {
+func (r arrivalStats) String() string {
 	if r.datagrams == 0 {
 		return "nothing"
 	}
 	return fmt.Sprintf("%.0f datagrams a second, with a jitter of %s and gaps of up to %s", r.rate, ms(r.jitter), ms(r.longestGap))
 }
 
-func (j *judgement) judgePlayer(r rhythm, edge condition, hop hop, path serverPath) {
-	w := j.witnesses()
-	if len(w.sessions) == 0 {
-		j.judgeAlone(r, w)
+func (j *judgement) judgePlayer(r arrivalStats, edge condition, hop hop, path serverPath) {
+	b := j.baseline()
+	if len(b.sessions) == 0 {
+		j.judgeWithoutBaseline(r, b)
 		return
 	}
-	evidence := fmt.Sprintf("From the player, the edge gets %s. From %d other players it gets a steady %.0f a second.", r, len(w.sessions), w.rate)
+	evidence := fmt.Sprintf("From the player, the edge gets %s. From %d other players it gets a steady %.0f a second.", r, len(b.sessions), b.rate)
 	if r.datagrams == 0 {
-		evidence = fmt.Sprintf("The edge gets nothing from the player, and a steady %.0f datagrams a second from %d others.", w.rate, len(w.sessions))
+		evidence = fmt.Sprintf("The edge gets nothing from the player, and a steady %.0f datagrams a second from %d others.", b.rate, len(b.sessions))
 	}
-	switch loss := w.showsLoss(r); {
-	case r.steady() && r.rate >= (1-sameRate)*w.rate:
+	switch loss := b.showsLoss(r); {
+	case r.steady() && r.rate >= (1-sameRate)*b.rate:
 		j.healthy("%s", evidence)
-	case !loss && !w.showsJitter(r):
+	case !loss && !b.showsJitter(r):
 		j.doubt("%s That isn't the pattern of steady loss: the client may have paused, left, or be set to another rate.", evidence)
 	case edge >= suspect:
 		j.doubt("%s The edge itself can't be ruled out.", evidence)
-	case hop.moved && (!passes(hop.fromPlayer, r, 1/w.rate) || !passes(j.session.fromServer(), hop.fromOwner, 1/w.rate)):
+	case hop.moved && (!passes(hop.fromPlayer, r, 1/b.rate) || !passes(j.session.fromServer(), hop.fromOwner, 1/b.rate)):
 		j.doubt("%s The hop between the edges can't be ruled out.", evidence)
-	case j.mayFollowServer(w) && (edge != sound || !j.serverOnlyAnswers(w, path)):
+	case j.mayFollowServer(b) && (edge != healthy || !j.serverOnlyAnswers(b, path)):
 		j.doubt("%s The server's datagrams to this player are as uneven, and either side may be following the other.", evidence)
 	case loss:
-		j.fault(PlayerToEdge, lossSeverity, "%s So about %.0f%% are lost, or never sent.", evidence, 100*(1-r.rate/w.rate))
+		j.fault(PlayerToEdge, lossSeverity, "%s So about %.0f%% are lost, or never sent.", evidence, 100*(1-r.rate/b.rate))
 	default:
 		j.fault(PlayerToEdge, r.jitter, "%s", evidence)
 	}
 }
 
-func (j *judgement) judgeAlone(r rhythm, w witnesses) {
+func (j *judgement) judgeWithoutBaseline(r arrivalStats, b baseline) {
 	reason := "the other players don't send at one steady rate, so the game may send only on input"
-	if w.active < minWitnesses {
-		reason = fmt.Sprintf("it takes %d other players to show how the game normally sends", minWitnesses)
+	if b.active < minBaselinePlayers {
+		reason = fmt.Sprintf("it takes %d other players to show how the game normally sends", minBaselinePlayers)
 	}
 	if !r.steady() {
 		j.doubt("The player sends %s. That proves nothing, since %s.", r, reason)
@@ -80,21 +80,21 @@ func (j *judgement) judgeAlone(r rhythm, w witnesses) {
 
 // mayFollowServer reports whether the client could be answering the server's datagrams, and be uneven only because those are.
 // It isn't if the server is as steady to this player as to the others, or if clients are steady where the server isn't.
-func (j *judgement) mayFollowServer(w witnesses) bool {
-	if steady := count(w.sessions, func(h *history) bool { return h.fromServer().steady() }); steady == 0 {
+func (j *judgement) mayFollowServer(b baseline) bool {
+	if steady := count(b.sessions, func(h *history) bool { return h.fromServer().steady() }); steady == 0 {
 		return false
 	}
 	server := j.session.fromServer()
-	return !server.steady() || server.rate < (1-sameRate)*w.median(func(h *history) float64 { return h.fromServer().rate })
+	return !server.steady() || server.rate < (1-sameRate)*b.median(func(h *history) float64 { return h.fromServer().rate })
 }
 
 // serverOnlyAnswers reports whether the server's direction is uneven only because the player's is. The same game process
-// must serve another player steadily, over a leg that is sound, and its datagrams must come right after this player's.
-func (j *judgement) serverOnlyAnswers(w witnesses, path serverPath) bool {
-	servesOthers := slices.ContainsFunc(w.sessions, func(h *history) bool {
+// must serve another player steadily, over a leg that is healthy, and its datagrams must come right after this player's.
+func (j *judgement) serverOnlyAnswers(b baseline, path serverPath) bool {
+	servesOthers := slices.ContainsFunc(b.sessions, func(h *history) bool {
 		return h.fromServer().steady() && h.last().Backend == j.session.last().Backend && (path.clean || j.sharesServerLeg(h))
 	})
-	tick, rttError := 1/w.rate, min(path.lowestRTT, replyTime/4) // a datagram can be a little faster than any ping
+	tick, rttError := 1/b.rate, min(path.lowestRTT, replyTime/4) // a datagram can be a little faster than any ping
 	replies := count(j.session.readings, func(s *api.Session) bool {
 		// The server's last datagram may answer an earlier one than the player's last.
 		wait := s.ReplySeconds - path.lowestRTT + rttError

@@ -100,7 +100,7 @@ func (j *judgement) judgeSession() {
 		return
 	}
 	hop, viaEdge := j.judgeHop()
-	if edge = max(edge, viaEdge); edge != faulty { // or else it disturbs the rhythm of both directions
+	if edge = max(edge, viaEdge); edge != faulty { // or else it disturbs the timing of both directions
 		j.judgeUDP(edge, hop, path)
 	}
 	j.blindSpots = append(j.blindSpots, "UDP doesn't show a constant delay between the player and the edge, or loss from the edge to the player. The game's own ping does.")
