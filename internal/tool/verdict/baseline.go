@@ -18,7 +18,7 @@ const (
 // baseline is the other players who show how the game's client sends when nothing is wrong.
 type baseline struct {
 	sessions     []*history // none unless most of the active players are steady at one rate
-	active       int
+	active       []*history
 	rate, jitter float64 // their medians
 }
 
@@ -36,14 +36,14 @@ func (j *judgement) baseline() (b baseline) {
 		case h.id.Player.Addr() == j.session.id.Player.Addr(): // they share the leg in question
 			continue
 		}
-		b.active++
+		b.active = append(b.active, h)
 	}
 	if len(steady) == 0 {
 		return b
 	}
 	rate := median(rates)
 	steady = slices.DeleteFunc(steady, func(h *history) bool { return math.Abs(h.fromPlayer().rate/rate-1) > sameRate })
-	if len(steady) >= minBaselinePlayers && 2*len(steady) > b.active {
+	if len(steady) >= minBaselinePlayers && 2*len(steady) > len(b.active) {
 		b.sessions, b.rate = steady, rate
 		b.jitter = b.median(func(h *history) float64 { return h.fromPlayer().jitter })
 	}
@@ -56,6 +56,11 @@ func (b baseline) median(figure func(*history) float64) float64 {
 		values[i] = figure(h)
 	}
 	return median(values)
+}
+
+// steadyAmong counts the active players that match, and those of them who are steady at the baseline's rate.
+func (b baseline) steadyAmong(matches func(*history) bool) (steady, active int) {
+	return count(b.sessions, matches), count(b.active, matches)
 }
 
 // showsLoss tells loss from a client that is set to a lower rate, which leaves no gaps, and from one that has

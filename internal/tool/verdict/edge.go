@@ -42,7 +42,11 @@ func (j *judgement) judgeOwner() condition {
 	worker := j.session.last().Worker
 	switch {
 	case j.session.inKernel() == len(j.samples):
-		j.healthy("The kernel of %s forwards the session, so the edge's process can't delay it.", name)
+		if j.session.id.Protocol == "tcp" {
+			j.healthy("The kernel of %s forwards the connection, so its segments don't wait for the edge's process.", name)
+			return drops
+		}
+		j.healthy("The kernel of %s forwards the session, so the edge's process can delay only unusual datagrams, such as GSO batches and those too big for the path.", name)
 		return drops
 	case !ok || worker < 0 || worker >= len(last.Latency.Workers):
 		j.doubt("The delays of %s couldn't be read.", name)

@@ -10,6 +10,7 @@ import (
 // hop is what is known of a moved session's way from the edge that the player reaches to its owner.
 type hop struct {
 	moved bool
+	via   string // the edge that the player reaches, if it is known
 
 	// How the datagrams reach the first edge. These have only a rate and a jitter.
 	fromPlayer, fromOwner arrivalStats
@@ -63,6 +64,7 @@ func (j *judgement) judgeHop() (hop, condition) {
 	}
 	return hop{
 		moved:      true,
+		via:        via,
 		fromPlayer: j.tunnelArrivals(via, func(t *api.Tunnel) (uint64, api.Timing) { return t.Packets.ToServer, t.FromPlayer }),
 		fromOwner:  j.tunnelArrivals(via, func(t *api.Tunnel) (uint64, api.Timing) { return t.Packets.ToPlayer, t.FromOwner }),
 	}, edge

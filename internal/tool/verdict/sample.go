@@ -9,7 +9,8 @@ import (
 	"gameserver.relay/relay/internal/admin/api"
 )
 
-// Sample is what the edges said about one server at one time, by the edges' names. An edge that couldn't be read is absent.
+// Sample is what the edges said about one server at one time, by the edges' names.
+// An edge that couldn't be read may be absent, or lack the parts that failed.
 type Sample map[string]*Edge
 
 // Edge is what one edge said.

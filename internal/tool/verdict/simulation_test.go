@@ -62,6 +62,8 @@ type world struct {
 	slowGame            bool    // the game's process pauses
 	stalled             bool    // the owner does
 	limited             float64 // the share of player 0's datagrams that the owner drops
+	hostLoss            float64 // the share of all players' datagrams that the host of player 0's first edge loses
+	neighbours          int     // how many of the others are on that edge, though spread
 	icmp                string  // "", "blocked" or "limited"
 
 	random *rand.Rand
@@ -145,6 +147,9 @@ func (w *world) flow(n int) (f flow) {
 	}
 	stalled := w.stalled && (n == 0 || !w.spread)
 	up := func(sent stream) {
+		if w.hostLoss > 0 && n <= w.neighbours {
+			sent = w.pass(sent, link{loss: w.hostLoss})
+		}
 		f.viaUp = w.pass(sent, player.up)
 		f.up = w.pass(f.viaUp, hop.up)
 		f.forwarded = pause(w.pass(f.up, limit), stalled)
@@ -213,6 +218,9 @@ func (w *world) samples() (samples []Sample) {
 		}
 		for n, f := range flows {
 			id := playerID(n, map[bool]string{false: "owner", true: "other"}[n > 0 && w.spread])
+			if n > 0 && n <= w.neighbours {
+				id.Edge = map[bool]string{false: "owner", true: "via"}[w.moved]
+			}
 			sample[id.Edge].Sessions[id] = f.session(id, t)
 		}
 		owner, own := sample["owner"], sample["owner"].Sessions[playerID(0, "owner")]

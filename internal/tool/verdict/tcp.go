@@ -13,16 +13,30 @@ const (
 // tcpLeg is one leg's counts over the samples, and its last RTT.
 type tcpLeg struct {
 	api.Leg
-	total  api.Leg // since the connection opened
+	total api.Leg // since the connection opened
+
+	// How often a segment from that end was missing, over the samples and since the connection opened.
+	holes, totalHoles uint64
+
 	result Result
 	end    string
 }
 
-func legOver(then, now *api.Leg, result Result, end string) tcpLeg {
-	return tcpLeg{api.Leg{
-		RTTSeconds: now.RTTSeconds, Segments: growth(then.Segments, now.Segments), OutOfOrder: growth(then.OutOfOrder, now.OutOfOrder),
+func (h *history) legOver(then, now *api.Leg, result Result, end string) tcpLeg {
+	leg := tcpLeg{total: *now, result: result, end: end, Leg: api.Leg{
+		RTTSeconds: now.RTTSeconds, Segments: growth(then.Segments, now.Segments),
 		Retransmissions: growth(then.Retransmissions, now.Retransmissions), Spurious: growth(then.Spurious, now.Spurious),
-	}, *now, result, end}
+		Received: growth(then.Received, now.Received), OutOfOrder: growth(then.OutOfOrder, now.OutOfOrder),
+	}}
+	// The kernel path counts holes. A socket counts every segment that it queues behind one: the
+	// first, which shows the sender the hole, and those of the round trip that it takes to fill it.
+	perHole := 1.0
+	if h.last().Path != api.Kernel {
+		rate := max(float64(leg.Received)/h.seconds(), float64(now.Received)/h.last().AgeSeconds) // loss makes the sender back off
+		perHole += rate * now.RTTSeconds
+	}
+	leg.holes, leg.totalHoles = uint64(float64(leg.OutOfOrder)/perHole), uint64(float64(now.OutOfOrder)/perHole)
+	return leg
 }
 
 func (j *judgement) judgeTCP(path serverPath) {
@@ -31,7 +45,8 @@ func (j *judgement) judgeTCP(path serverPath) {
 		j.doubt("The edge has no figures for this connection.")
 		return
 	}
-	player, server := legOver(then.PlayerLeg, now.PlayerLeg, PlayerToEdge, "player"), legOver(then.ServerLeg, now.ServerLeg, EdgeToServer, "server")
+	player := j.session.legOver(then.PlayerLeg, now.PlayerLeg, PlayerToEdge, "player")
+	server := j.session.legOver(then.ServerLeg, now.ServerLeg, EdgeToServer, "server")
 	j.judgeTCPLeg(player, server, false)
 	j.judgeTCPLeg(server, player, path.measured)
 }
@@ -43,13 +58,13 @@ func (j *judgement) judgeTCPLeg(leg, other tcpLeg, pinged bool) {
 	switch lost := growth(leg.Spurious, leg.Retransmissions); {
 	case significant(lost, leg.Segments) && !endToEnd:
 		j.fault(leg.result, lossSeverity, "%d of %d segments to the %s were retransmissions.", leg.Retransmissions, leg.Segments, leg.end)
-	case leg.OutOfOrder >= minLost:
-		j.fault(leg.result, lossSeverity, "%d segments from the %s reached the edge after a gap.", leg.OutOfOrder, leg.end)
+	case significant(leg.holes, leg.Received):
+		j.fault(leg.result, lossSeverity, "About %d of %d segments from the %s were lost, judging by those that came out of order.", leg.holes, leg.Received, leg.end)
 	// Heavy loss makes TCP back off, so that the samples see only a little of it.
 	case lost > 0 && significant(growth(leg.total.Spurious, leg.total.Retransmissions), leg.total.Segments) && !endToEnd:
 		j.fault(leg.result, lossSeverity, "%d of all %d segments to the %s were retransmissions, %d of them just now.", leg.total.Retransmissions, leg.total.Segments, leg.end, leg.Retransmissions)
-	case leg.OutOfOrder > 0 && significant(leg.total.OutOfOrder, other.total.Segments):
-		j.fault(leg.result, lossSeverity, "%d segments from the %s have reached the edge after a gap, %d of them just now.", leg.total.OutOfOrder, leg.end, leg.OutOfOrder)
+	case leg.OutOfOrder > 0 && significant(leg.totalHoles, leg.total.Received):
+		j.fault(leg.result, lossSeverity, "About %d of all %d segments from the %s were lost, and %d came out of order just now.", leg.totalHoles, leg.total.Received, leg.end, leg.OutOfOrder)
 	case significant(leg.Retransmissions, leg.Segments) && endToEnd:
 		j.doubt("%d segments to the %s were sent again. The kernel forwards this connection, so lost ACKs on the other leg would do that too.", leg.Retransmissions, leg.end)
 	case significant(leg.Retransmissions, leg.Segments):

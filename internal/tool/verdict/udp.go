@@ -14,6 +14,11 @@ const replyTime = 0.002
 // judgeUDP has only the times and numbers of the datagrams to go by, and the other players to compare them with.
 func (j *judgement) judgeUDP(edge condition, hop hop, path serverPath) {
 	player, server := j.session.fromPlayer(), j.session.fromServer()
+	if player.untimed || server.untimed {
+		j.doubt("The session's jitter and gaps aren't measured, since the edge gets no receive timestamps, as in some sandboxes. "+
+			"The player sends %.0f datagrams a second, and the server %.0f.", player.rate, server.rate)
+		return
+	}
 	if j.judgePlayer(player, edge, hop, path); player.steady() && player.paused() {
 		j.doubt("The player's datagrams have recently paused for %s. That may have been the client or the network.", ms(player.longestGap))
 	}
@@ -47,6 +52,9 @@ func (j *judgement) judgePlayer(r arrivalStats, edge condition, hop hop, path se
 	if r.datagrams == 0 {
 		evidence = fmt.Sprintf("The edge gets nothing from the player, and a steady %.0f datagrams a second from %d others.", b.rate, len(b.sessions))
 	}
+	// Loss in the edge's own host, such as in its NIC's ring, is in none of its counters. It hits all of that edge's players,
+	// though by chance a few may still look steady.
+	steadyHere, activeHere := b.steadyAmong(func(h *history) bool { return j.sharesFirstEdge(h, hop) })
 	switch loss := b.showsLoss(r); {
 	case r.steady() && r.rate >= (1-sameRate)*b.rate:
 		j.healthy("%s", evidence)
@@ -54,20 +62,35 @@ func (j *judgement) judgePlayer(r arrivalStats, edge condition, hop hop, path se
 		j.doubt("%s That isn't the pattern of steady loss: the client may have paused, left, or be set to another rate.", evidence)
 	case edge >= suspect:
 		j.doubt("%s The edge itself can't be ruled out.", evidence)
+	case 2*steadyHere < activeHere:
+		j.doubt("%s But of the %d other players on this player's edge, %d are steady, so that edge's host or its network may be the cause.", evidence, activeHere, steadyHere)
 	case hop.moved && (!passes(hop.fromPlayer, r, 1/b.rate) || !passes(j.session.fromServer(), hop.fromOwner, 1/b.rate)):
 		j.doubt("%s The hop between the edges can't be ruled out.", evidence)
 	case j.mayFollowServer(b) && (edge != healthy || !j.serverOnlyAnswers(b, path)):
 		j.doubt("%s The server's datagrams to this player are as uneven, and either side may be following the other.", evidence)
-	case loss:
-		j.fault(PlayerToEdge, lossSeverity, "%s So about %.0f%% are lost, or never sent.", evidence, 100*(1-r.rate/b.rate))
 	default:
-		j.fault(PlayerToEdge, r.jitter, "%s", evidence)
+		if loss {
+			j.fault(PlayerToEdge, lossSeverity, "%s So about %.0f%% are lost, or never sent.", evidence, 100*(1-r.rate/b.rate))
+		} else {
+			j.fault(PlayerToEdge, r.jitter, "%s", evidence)
+		}
+		if activeHere == 0 {
+			j.blindSpots = append(j.blindSpots, "The other players are all on other edges, so nothing shows where on this leg the fault is. It may be in the edge's own host or network.")
+		}
 	}
+}
+
+// sharesFirstEdge reports whether another session's datagrams arrive on the host that this player's reach first.
+func (j *judgement) sharesFirstEdge(h *history, hop hop) bool {
+	if hop.moved {
+		return h.id.Edge == hop.via || h.last().Via == j.session.last().Via
+	}
+	return h.id.Edge == j.session.id.Edge
 }
 
 func (j *judgement) judgeWithoutBaseline(r arrivalStats, b baseline) {
 	reason := "the other players don't send at one steady rate, so the game may send only on input"
-	if b.active < minBaselinePlayers {
+	if len(b.active) < minBaselinePlayers {
 		reason = fmt.Sprintf("it takes %d other players to show how the game normally sends", minBaselinePlayers)
 	}
 	if !r.steady() {

@@ -54,6 +54,14 @@ const (
 	minLossShare = 0.02
 )
 
+// No figure of an edge shows these.
+const (
+	playerBlindSpotUDP = "UDP doesn't show a constant delay between the player and the edge, or loss from the edge to the player. The game's own ping does."
+	gameBlindSpotUDP   = "The server's kernel answers pings, so a constant delay in the game's process or its sidecar doesn't show. Nor does loss in the server's socket buffer."
+	gameBlindSpotTCP   = "The server's kernel acknowledges segments, so a delay in the game's process or its sidecar doesn't show. " +
+		"Loss in the server's socket buffer can't be told from loss on the way there."
+)
+
 func significant(lost, of uint64) bool {
 	return lost >= minLost && float64(lost) >= minLossShare*float64(of)
 }
@@ -97,13 +105,14 @@ func (j *judgement) judgeSession() {
 		if edge != faulty { // or else its own full buffers may be what loses segments
 			j.judgeTCP(path)
 		}
+		j.blindSpots = append(j.blindSpots, gameBlindSpotTCP)
 		return
 	}
 	hop, viaEdge := j.judgeHop()
 	if edge = max(edge, viaEdge); edge != faulty { // or else it disturbs the timing of both directions
 		j.judgeUDP(edge, hop, path)
 	}
-	j.blindSpots = append(j.blindSpots, "UDP doesn't show a constant delay between the player and the edge, or loss from the edge to the player. The game's own ping does.")
+	j.blindSpots = append(j.blindSpots, playerBlindSpotUDP, gameBlindSpotUDP)
 }
 
 func (j *judgement) fault(leg Result, severity float64, format string, args ...any) {

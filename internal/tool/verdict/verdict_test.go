@@ -3,6 +3,7 @@ package verdict
 import (
 	"math"
 	"math/rand/v2"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -130,7 +131,7 @@ func TestTCP(t *testing.T) {
 	}{
 		"retransmissions":    {api.Leg{RTTSeconds: 0.001, Segments: 100, Retransmissions: 20}, true, false},
 		"needless ones":      {api.Leg{RTTSeconds: 0.001, Segments: 100, Retransmissions: 20, Spurious: 19}, false, false},
-		"gaps":               {api.Leg{RTTSeconds: 0.001, Segments: 100, OutOfOrder: 20}, true, true},
+		"gaps":               {api.Leg{RTTSeconds: 0.001, Segments: 100, Received: 100, OutOfOrder: 20}, true, true},
 		"delay":              {api.Leg{RTTSeconds: 0.15, Segments: 100}, true, true},
 		"a delayed ACK":      {api.Leg{RTTSeconds: 0.08, Segments: 100}, false, false},
 		"an RTT that is old": {api.Leg{RTTSeconds: 0.15}, false, false},
@@ -145,6 +146,128 @@ func TestTCP(t *testing.T) {
 	v := Judge(connection(api.Kernel, api.Leg{RTTSeconds: 0.3, Segments: 100}, api.Leg{RTTSeconds: 0.15, Segments: 100}))
 	assert.Equal(t, PlayerToEdge, v.Result)
 	assert.Len(t, v.Faults, 1, "the server may delay its ACKs for as long as the whole RTT")
+}
+
+func TestTCPLossIsCountedInHolesAndAsAShare(t *testing.T) {
+	slowServer := api.Leg{RTTSeconds: 0.15, Segments: 192, Received: 192}
+	for name, c := range map[string]struct {
+		path                 string
+		received, outOfOrder uint64
+		want                 Result
+	}{
+		"one hole, with a round trip's segments behind it": {api.Splice, 192, 4, EdgeToServer},
+		"two holes":                     {api.Splice, 192, 9, EdgeToServer},
+		"ten holes":                     {api.Splice, 192, 42, PlayerToEdge},
+		"three holes in a download":     {api.Splice, 30000, 1503, EdgeToServer},
+		"a small share, in the kernel":  {api.Kernel, 1000, 4, EdgeToServer},
+		"a larger share, in the kernel": {api.Kernel, 192, 4, PlayerToEdge},
+	} {
+		v := Judge(connection(c.path, api.Leg{RTTSeconds: 0.05, Segments: 192, Received: c.received, OutOfOrder: c.outOfOrder}, slowServer))
+		assert.Equal(t, c.want, v.Result, "%s: %+v", name, v)
+	}
+}
+
+func TestTCPLossBeforeTheSamplesIsCountedInHolesToo(t *testing.T) {
+	judge := func(earlier uint64) Result {
+		samples, id := connection(api.Splice, api.Leg{RTTSeconds: 0.05, Segments: 192, Received: 256, OutOfOrder: earlier + 1}, api.Leg{RTTSeconds: 0.001, Segments: 192})
+		*samples[0]["owner"].Sessions[id].PlayerLeg = api.Leg{Received: 64, OutOfOrder: earlier}
+		return Judge(samples, id).Result
+	}
+	assert.Equal(t, []Result{NothingFound, PlayerToEdge}, []Result{judge(8), judge(40)})
+}
+
+// tickingWorld is healthy, and all its players are on the edge "owner".
+func tickingWorld(seed, players int) *world {
+	w := rapid.Custom(healthyWorld).Example(seed)
+	w.game, w.tick, w.players, w.spread, w.moved = ticking, 1.0/64, players, false, false
+	return w
+}
+
+func TestAGapThatHasNotEndedIsNotHealthy(t *testing.T) {
+	for name, c := range map[string]struct {
+		player, server float64 // when each stops, in seconds from the first sample
+		want           string
+	}{
+		"the server freezes":         {end, 1, "The server sends this player"},
+		"it does in the last step":   {end, 2.3, "The server sends this player"},
+		"the player's uplink dies":   {1, end, "The player sends"},
+		"both stop at the same time": {1, 1, "The player sends"},
+	} {
+		w, id := tickingWorld(1, 1), playerID(0, "owner")
+		samples, f := w.samples(), w.flow(0)
+		f.up, f.down = f.up.until(warmUp+c.player), f.down.until(warmUp+c.server)
+		f.forwarded = f.up
+		for _, s := range samples {
+			s["owner"].Sessions[id] = f.session(id, s["owner"].Sessions[id].AgeSeconds)
+		}
+		v := Judge(samples, id)
+		assert.Equal(t, CantTell, v.Result, "%s: %+v", name, v)
+		assert.Contains(t, v.CantTell[0], c.want, name)
+	}
+}
+
+func TestDirectionsOnDifferentClocksShowNoGap(t *testing.T) {
+	samples, id := tickingWorld(1, 1).samples(), playerID(0, "owner")
+	samples[1]["owner"].Sessions[id].ReplySeconds = 900
+	assert.Equal(t, NothingFound, Judge(samples, id).Result)
+}
+
+func TestTheGamesOwnDelayIsABlindSpot(t *testing.T) {
+	good := api.Leg{RTTSeconds: 0.001, Segments: 100}
+	for _, v := range []Verdict{Judge(tickingWorld(1, 3).samples(), playerID(0, "owner")), Judge(connection(api.Splice, good, good))} {
+		assert.Equal(t, NothingFound, v.Result)
+		assert.Regexp(t, "delay in the game's process or its sidecar.* server's socket buffer", v.CantTell)
+	}
+}
+
+func TestLossOnAnEdgesHostIsNotThePlayers(t *testing.T) {
+	for seed := range 40 {
+		// At the lower share, the edge's players still have little jitter, and only their rate differs.
+		w := tickingWorld(seed, 12)
+		w.spread, w.neighbours, w.moved, w.hostLoss = true, 4, seed%2 == 0, []float64{0.12, 0.3}[seed/2%2]
+		v := Judge(w.samples(), playerID(0, "owner"))
+		require.Empty(t, v.Faults, "%+v", *w)
+		if w.hostLoss == 0.3 {
+			assert.Regexp(t, "that edge's host", v.CantTell)
+		}
+	}
+}
+
+func TestSteadyPlayersOnTheSameEdgeRuleOutItsHost(t *testing.T) {
+	for _, neighbours := range []int{0, 1} {
+		w := tickingWorld(1, 4)
+		w.spread, w.neighbours, w.player.up.loss = true, neighbours, 0.3
+		v := Judge(w.samples(), playerID(0, "owner"))
+		assert.Equal(t, PlayerToEdge, v.Result)
+		assert.Equal(t, neighbours == 0, strings.Contains(strings.Join(v.CantTell, " "), "the edge's own host"), "%+v", v)
+	}
+}
+
+func TestAFlowWithoutTimestampsIsNotSteady(t *testing.T) {
+	judge := func(w *world, edge string) Verdict {
+		samples := w.samples()
+		for _, sample := range samples {
+			for _, s := range sample[edge].Sessions {
+				s.FromPlayer, s.FromServer, s.ReplySeconds = &api.Timing{}, &api.Timing{}, 0
+			}
+		}
+		return Judge(samples, playerID(0, "owner"))
+	}
+	v := judge(tickingWorld(1, 3), "owner")
+	assert.Equal(t, CantTell, v.Result)
+	assert.Regexp(t, "no receive timestamps", v.CantTell)
+
+	w := tickingWorld(1, 3)
+	w.spread, w.player.up.loss = true, 0.3
+	assert.Equal(t, CantTell, judge(w, "other").Result, "such flows are no baseline")
+}
+
+func TestAnOffloadedSessionCanStillWaitForTheProcess(t *testing.T) {
+	samples, id := tickingWorld(1, 1).samples(), playerID(0, "owner")
+	for _, s := range samples {
+		s["owner"].Sessions[id].Path = api.Kernel
+	}
+	assert.Regexp(t, "can delay only unusual datagrams", Judge(samples, id).Healthy)
 }
 
 func TestOnlyAPlayersOwnWorkerAndPortCount(t *testing.T) {
