@@ -23,13 +23,13 @@ const (
 type condition int
 
 const (
-	sound      condition = iota
-	hesitating           // it has paused briefly, and lost nothing
-	suspect              // it may have lost some of the session's datagrams
+	healthy condition = iota
+	paused            // it has paused briefly, and lost nothing
+	suspect           // it may have lost some of the session's datagrams
 	faulty
 )
 
-// workerReport is a worker's condition, and unless that is sound, the end of a sentence about it.
+// workerReport is a worker's condition, and unless that is healthy, the end of a sentence about it.
 type workerReport struct {
 	condition
 	evidence string
@@ -42,7 +42,11 @@ func (j *judgement) judgeOwner() condition {
 	worker := j.session.last().Worker
 	switch {
 	case j.session.inKernel() == len(j.samples):
-		j.healthy("The kernel of %s forwards the session, so the edge's process can't delay it.", name)
+		if j.session.id.Protocol == "tcp" {
+			j.healthy("The kernel of %s forwards the connection, so its segments don't wait for the edge's process.", name)
+			return drops
+		}
+		j.healthy("The kernel of %s forwards the session, so the edge's process can delay only unusual datagrams, such as GSO batches and those too big for the path.", name)
 		return drops
 	case !ok || worker < 0 || worker >= len(last.Latency.Workers):
 		j.doubt("The delays of %s couldn't be read.", name)
@@ -50,8 +54,8 @@ func (j *judgement) judgeOwner() condition {
 	}
 	report := j.checkWorker(first, last, worker)
 	switch {
-	case report.condition == sound:
-		if drops == sound {
+	case report.condition == healthy:
+		if drops == healthy {
 			j.healthy("The edge %s neither paused nor dropped anything of this session.", name)
 		}
 	case report.condition == faulty && j.session.inKernel() == 0:
@@ -82,7 +86,7 @@ func (j *judgement) judgeVia(name string) condition {
 	case best.condition == faulty:
 		j.fault(TheEdge, edgeSeverity, "The player comes through %s, which %s.", name, worst.evidence)
 		return faulty
-	case worst.condition != sound:
+	case worst.condition != healthy:
 		j.doubt("The player comes through %s, where a worker %s.", name, worst.evidence)
 	}
 	return min(worst.condition, suspect)
@@ -111,7 +115,7 @@ func (j *judgement) checkWorker(first, last *Edge, worker int) workerReport {
 		}
 	}
 	if stalled > 0 {
-		return workerReport{hesitating, pauses}
+		return workerReport{paused, pauses}
 	}
 	return workerReport{}
 }
