@@ -49,4 +49,5 @@ func TestHealthCheckKeepsOffANodesOtherPorts(t *testing.T) {
 	assert.Len(t, edge.Routes()[0].Health, 1)
 	pod.annotate("health-port", "9")
 	rig.Eventually(t, "the check to be turned off", func() bool { return edge.Routes()[0].Health == nil })
+	assert.Contains(t, w.waitEvent(pod, "OptionIgnored"), "on the host network")
 }
