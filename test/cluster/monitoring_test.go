@@ -53,7 +53,7 @@ func (w *world) scrapeInstall() scrape {
 	player.Send(rig.Addr(closed.endpoint()), "hello")
 	edge.WaitMetric(1, "relay_drops_total", "route_closed")
 
-	checking := rig.ServeFile(w.t, rig.RoutesFile("{protocol: tcp, listen: '"+w.endpoint(102)+"', to: '"+w.endpoint(103)+"', health-check: tcp}"))
+	checking := rig.ServeFile(w.t, rig.RoutesFile("{protocol: tcp, listen: '"+w.endpoint(102)+"', to: '"+w.endpoint(103)+"', health-check: tcp}"), "--server-metrics")
 	checking.WaitMetric(1, "relay_checked_backends", "dead")
 
 	s := scrape{map[string]bool{}, map[string]map[string][]string{"up": {}}} // up is Prometheus's own
