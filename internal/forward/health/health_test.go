@@ -17,10 +17,10 @@ import (
 )
 
 // newChecker also returns the number of source ports that it has picked.
-func newChecker(t *testing.T, parallel int) (*Checker, *atomic.Int64) {
+func newChecker(t *testing.T) (*Checker, *atomic.Int64) {
 	picked := new(atomic.Int64)
 	c := New(Options{
-		Parallel: parallel, CountDescriptors: func(int) {}, Log: slog.New(slog.DiscardHandler),
+		Parallel: 1, CountDescriptors: func(int) {}, Log: slog.New(slog.DiscardHandler),
 		SourcePort: func(_ netip.AddrPort, _ bool, last uint16) uint16 {
 			if last != 0 {
 				return last
@@ -30,7 +30,7 @@ func newChecker(t *testing.T, parallel int) (*Checker, *atomic.Int64) {
 			if !assert.NoError(t, err) {
 				return 0
 			}
-			defer conn.Close()
+			defer conn.Close() //nolint:errcheck // it only finds a free port
 			return conn.LocalAddr().(*net.UDPAddr).AddrPort().Port()
 		},
 	})
@@ -66,7 +66,7 @@ func waitAlive(t *testing.T, w *Watch) {
 
 func TestCheckKeepsThePortThatItsBackendRemembers(t *testing.T) {
 	var remembers atomic.Bool // like Geyser, it wants a header first, and takes a second one for payload
-	c, picked := newChecker(t, 1)
+	c, picked := newChecker(t)
 	c.Watch(checked(t, "proxy-protocol=v2 health-interval=100ms", func(datagram []byte) bool {
 		if remembers.Load() {
 			return bytes.Equal(datagram, []byte("ping"))
@@ -84,7 +84,7 @@ func TestCheckKeepsThePortThatItsBackendRemembers(t *testing.T) {
 }
 
 func TestChecksThatHangLeaveTheFastQueue(t *testing.T) {
-	c, _ := newChecker(t, 1)
+	c, _ := newChecker(t)
 	for range 3 { // the first takes the slow queue's slot, and the others must wait for that
 		c.Watch(checked(t, "health-timeout=10s health-fall=1", func([]byte) bool { return false }))
 	}
@@ -93,14 +93,14 @@ func TestChecksThatHangLeaveTheFastQueue(t *testing.T) {
 }
 
 func TestLostFirstCheckIsRetriedBeforeTheInterval(t *testing.T) {
-	c, _ := newChecker(t, 1)
+	c, _ := newChecker(t)
 	seen := 0
 	waitAlive(t, c.Watch(checked(t, "health-interval=1h health-timeout=500ms", func([]byte) bool { seen++; return seen > 1 })))
 }
 
 func TestEditsBringNoMoreChecks(t *testing.T) {
 	var checks atomic.Int64
-	c, _ := newChecker(t, 1)
+	c, _ := newChecker(t)
 	r, start := checked(t, "", func([]byte) bool { checks.Add(1); return true }), time.Now()
 	for rise := range route.Threshold(20) {
 		r.Policy.Health.Rise = 1 + rise

@@ -19,9 +19,10 @@ func TestRiseAndFall(t *testing.T) {
 		v, streak, got := Status{State: Unknown}, 0, ""
 		for i, result := range results {
 			var f Failure
-			if result == '-' {
+			switch result {
+			case '-':
 				f.Cause = Timeout
-			} else if result == 'r' {
+			case 'r':
 				f.Cause = Refused
 			}
 			old, now := v, time.Unix(int64(i), 0)
