@@ -331,3 +331,14 @@ func TestFloodDoesNotKeepPlayersOutOfAPodsTable(t *testing.T) {
 		assert.Equal(t, player.Addr(), bed.joinDirect(pairing{player, server, edgeAddr}))
 	})
 }
+
+func TestConnectionWithAHeaderKeepsItsPortAfterAnUnusedTranslation(t *testing.T) {
+	withAgent(t, false, func(t *testing.T, bed *testbed, _ *rig.Relay) {
+		server, edge, player := bed.tcpServer(game), rig.ListenUDP(t, "198.18.1.1:0"), rig.Addr("192.0.2.1:5000")
+		m := encap.Message{Type: encap.Map, Protocol: route.TCP, Edge: rig.Addr("198.18.1.1:1"), Player: player, GamePort: 7000, Lifetime: time.Minute}
+		edge.Send(sidecarPort, string(encap.NewMessageCodec([]encap.Key{rig.Key}, time.Time{}).Encode(&m, sidecarPort.Addr(), time.Now())))
+		edge.Next("the answer")
+		rig.Dial(t, sidecarPort.String()).Send(string(encap.NewEncoder(rig.Key, route.TCP).Encode(player, rig.Addr(game), nil, time.Now())))
+		assert.Equal(t, player.String(), server.Next().RemoteAddr().String())
+	})
+}

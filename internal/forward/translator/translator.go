@@ -113,9 +113,10 @@ func (t *Translator) Close() {
 }
 
 // Has reports whether the game knows a translated flow by these addresses. It is for any goroutine.
+// A connection that was never made doesn't count, since its edge may be trying again with a header.
 func (t *Translator) Has(f transparent.Flow) bool {
-	_, found := t.table.Get(nat.Tuple{Protocol: f.Protocol, Source: f.Game, Destination: f.Player})
-	return found
+	toPlayer, found := t.table.Get(nat.Tuple{Protocol: f.Protocol, Source: f.Game, Destination: f.Player})
+	return found && (f.Protocol == route.UDP || toPlayer.LastSeen != nat.Never)
 }
 
 // NoteRefusal records why a flow stays in userspace, for Status.
