@@ -104,7 +104,6 @@ func (f *Forwarder) Close() {
 	}
 	f.recording.Wait()
 	if k := f.kernel; k != nil {
-		k.loop.Post(func() { k.conns.Close(shared) })
 		k.loop.Abandon()
 	}
 	for _, w := range f.workers {
@@ -117,6 +116,9 @@ func (f *Forwarder) Close() {
 	f.mu.Unlock()
 	f.checker.Close()
 	f.running.Wait()
+	if f.kernel != nil {
+		f.kernel.conns.Close(shared)
+	}
 	if f.offload != nil {
 		f.offload.Close()
 	}

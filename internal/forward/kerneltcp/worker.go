@@ -230,10 +230,9 @@ func (w *Worker) Collect() (step func() (done bool)) {
 // Stop is for before the process closes its listeners. Connections that another edge can resume are then not reset.
 func (w *Worker) Stop() { w.stopping = true }
 
-// Close is for the loop's last task. Unless the process has a successor, the program stays for the connections
-// that are left, so that the host doesn't reset them before the load balancer has moved them to another edge.
+// Close is for after the loop has been abandoned, since its timers and tasks use the program. Unless the process has a successor,
+// the program stays for the connections that are left, so that the host doesn't reset them before the load balancer has moved them.
 func (w *Worker) Close(hasSuccessor bool) {
-	w.client.Close()
 	if w.links != nil {
 		_ = w.program.Lease(w.loop.Now())
 		w.links.close(hasSuccessor || len(w.conns) == 0)

@@ -154,7 +154,7 @@ func (l *Loop) Run() {
 		l.dispatch(events[:n])
 		l.endBatch()
 		l.runBacklog()
-		if l.tasks.run(tasksPerRound); !l.held {
+		if l.tasks.run(tasksPerRound); !l.held && !l.stopped {
 			l.timers.run(l.now, timersPerRound)
 		}
 		if l.now-yielded > yieldInterval {
