@@ -103,13 +103,14 @@ func (p *pod) serve() (State, error) {
 	}
 	err := p.open()
 	if errors.Is(err, syscall.EADDRINUSE) {
-		switch granted, noAgent := p.askForRelease(); {
+		// Without an answer the request may still have been granted, and that agent's connections need their rules.
+		granted, noAgent := p.askForRelease()
+		switch p.hasPredecessor = granted || noAgent != nil; {
 		case noAgent != nil:
 			return Failed, fmt.Errorf("%w, by something that is no agent or has another key", err)
 		case !granted:
 			return Standby, nil
 		}
-		p.hasPredecessor = true
 		for deadline := time.Now().Add(releaseWait); errors.Is(err, syscall.EADDRINUSE) && time.Now().Before(deadline); err = p.open() {
 			time.Sleep(releasePoll)
 		}

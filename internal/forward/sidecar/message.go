@@ -4,6 +4,7 @@ import (
 	"errors"
 	"net"
 	"net/netip"
+	"syscall"
 	"time"
 
 	"gameserver.relay/relay/internal/forward/mmsg"
@@ -94,6 +95,9 @@ func AskForRelease(namespace *netns.Namespace, port uint16, keys []encap.Key) (g
 	}
 	buffer := make([]byte, 256)
 	n, err := conn.Read(buffer)
+	if errors.Is(err, syscall.ECONNREFUSED) { // it may have answered the first request, and closed the port before the next
+		n, err = conn.Read(buffer)
+	}
 	if err != nil {
 		return false, err
 	}
