@@ -190,7 +190,7 @@ func TestBanOutlivesACrashAndATakeOver(t *testing.T) {
 
 	// A ban that can't be saved is in force all the same, and passes to the next process.
 	obstacle := filepath.Join(dir, "bans.new")
-	require.NoError(t, os.MkdirAll(filepath.Join(obstacle, "full"), 0o700))
+	rig.Eventually(t, "any save after the start to end", func() bool { return os.MkdirAll(filepath.Join(obstacle, "full"), 0o700) == nil })
 	assert.Contains(t, mustAct(t, "ban 127.0.9.1 --for 1h", relay), "will lose the ban if it is restarted")
 	relay = takeOver(t, relay, dir, args...)
 	requireBanned(t, relay, player, to)
