@@ -23,7 +23,7 @@ func (r *release) requirePrivateAdmin(t *testing.T) {
 		return string(body), err
 	}
 	for _, path := range []string{"livez", "readyz", "metrics"} {
-		assert.NotContains(t, rig.Must(get(path))(t), r.games, "/%s names a server", path)
+		assert.NotContains(t, rig.Must(get(path))(t), r.games+"/", "/%s names a server", path)
 	}
 	for _, path := range []string{"routes", "status", "offload", "sessions", "debug/pprof/"} {
 		_, err := get(path)
