@@ -6,6 +6,7 @@ import (
 	"net/netip"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -149,8 +150,19 @@ func TestKeyRotatesUnderAMovedSession(t *testing.T) {
 	source := player.RoundTrip(edges[0].public(), server, "hello")
 	edges[1].waitKnows(1)
 	rig.WriteFile(t, keys, next)
+	lost := 0
 	rig.Eventually(t, "the old key to be refused", func() bool {
-		require.Equal(t, source, player.RoundTrip(edges[1].public(), server, "plays on"))
+		player.Send(edges[1].public(), "plays on")
+		_, from, arrived := server.Receive(2 * time.Second)
+		if arrived {
+			require.Equal(t, source, from)
+			server.Send(from, "plays on")
+			_, _, arrived = player.Receive(2 * time.Second)
+		}
+		if !arrived {
+			lost++
+			require.Equal(t, 1, lost, "only a datagram that is between the edges as their link gets new keys may be lost")
+		}
 		return leftBehind.peer(1).Cause == api.CauseKey && leftBehind.peer(1).Sessions == 1 && leftBehind.peer(1).DownSeconds > 4
 	})
 	edges[1].waitPeer(1, api.PeerUp)
