@@ -21,9 +21,7 @@ type Ended [2]int64
 
 // Kick ends a player's sessions on every route. With port 0, it ends all those of the address.
 func (f *Forwarder) Kick(ctx context.Context, player netip.AddrPort) (Ended, error) {
-	return f.kick(ctx, meter.EndKicked, func(a netip.AddrPort) bool {
-		return a.Addr().WithZone("") == player.Addr() && (player.Port() == 0 || a.Port() == player.Port())
-	})
+	return f.kick(ctx, meter.EndKicked, func(a netip.AddrPort) bool { return isPlayer(a, player) })
 }
 
 // SetBanned replaces the networks that get no new session on any route. It never blocks.
@@ -43,7 +41,7 @@ func (f *Forwarder) EndBanned(ctx context.Context) (Ended, error) {
 // kick has all workers look through their sessions at the same time.
 func (f *Forwarder) kick(ctx context.Context, why meter.End, picks func(netip.AddrPort) bool) (Ended, error) {
 	f.mu.Lock()
-	shards := f.activeShards(func(*route.Route) bool { return true })
+	shards := f.activeShards(anyRoute)
 	f.mu.Unlock()
 	byWorker := map[*worker][]*shard{}
 	for s := range shards {

@@ -27,8 +27,12 @@ type SessionFilter struct {
 }
 
 func (filter *SessionFilter) picks(player netip.AddrPort) bool {
-	want := filter.Player
-	return !want.IsValid() || player.Addr().WithZone("") == want.Addr() && (want.Port() == 0 || player.Port() == want.Port())
+	return !filter.Player.IsValid() || isPlayer(player, filter.Player)
+}
+
+// isPlayer reports whether a session's address is the wanted one, whose port is 0 for any.
+func isPlayer(address, want netip.AddrPort) bool {
+	return address.Addr().WithZone("") == want.Addr() && (want.Port() == 0 || address.Port() == want.Port())
 }
 
 // FindSessions lists sessions in order of port and address. One that opens or ends meanwhile may be left out.

@@ -2,7 +2,6 @@ package kerneltcp
 
 import (
 	"net/netip"
-	"slices"
 	"time"
 
 	"gameserver.relay/relay/internal/forward/control"
@@ -69,7 +68,7 @@ func (c *conn) checkAgent(now time.Duration) time.Duration {
 
 func agentsOf(r *route.Route) (agents []netip.AddrPort) {
 	if r.Policy.Sidecar.On() {
-		for _, backend := range slices.Concat(r.Backends, r.Draining) {
+		for _, backend := range r.AllBackends() {
 			agents = append(agents, r.Policy.DialAddr(backend))
 		}
 	}

@@ -93,7 +93,7 @@ func (s *Sender) Update(r route.Route) {
 		return gone
 	})
 	s.route = r
-	for _, backend := range slices.Concat(r.Backends, r.Draining) {
+	for _, backend := range r.AllBackends() {
 		i := slices.IndexFunc(s.offers, func(o *offer) bool { return o.backend == backend })
 		if i < 0 {
 			o := &offer{sender: s, backend: backend, unanswered: 1}

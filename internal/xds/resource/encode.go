@@ -4,7 +4,6 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"net/netip"
-	"slices"
 
 	xdscore "github.com/cncf/xds/go/xds/core/v3"
 	xdsmatcher "github.com/cncf/xds/go/xds/type/matcher/v3"
@@ -124,7 +123,7 @@ func encodeCluster(r route.Route) *Resource {
 		c.Metadata = encodeMetadata(map[string]any{exhaustiveKey: true})
 	}
 	groups := &c.LoadAssignment.Endpoints
-	for i, backend := range slices.Concat(r.Backends, r.Draining) {
+	for i, backend := range r.AllBackends() {
 		address := &corev3.Address{Address: &corev3.Address_SocketAddress{SocketAddress: socketAddress(backend)}}
 		e := &endpointv3.LbEndpoint{HostIdentifier: &endpointv3.LbEndpoint_Endpoint{Endpoint: &endpointv3.Endpoint{Address: address}}}
 		if i >= len(r.Backends) {
