@@ -1,0 +1,44 @@
+package keypair
+
+import (
+	"maps"
+	"sync"
+)
+
+// Store has an edge's pairs, by the names that routes use. Each source of
+// routes has a prefix of its own for those names. The zero value is ready, and it is safe for concurrent use.
+type Store struct {
+	mu    sync.RWMutex
+	pairs map[string]*Pair
+}
+
+// Get returns nil if there is no such pair.
+func (s *Store) Get(name string) *Pair {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return s.pairs[name]
+}
+
+// Set adds or replaces a pair. Connections that were made with the old one go on.
+func (s *Store) Set(name string, p *Pair) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.pairs == nil {
+		s.pairs = map[string]*Pair{}
+	}
+	s.pairs[name] = p
+}
+
+// Remove does nothing if there is no such pair.
+func (s *Store) Remove(name string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.pairs, name)
+}
+
+// All returns a copy of the store's contents.
+func (s *Store) All() map[string]*Pair {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return maps.Clone(s.pairs)
+}
