@@ -32,7 +32,7 @@ linters:
           files:
             - "!$test"
             - "${base-path}/internal/**"
-            - "!${base-path}/internal/{admin,agent,app,ban,certs,cli,config,controller,discovery,forward,handover,state,tool,wire,xds}/**"
+            - "!${base-path}/internal/{admin,agent,app,ban,certs,cli,config,controller,discovery,forward,handover,keypair,state,tool,wire,xds}/**"
             - "!${base-path}/internal/route/codec/*"
             - "!${base-path}/internal/pinger/*"
           allow: [$gostd]
@@ -51,6 +51,11 @@ linters:
             - $gostd
             - gameserver.relay/relay/internal/route$
             - gameserver.relay/relay/internal/forward$
+        keypair:
+          files: ["!$test", "${base-path}/internal/keypair/*"]
+          allow:
+            - $gostd
+            - golang.org/x/text/
         locate:
           files: ["!$test", "${base-path}/internal/agent/locate/*"]
           allow:
@@ -83,10 +88,12 @@ linters:
             - gameserver.relay/relay/internal/route$
             - gameserver.relay/relay/internal/wire/
             - gameserver.relay/relay/internal/forward/
+            - gameserver.relay/relay/internal/keypair$
             - github.com/cilium/ebpf
             - github.com/vishvananda/netlink
             - go.uber.org/automaxprocs
             - golang.org/x/sync/errgroup
+            - golang.org/x/time/rate
             - golang.org/x/sys/unix
         # They know a feature only by its interface.
         packet-paths:
@@ -102,6 +109,7 @@ linters:
             - gameserver.relay/relay/internal/forward/loop$
             - gameserver.relay/relay/internal/forward/meter$
             - gameserver.relay/relay/internal/forward/mmsg$
+            - gameserver.relay/relay/internal/forward/ratelog$
             - gameserver.relay/relay/internal/forward/snapshot$
             - gameserver.relay/relay/internal/forward/snat$
             - gameserver.relay/relay/internal/forward/sock$
@@ -138,6 +146,7 @@ linters:
             - $gostd
             - gameserver.relay/relay/internal/route$
             - gameserver.relay/relay/internal/config
+            - gameserver.relay/relay/internal/keypair$
             - gameserver.relay/relay/internal/controller/spec$
             - gameserver.relay/relay/internal/discovery$
             - github.com/spf13/pflag
@@ -145,6 +154,7 @@ linters:
             - golang.org/x/sys/unix
             - golang.org/x/text/
             - k8s.io/apimachinery/
+            - k8s.io/utils/cpuset
         discovery:
           files: ["!$test", "${base-path}/internal/discovery/*"]
           allow:
@@ -258,6 +268,7 @@ linters:
             - "!${base-path}/internal/forward/loop/{wait,yield}.go"
             - "!${base-path}/internal/forward/mmsg/{addr,control,datagram,syscall}.go"
             - "!${base-path}/internal/forward/offload/table.go"
+            - "!${base-path}/internal/forward/sock/io.go"
             - "!${base-path}/internal/forward/tcp/syscalls.go"
           deny:
             - {pkg: unsafe, desc: it stays in the small file of one kernel feature}

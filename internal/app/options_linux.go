@@ -38,6 +38,7 @@ func (p *Process) ForwardOptions() forward.Options {
 		DSCP:              p.DSCP,
 		ProxiedFrom:       p.ProxiedFrom,
 		ClusterNetworks:   p.ClusterNetworks,
+		TLS:               forward.TLSOptions{MaxHandshakes: p.TLS.MaxHandshakes, HandshakeTimeout: p.TLS.HandshakeTimeout, CPUs: p.TLS.CPUs},
 		Offload:           forward.OffloadMode(p.Offload),
 		OffloadSessions:   p.OffloadSessions,
 		Public:            append(p.PublicPorts(), p.ReservedPorts...),

@@ -43,6 +43,7 @@ func (s *Settings) edgeFlags(fs *pflag.FlagSet) {
 	fs.Var(s.clusterNetworks.Value(), "cluster-networks", "networks that outbound treats as it does private ones; repeatable")
 	flags.Toggle(fs, &s.ServerMetrics, "server-metrics", "", "add metrics for each server, which vanish with it")
 	s.SessionLog.flags(fs)
+	s.TLS.flags(fs)
 }
 
 func (s *Settings) sidecarFlags(fs *pflag.FlagSet) {

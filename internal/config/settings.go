@@ -65,6 +65,7 @@ type Settings struct {
 	PingBackends      bool
 	ServerMetrics     bool
 	SessionLog        SessionLog
+	TLS               TLS
 	StateDir          string
 	StateMaxAge       time.Duration
 	TakeOver          bool

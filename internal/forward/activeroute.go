@@ -26,10 +26,12 @@ type activeRoute struct {
 	listenErr error      // why there are no shards
 	policyErr error      // why it admits nobody
 
-	kernel   *shard           // nil unless the kernel forwards its connections, or has
-	noKernel error            // why it has none, if it has tried to
-	outbound *outbound.Sender // may be nil
-	health   *health.Watch    // nil unless its backends are checked
+	kernel    *shard           // nil unless the kernel forwards its connections, or has
+	noKernel  error            // why it has none, if it has tried to
+	tlsShards []*shard         // nil unless it ends TLS, or has
+	tlsErr    error            // why it has none
+	outbound  *outbound.Sender // may be nil
+	health    *health.Watch    // nil unless its backends are checked
 }
 
 // mux has the sockets of a multiplexed port, for the routes on it. It lasts as long as it has any.
@@ -45,7 +47,7 @@ type muxKey struct {
 }
 
 // err says why the route is not in effect.
-func (a *activeRoute) err() error { return cmp.Or(a.listenErr, a.policyErr) }
+func (a *activeRoute) err() error { return cmp.Or(a.listenErr, a.policyErr, a.tlsErr) }
 
 // update gives the workers a route for the server that it has had.
 func (f *Forwarder) update(a *activeRoute) {
@@ -77,10 +79,11 @@ func (f *Forwarder) reassign(a *activeRoute, last route.Route) {
 
 // allShards are all that have the route's sessions.
 func (a *activeRoute) allShards() []*shard {
-	if a.kernel == nil {
-		return a.shards
+	all := append(slices.Clip(a.shards), a.tlsShards...)
+	if a.kernel != nil {
+		all = append(all, a.kernel)
 	}
-	return append(slices.Clip(a.shards), a.kernel)
+	return all
 }
 
 // stepwise is a UDP listener.
@@ -116,5 +119,6 @@ func (a *activeRoute) closeShards() {
 	if a.kernel != nil {
 		a.kernel.worker.loop.Post(a.kernel.listener.Close)
 	}
+	a.closeTLSShards()
 	a.shards, a.kernel = nil, nil
 }

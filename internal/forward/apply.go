@@ -100,6 +100,9 @@ func (f *Forwarder) set(a *activeRoute, r route.Route) {
 	if a.policyErr = f.headers.Check(&a.route.Policy); a.policyErr != nil {
 		a.route.Backends = nil
 	}
+	if a.shards != nil {
+		f.ensureTLSShards(a)
+	}
 	if sameCounters {
 		f.update(a)
 	} else {
@@ -135,7 +138,7 @@ func (f *Forwarder) remove(key route.Key) {
 
 // joinMux returns the mux for a route. A new one gets the route's settings, for its first classifier.
 func (f *Forwarder) joinMux(r route.Route) *mux {
-	r.Key, r.Matches = r.Listener(), nil
+	r.Key, r.Matches, r.Certificates = r.Listener(), nil, nil
 	key := muxKey{r.Key, r.Kind}
 	if f.muxes[key] == nil {
 		f.muxes[key] = &mux{activeRoute: activeRoute{route: r}}

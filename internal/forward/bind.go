@@ -139,6 +139,7 @@ func (f *Forwarder) startShards(a *activeRoute, workers []*worker, start func(i 
 		admission[i] = w.admission
 	}
 	resume := f.resumer.claim(&a.route)
+	f.ensureTLSShards(a)
 	for i, gate := range admit.NewGates(a.route, &a.shared, admission) {
 		gate.RouteCounters = f.newCounters(a)
 		s := &shard{worker: workers[i], gate: gate, counters: gate.RouteCounters}

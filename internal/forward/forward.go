@@ -43,6 +43,8 @@ type Options struct {
 	ProxiedFrom       route.Networks // TCP
 	DSCP              route.DSCP
 
+	TLS TLSOptions
+
 	Offload         OffloadMode
 	OffloadSessions int
 
@@ -90,6 +92,8 @@ type Forwarder struct {
 	running     sync.WaitGroup
 	recording   sync.WaitGroup // the last records of a hand-over
 	closing     *atomic.Bool
+	released    sync.Once
+	tls         *lazyTLS
 
 	mu         sync.Mutex
 	routes     map[route.Key]*activeRoute

@@ -3,6 +3,7 @@ package forward
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -159,6 +160,7 @@ func (h *HandOver) End(committed bool) {
 		}
 	} else if h.f.options.SessionLog != nil {
 		shards := h.f.activeShards(anyRoute)
+		maps.DeleteFunc(shards, func(s *shard, _ route.Key) bool { return slices.Contains(h.f.tls.workers(), s.worker) }) // their connections stay
 		h.f.recording.Go(func() { h.f.recordHandOver(shards) })
 	}
 	h.f.mu.Unlock()

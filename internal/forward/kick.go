@@ -30,7 +30,7 @@ func (f *Forwarder) SetBanned(networks route.Networks) { f.admission.SetBanned(n
 // EndBanned ends the sessions that those networks had already.
 func (f *Forwarder) EndBanned(ctx context.Context) (Ended, error) {
 	// A worker may have admitted a player just before the ban, and have yet to count the session.
-	for _, l := range f.loops {
+	for _, l := range f.allLoops() {
 		if err := l.Call(ctx, func() {}); err != nil {
 			return Ended{}, err
 		}

@@ -9,9 +9,11 @@ import (
 
 	"gameserver.relay/relay/internal/forward/admit"
 	"gameserver.relay/relay/internal/forward/header"
+	"gameserver.relay/relay/internal/forward/ratelog"
 	"gameserver.relay/relay/internal/forward/snat"
 	"gameserver.relay/relay/internal/forward/sock"
 	"gameserver.relay/relay/internal/forward/tcp"
+	"gameserver.relay/relay/internal/forward/tlsterm"
 	"gameserver.relay/relay/internal/forward/udp"
 	"gameserver.relay/relay/internal/route"
 )
@@ -25,6 +27,11 @@ func New(o Options) (*Forwarder, error) {
 	if err != nil {
 		return nil, err
 	}
+	if o.TLS.CPUs != nil {
+		if err := tlsterm.CheckCPUs(o.TLS.CPUs); err != nil {
+			return nil, fmt.Errorf("--tls-cpus: %w", err)
+		}
+	}
 	if o.Workers == 0 {
 		o.Workers = usableCPUs(o.BusyPoll > 0)
 	}
@@ -35,14 +42,16 @@ func New(o Options) (*Forwarder, error) {
 	if o.SessionLog != nil {
 		o.SessionLog = shutdownLog{o.SessionLog, closing}
 	}
-	headers := header.Factory{SidecarKey: o.SidecarKey}
+	headers, tls := header.Factory{SidecarKey: o.SidecarKey}, new(lazyTLS)
 	f := &Forwarder{
 		options: o,
 		closing: closing,
 		headers: headers,
+		tls:     tls,
 		tcpOptions: tcp.Options{
 			Workers: o.Workers, ConnectTimeout: o.ConnectTimeout, Keepalive: o.Keepalive,
 			ProxiedFrom: o.ProxiedFrom, Headers: headers, DSCP: o.DSCP, SessionLog: o.SessionLog,
+			Terminator: tls, UnknownNames: ratelog.New(o.Log),
 		},
 		admission: admit.NewProcessState(admit.Limits{
 			MaxSessions: int64(o.MaxSessions), MaxSourceSessions: o.MaxSourceSessions, SourcePrefix: o.SourcePrefix,
@@ -93,6 +102,15 @@ func New(o Options) (*Forwarder, error) {
 // Close ends every session and stops the workers. Nothing may be applied after it.
 // After a hand-over, or in a take-over that hasn't been committed, it leaves the sessions to the other process.
 func (f *Forwarder) Close() {
+	f.Release()
+	f.closeTLS()
+}
+
+// Release is the first part of Close. After a hand-over it frees all that the other process
+// has taken, and leaves the connections with TLS running, since their state can't be handed over.
+func (f *Forwarder) Release() { f.released.Do(f.release) }
+
+func (f *Forwarder) release() {
 	close(f.stop)
 	f.mu.Lock()
 	shared := f.handedOver || f.inheritance.pending

@@ -16,7 +16,7 @@ import (
 type SessionStatus struct {
 	route.Key
 	Name   string // the route's
-	Worker int    // its index, or -1 for a connection that the kernel forwards
+	Worker int    // its index, or -1 for a connection that the kernel forwards, or that has TLS
 	meter.Session
 }
 

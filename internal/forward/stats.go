@@ -2,9 +2,11 @@ package forward
 
 import (
 	"context"
+	"fmt"
 
 	"gameserver.relay/relay/internal/forward/meter"
 	"gameserver.relay/relay/internal/forward/offload"
+	"gameserver.relay/relay/internal/forward/tlsterm"
 	"gameserver.relay/relay/internal/route"
 )
 
@@ -14,6 +16,8 @@ type Stats struct {
 	Offload           offload.Stats // the kernel's part of those
 	WorkerSessions    []uint64
 	KernelConnections uint64
+	TLSConnections    uint64
+	Handshakes        tlsterm.Stats
 }
 
 // Stats asks each worker for its counters. It fails if one is stuck.
@@ -28,6 +32,15 @@ func (f *Forwarder) Stats(ctx context.Context) (Stats, error) {
 		s.Protocols[route.TCP].Add(&tcp)
 		s.WorkerSessions = append(s.WorkerSessions, udp.Opened-udp.Ended+tcp.Opened-tcp.Ended)
 	}
+	for i, w := range f.tls.workers() {
+		var tcp meter.Counters
+		if err := w.loop.Call(ctx, func() { tcp = w.tcp.Counters }); err != nil {
+			return Stats{}, fmt.Errorf("TLS worker %d doesn't answer: %w", i, err)
+		}
+		s.Protocols[route.TCP].Add(&tcp)
+		s.TLSConnections += tcp.Opened - tcp.Ended
+	}
+	s.Handshakes = f.tls.stats()
 	kernel, err := f.collectKernel(ctx)
 	s.Protocols[route.TCP].Add(&kernel)
 	s.KernelConnections = kernel.Opened - kernel.Ended
@@ -45,8 +58,9 @@ func (f *Forwarder) Responsive(ctx context.Context) error {
 			return err
 		}
 	}
-	return nil
+	_, err := f.TLSConnections(ctx)
+	return err
 }
 
-// Live is the number of UDP sessions and TCP connections.
-func (f *Forwarder) Live() int64 { return f.admission.Live() }
+// Live is the number of UDP sessions and TCP connections, with those that are in a TLS handshake.
+func (f *Forwarder) Live() int64 { return f.tls.stats().InProgress + f.admission.Live() }

@@ -1,6 +1,7 @@
 package forward
 
 import (
+	"cmp"
 	"context"
 	"iter"
 	"slices"
@@ -21,7 +22,7 @@ const (
 	Draining   State = "draining"   // its players stay, and no backend takes new ones
 	Dead       State = "dead"       // every backend fails its health check, and players are let through all the same
 	Unresolved State = "unresolved" // it has no backend address, or no ready Pod
-	Failed     State = "failed"     // it can't listen, or lacks a key
+	Failed     State = "failed"     // it can't listen, or lacks a key or a certificate
 )
 
 // States lists every State.
@@ -42,9 +43,14 @@ type RouteStatus struct {
 	Health    []health.BackendStatus // of each backend that is checked
 }
 
-func (a *activeRoute) state() State {
+// statusErr adds a missing certificate to err. That is no reason to refuse the route, since the certificate can come later.
+func (f *Forwarder) statusErr(a *activeRoute) error {
+	return cmp.Or(a.err(), f.certificateErr(&a.route))
+}
+
+func (a *activeRoute) state(err error) State {
 	switch {
-	case a.err() != nil:
+	case err != nil:
 		return Failed
 	case a.route.Closed:
 		return Closed
@@ -58,8 +64,8 @@ func (a *activeRoute) state() State {
 	return Open
 }
 
-func (a *activeRoute) status() RouteStatus {
-	status := RouteStatus{Route: a.given, State: a.state(), Err: a.err(), Sessions: a.shared.Live()}
+func (a *activeRoute) status(err error) RouteStatus {
+	status := RouteStatus{Route: a.given, State: a.state(err), Err: err, Sessions: a.shared.Live()}
 	status.Policy = a.given.Policy.Resolved(a.route.Policy)
 	status.EdgeAllow, status.EdgeDeny = a.route.EdgeAllow, a.route.EdgeDeny
 	for _, s := range a.allShards() {
@@ -94,12 +100,7 @@ func (f *Forwarder) keys(name string) (keys []route.Key) {
 // go on between its steps, and a route that is removed meanwhile is left out.
 func (f *Forwarder) Routes(name string) iter.Seq[RouteStatus] {
 	return func(yield func(RouteStatus) bool) {
-		if f.offload != nil {
-			f.offload.Collect()
-			ctx, cancel := context.WithTimeout(context.Background(), collectTimeout)
-			_, _ = f.collectKernel(ctx) // the counts lag if it is slow
-			cancel()
-		}
+		f.settleCounters()
 		for _, key := range f.keys(name) {
 			if status, ok := f.status(key); ok && !yield(status) {
 				return
@@ -108,11 +109,23 @@ func (f *Forwarder) Routes(name string) iter.Seq[RouteStatus] {
 	}
 }
 
+// settleCounters has the routes' counters include every packet that has been delivered so far. A worker counts
+// a packet only after it has sent it. The counts lag if a worker is slow.
+func (f *Forwarder) settleCounters() {
+	ctx, cancel := context.WithTimeout(context.Background(), collectTimeout)
+	defer cancel()
+	_ = f.Responsive(ctx)
+	if f.offload != nil {
+		f.offload.Collect()
+		_, _ = f.collectKernel(ctx)
+	}
+}
+
 func (f *Forwarder) status(key route.Key) (RouteStatus, bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if a := f.routes[key]; a != nil {
-		status := a.status()
+		status := a.status(f.statusErr(a))
 		status.KernelTCP, status.Spliced = f.kernelStatus(a)
 		return status, true
 	}
@@ -125,7 +138,7 @@ func (f *Forwarder) RouteCounts() map[State]int {
 	defer f.mu.Unlock()
 	counts := map[State]int{}
 	for _, a := range f.routes {
-		counts[a.state()]++
+		counts[a.state(f.statusErr(a))]++
 	}
 	return counts
 }

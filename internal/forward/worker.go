@@ -3,11 +3,13 @@ package forward
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"gameserver.relay/relay/internal/forward/admit"
 	"gameserver.relay/relay/internal/forward/control"
 	"gameserver.relay/relay/internal/forward/direct"
 	"gameserver.relay/relay/internal/forward/loop"
+	"gameserver.relay/relay/internal/forward/meter"
 	"gameserver.relay/relay/internal/forward/tcp"
 	"gameserver.relay/relay/internal/forward/udp"
 )
@@ -33,9 +35,9 @@ func barrier(loops ...*loop.Loop) {
 	}
 }
 
-// awaitWorkers is a barrier for the loops that have sockets of routes. The kernel worker has none, and may be waiting for the RTNL lock.
+// awaitWorkers is a barrier for the loops that have sockets. The kernel worker has none, and may be waiting for the RTNL lock.
 func (f *Forwarder) awaitWorkers() {
-	for _, w := range f.workers {
+	for _, w := range slices.Concat(f.workers, f.tls.workers()) {
 		barrier(w.loop)
 	}
 }
@@ -51,8 +53,8 @@ func (f *Forwarder) startWorker(udpOptions udp.Options) error {
 	}
 	l.BusyPoll(f.options.BusyPoll)
 	w := &worker{loop: l, admission: f.admission.NewWorker(l.Post)}
-	mapper, tcpOptions := &direct.Mapper{ConnectionLifetime: 4 * f.options.Keepalive}, f.tcpOptions
-	udpOptions.Mapper, tcpOptions.Mapper = mapper, mapper
+	mapper := f.newMapper()
+	udpOptions.Mapper = mapper
 	if f.offload != nil {
 		udpOptions.FastPath = f.offload.NewWorker()
 	}
@@ -61,8 +63,7 @@ func (f *Forwarder) startWorker(udpOptions udp.Options) error {
 		l.Run() // only to close its descriptors
 		return err
 	}
-	w.tcp, w.control = tcp.NewWorker(l, tcpOptions), control.NewClient(l, &w.udp.Counters, f.controlOptions())
-	mapper.Client = w.control
+	f.attachTCP(w, mapper, &w.udp.Counters)
 	if p := f.options.Peers; p != nil {
 		p.AddWorker(l, w.udp)
 	}
@@ -73,6 +74,27 @@ func (f *Forwarder) startWorker(udpOptions udp.Options) error {
 		l.Run()
 	})
 	return nil
+}
+
+func (f *Forwarder) newMapper() *direct.Mapper {
+	return &direct.Mapper{ConnectionLifetime: 4 * f.options.Keepalive}
+}
+
+// attachTCP gives a worker its TCP, and the mapper its client, which counts what it drops in messages.
+func (f *Forwarder) attachTCP(w *worker, mapper *direct.Mapper, messages *meter.Counters) {
+	options := f.tcpOptions
+	options.Mapper = mapper
+	w.tcp, w.control = tcp.NewWorker(w.loop, options), control.NewClient(w.loop, messages, f.controlOptions())
+	mapper.Client = w.control
+}
+
+// allLoops are those of every kind of worker.
+func (f *Forwarder) allLoops() []*loop.Loop {
+	loops := slices.Clip(f.loops)
+	for _, w := range f.tls.workers() {
+		loops = append(loops, w.loop)
+	}
+	return loops
 }
 
 func (f *Forwarder) call(ctx context.Context, worker int, task func()) error {

@@ -37,6 +37,7 @@ func (p *Policy) options() []option {
 		{"balance", &p.Balance},
 		{"max-connection-age", &p.MaxAge},
 		{"tcp-path", &p.TCPPath},
+		{"tls-alpn", &p.ALPN},
 		{"outbound", &p.Outbound},
 		{"outbound-rate", &p.OutboundRate},
 		{"health-check", &p.Health.Kind},

@@ -26,6 +26,7 @@ type Policy struct {
 	MaxAge  Age // of a TCP connection
 
 	TCPPath TCPPath
+	ALPN    ALPN // has no effect unless the route ends TLS
 
 	// What the game may send to outside hosts from its public address and port. It needs a sidecar.
 	Outbound     Destinations
@@ -154,7 +155,7 @@ func (p *Policy) NeedsRelay() bool {
 	if q.Sidecar = max(q.Sidecar, 0); !q.Sidecar.On() {
 		q.Outbound, q.OutboundRate, q.Tenant.Outbound = Destinations{}, 0, Destinations{}
 	}
-	q.TCPPath, q.Health = 0, HealthCheck{}
+	q.TCPPath, q.ALPN, q.Health = 0, "", HealthCheck{}
 	return q != Policy{}
 }
 

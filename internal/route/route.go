@@ -80,6 +80,8 @@ type Route struct {
 	IdleTimeout, ConnectTimeout time.Duration
 
 	Policy Policy
+	// A TCP route with Certificates ends TLS. They are names in the edge's keypair.Store, in order of preference.
+	Certificates []string
 
 	// The data path fills these in with the edge's own lists, which a player must
 	// pass too. They stay apart from Policy's, so that a long one is held once.
@@ -100,6 +102,9 @@ type Route struct {
 
 // Equal reports whether the two routes are equal in every field.
 func (r Route) Equal(o Route) bool { return reflect.DeepEqual(r, o) }
+
+// EndsTLS reports whether players speak TLS to the edge, which passes the plain bytes on.
+func (r *Route) EndsTLS() bool { return r.Protocol == TCP && len(r.Certificates) > 0 }
 
 // Admits reports whether a player passes the route's networks and firewall.
 func (r *Route) Admits(player netip.AddrPort) bool {
@@ -138,6 +143,8 @@ func (r *Route) CheckKernelTCP() error {
 	switch p := &r.Policy; {
 	case r.Kind != Plain:
 		return errors.New("the edge must read a connection's first bytes to find its server")
+	case len(r.Certificates) > 0:
+		return errors.New("the edge must decrypt a connection on which it ends TLS")
 	case p.Balance != 0:
 		return errors.New("the edge must make the connection itself to try another of a balanced route's backends")
 	case p.Header > NoHeader && !p.Sidecar.On():

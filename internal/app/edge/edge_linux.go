@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -19,6 +20,7 @@ import (
 	"gameserver.relay/relay/internal/config/static"
 	"gameserver.relay/relay/internal/forward"
 	"gameserver.relay/relay/internal/handover"
+	"gameserver.relay/relay/internal/keypair"
 	"gameserver.relay/relay/internal/pinger"
 	"gameserver.relay/relay/internal/wire/encap"
 )
@@ -26,16 +28,17 @@ import (
 // edge is the parts of a running edge.
 type edge struct {
 	*app.Process
-	status    *admin.Server
-	saved     *savedState
-	peers     *peering
-	sessions  *sessionLog
-	forwarder *forward.Forwarder
-	bans      *ban.Enforcer
-	pinger    *pinger.Pinger // may be nil
-	static    *static.Source
-	dynamic   dynamicSource
-	pause     time.Duration // of its take-over, if there was one
+	status       *admin.Server
+	saved        *savedState
+	peers        *peering
+	sessions     *sessionLog
+	forwarder    *forward.Forwarder
+	bans         *ban.Enforcer
+	pinger       *pinger.Pinger // may be nil
+	static       *static.Source
+	dynamic      dynamicSource
+	certificates keypair.Store // of the static and the dynamic routes
+	pause        time.Duration // of its take-over, if there was one
 
 	// The edge has routes once they have come from its saved state, from the process before it, or from their source.
 	hasRoutes    context.Context
@@ -49,18 +52,29 @@ type edge struct {
 func Run(ctx context.Context, p *app.Process) error {
 	probe := &startupProbe{process: p}
 	defer probe.close()
-	handedOver, err := serve(ctx, p, probe)
-	if handedOver && p.PodUID != "" && ctx.Err() == nil {
-		return idle(ctx, p)
+	e := &edge{Process: p}
+	handedOver, err := e.serve(ctx, probe)
+	if !handedOver {
+		e.close()
+		return err
+	}
+	e.forwarder.Release()
+	var finishing sync.WaitGroup
+	defer finishing.Wait()
+	finishing.Go(func() {
+		e.finishTLS()
+		e.close()
+	})
+	if p.PodUID != "" && ctx.Err() == nil {
+		return idle(ctx, p, &finishing)
 	}
 	return err
 }
 
-func serve(ctx context.Context, p *app.Process, probe *startupProbe) (handedOver bool, err error) {
-	e := &edge{Process: p}
+func (e *edge) serve(ctx context.Context, probe *startupProbe) (handedOver bool, err error) {
+	p := e.Process
 	e.hasRoutes, e.setHasRoutes = context.WithCancel(context.Background())
 	e.running, e.stop = context.WithCancel(context.Background())
-	defer e.close()
 
 	turn, err := e.start(ctx, probe)
 	if err != nil && ctx.Err() != nil {
@@ -89,6 +103,7 @@ func serve(ctx context.Context, p *app.Process, probe *startupProbe) (handedOver
 // start does all that can fail. When it has succeeded, the edge is forwarding.
 func (e *edge) start(ctx context.Context, probe *startupProbe) (t turn, err error) {
 	options := e.ForwardOptions()
+	options.TLS.Certificates = &e.certificates
 	if e.SidecarKeyFile != "" {
 		keys, err := encap.ReadKeys(e.SidecarKeyFile)
 		if err != nil {

@@ -1,6 +1,7 @@
 package edge
 
 import (
+	"context"
 	"errors"
 
 	"gameserver.relay/relay/internal/forward"
@@ -64,4 +65,20 @@ func (f frozen) End(committed bool) {
 	if f.thaw(committed); committed {
 		f.edge.peers.close()
 	}
+}
+
+// finishTLS follows a hand-over. It serves the connections on which this process has ended TLS, until they end or the drain timeout has passed.
+func (e *edge) finishTLS() {
+	ctx, cancel := context.WithTimeout(context.Background(), e.DrainTimeout)
+	defer cancel()
+	left, _ := e.forwarder.TLSConnections(ctx) // it fails only at the timeout
+	if left == 0 {
+		return
+	}
+	e.Log.Info("serving the TLS connections until they end: two signals stop at once", "connections", left, "limit", e.DrainTimeout)
+	if e.forwarder.AwaitTLS(ctx) != nil {
+		e.Log.Warn("the drain timeout has passed")
+		return
+	}
+	e.Log.Info("the last TLS connection has ended")
 }

@@ -7,6 +7,7 @@ import (
 	"net"
 	"os"
 	"runtime/debug"
+	"sync"
 	"syscall"
 	"time"
 
@@ -126,8 +127,11 @@ func answerProbes(ctx context.Context, p *app.Process) (stop func()) {
 
 // idle keeps a Pod's process from exiting once it has handed over, since the kubelet would start it again.
 // If the state folder comes free, it starts afresh, and doesn't wait for the kubelet.
-func idle(ctx context.Context, p *app.Process) error {
-	debug.FreeOSMemory()
+func idle(ctx context.Context, p *app.Process, finishing *sync.WaitGroup) error {
+	go func() {
+		finishing.Wait()
+		debug.FreeOSMemory()
+	}()
 	p.Log.Info("idle until this Pod is deleted")
 	for tick := time.Tick(10 * lockInterval); ; {
 		select {

@@ -34,6 +34,7 @@ var optionHelp = map[string]struct {
 	"balance":             {"round-robin|least-sessions|hash", "round-robin", schema.Enum("round-robin", "least-sessions", "hash"), "how a static route with several targets picks one"},
 	"max-connection-age":  {"DURATION", "", schema.AnyOf(schema.Duration, offForm), "close TCP connections to shared ports after this long, so that they are balanced again"},
 	"tcp-path":            {"splice|kernel", "splice", schema.Enum("splice", "kernel"), "with kernel and --offload, forward TCP packet by packet, so that the game faces the player's handshake"},
+	"tls-alpn":            {"", "", schema.AnyOf(schema.String, offForm), "the protocols that a route which ends TLS offers, such as h2"},
 	"outbound":            {"", "", schema.AnyOf(schema.String, offForm), "the networks to which a game with a sidecar may send from its public address and port"},
 	"outbound-rate":       {"", "", limitForm, "datagrams a second that it may send there; 100 by default"},
 	"health-check":        {"", "", schema.Enum[any]("tcp", "udp", "a2s", "raknet", "off", false), "how to find out whether each backend is alive"},
@@ -50,7 +51,7 @@ var optionHelp = map[string]struct {
 func IsOption(name string) bool { return optionHelp[name].form != nil }
 
 func isRepeatable(option string) bool {
-	return option == "allow" || option == "deny" || option == "outbound"
+	return option == "allow" || option == "deny" || option == "outbound" || option == "tls-alpn"
 }
 
 // Options are the texts given for the options of a route.Policy, by name.

@@ -83,6 +83,24 @@ func (g *Gate) Accept(player netip.AddrPort, now time.Duration) meter.Reason {
 	return g.accept(player, g.Admit(player, now))
 }
 
+// AcceptAdmitted is Accept for a connection that has passed Admit some time ago, and so has been counted against the rates.
+func (g *Gate) AcceptAdmitted(player netip.AddrPort) meter.Reason {
+	return g.accept(player, cmp.Or(g.checkPlayer(player), g.checkBackends(), g.checkCaps(player.Addr()), g.checkShares(player.Addr())))
+}
+
+// AdmitToPort refuses a player whom every route of a multiplexed port would refuse. edge has the lists that they share.
+func (g *Gate) AdmitToPort(player netip.AddrPort, edge *route.Policy) meter.Reason {
+	switch {
+	case g.Process.Banned(player.Addr()):
+		return meter.Banned
+	case !edge.Admits(player.Addr()):
+		return meter.Denied
+	case g.Process.sourceFull(player.Addr()):
+		return meter.SourceLimit
+	}
+	return meter.None
+}
+
 // Reaccept is Accept for a connection that an earlier process accepted, by the rules of Readmit.
 func (g *Gate) Reaccept(player netip.AddrPort) meter.Reason {
 	return g.accept(player, g.Readmit(player))

@@ -91,7 +91,12 @@ type Worker struct {
 
 // NewWorker adds a worker, on whose loop post runs a task. All must be added before the first session.
 func (p *ProcessState) NewWorker(post func(task func())) *Worker {
-	w := &Worker{process: p, post: post, queues: map[*list.List]struct{}{}}
+	w := p.NewTCPWorker(post)
 	p.workers = append(p.workers, w)
 	return w
+}
+
+// NewTCPWorker returns a worker that can start at any time. It must have no unanswered sessions, since it is never asked to evict one.
+func (p *ProcessState) NewTCPWorker(post func(task func())) *Worker {
+	return &Worker{process: p, post: post, queues: map[*list.List]struct{}{}}
 }

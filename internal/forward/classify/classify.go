@@ -48,12 +48,22 @@ type Stream interface {
 	Classify(preread []byte, routed func(match string) bool) (Result, error)
 }
 
+// Decrypted is a Stream that can also tell apart the routes that end TLS for one host.
+type Decrypted interface {
+	// ClassifyDecrypted is Classify after the handshake, for a connection that has matched an AnyPath.
+	ClassifyDecrypted(serverName string, plaintext []byte, routed func(match string) bool) (Result, error)
+}
+
+// AnyPath is the match that a port has while some of its routes end TLS for paths on a host. No client can ask for it by name.
+func AnyPath(host string) string { return host + "/?" }
+
 // ErrNoRoute is a Stream's error for bytes that it understands, but that lead to no route.
 var ErrNoRoute = errors.New("no route has that match")
 
 // Result is where a connection goes.
 type Result struct {
 	Match string // if no route has it, that counts as ErrNoRoute
+	Asked string // with ErrNoRoute, what the client has asked for; it is logged
 
 	// HTTP says that the stream is HTTP/1, where each request has to be classified.
 	// SingleRequest then closes the connection after one response.

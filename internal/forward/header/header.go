@@ -31,13 +31,17 @@ func (f *Factory) Check(p *route.Policy) error {
 }
 
 // ForConnection returns the bytes that start a TCP connection to the backend, or nil.
-// public returns the address that the player dialled.
-func (f *Factory) ForConnection(r *route.Route, player, backend netip.AddrPort, public func() netip.AddrPort) []byte {
+// public returns the address that the player dialled, and tls is nil unless the edge has ended TLS.
+func (f *Factory) ForConnection(r *route.Route, player, backend netip.AddrPort, public func() netip.AddrPort, tls func() proxyproto.TLS) []byte {
 	switch {
 	case r.Policy.Sidecar.On():
 		return encap.NewEncoder(f.SidecarKey.For(r.Tenant), route.TCP).Encode(player, backend, nil, time.Now())
 	case r.Policy.Header > route.NoHeader:
-		return proxyproto.Header{Source: player, Destination: public()}.Append(nil, r.Policy.Header, route.TCP)
+		header := proxyproto.Header{Source: player, Destination: public()}.Append(nil, r.Policy.Header, route.TCP)
+		if tls != nil {
+			header = tls().AppendTo(header)
+		}
+		return header
 	}
 	return nil
 }

@@ -118,6 +118,14 @@ func (l *Loop) Rewatch(fd int, events uint32) {
 	_ = l.control(unix.EPOLL_CTL_MOD, fd, events) // fails only if fd isn't watched
 }
 
+// Unwatch forgets fd, watched or not, and leaves it open for another loop.
+func (l *Loop) Unwatch(fd int) {
+	if fd < len(l.watches) && l.watches[fd].handler != nil {
+		_ = l.control(unix.EPOLL_CTL_DEL, fd, 0) // fails only if fd isn't watched
+		l.watches[fd] = watch{generation: l.watches[fd].generation + 1}
+	}
+}
+
 // Close closes fd, watched or not.
 func (l *Loop) Close(fd int) {
 	if l.shared {

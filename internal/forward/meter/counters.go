@@ -48,40 +48,48 @@ const (
 	BadMessage
 	OutboundDenied
 	OutboundRate
+	HandshakeFailed
+	HandshakeTimeout
+	HandshakeLimit
+	NoCertificate
 	Reasons
 )
 
 var reasonNames = [Reasons]string{
-	None:            "none",
-	RouteClosed:     "route_closed",
-	NoBackend:       "no_backend",
-	Draining:        "draining",
-	SessionLimit:    "session_limit",
-	DescriptorLimit: "descriptor_limit",
-	SourcePortLimit: "source_port_limit",
-	SocketError:     "socket_error",
-	UnknownSource:   "unknown_source",
-	TooBig:          "too_big",
-	SendBufferFull:  "send_buffer_full",
-	Unreachable:     "unreachable",
-	ReceiveOverflow: "receive_queue_overflow",
-	ConnectRefused:  "connect_refused",
-	ConnectTimeout:  "connect_timeout",
-	Denied:          "denied",
-	Banned:          "banned",
-	ServerLimit:     "server_session_limit",
-	SourceLimit:     "source_session_limit",
-	SessionRate:     "session_rate",
-	PacketRate:      "packet_rate",
-	BadHeader:       "bad_header",
-	StaleHeader:     "stale_header",
-	UnknownToken:    "unknown_token",
-	UnknownName:     "unknown_name",
-	BadPeerDatagram: "bad_peer_datagram",
-	NoPeer:          "no_peer",
-	BadMessage:      "bad_message",
-	OutboundDenied:  "outbound_denied",
-	OutboundRate:    "outbound_rate",
+	None:             "none",
+	RouteClosed:      "route_closed",
+	NoBackend:        "no_backend",
+	Draining:         "draining",
+	SessionLimit:     "session_limit",
+	DescriptorLimit:  "descriptor_limit",
+	SourcePortLimit:  "source_port_limit",
+	SocketError:      "socket_error",
+	UnknownSource:    "unknown_source",
+	TooBig:           "too_big",
+	SendBufferFull:   "send_buffer_full",
+	Unreachable:      "unreachable",
+	ReceiveOverflow:  "receive_queue_overflow",
+	ConnectRefused:   "connect_refused",
+	ConnectTimeout:   "connect_timeout",
+	Denied:           "denied",
+	Banned:           "banned",
+	ServerLimit:      "server_session_limit",
+	SourceLimit:      "source_session_limit",
+	SessionRate:      "session_rate",
+	PacketRate:       "packet_rate",
+	BadHeader:        "bad_header",
+	StaleHeader:      "stale_header",
+	UnknownToken:     "unknown_token",
+	UnknownName:      "unknown_name",
+	BadPeerDatagram:  "bad_peer_datagram",
+	NoPeer:           "no_peer",
+	BadMessage:       "bad_message",
+	OutboundDenied:   "outbound_denied",
+	OutboundRate:     "outbound_rate",
+	HandshakeFailed:  "tls_handshake_failed",
+	HandshakeTimeout: "tls_handshake_timeout",
+	HandshakeLimit:   "tls_handshake_limit",
+	NoCertificate:    "tls_no_certificate",
 }
 
 func (r Reason) String() string { return reasonNames[r] }

@@ -18,6 +18,7 @@ type Session struct {
 	Answered   bool
 	Offloaded  bool
 	Direct     bool          // it has no header, since the kernel of the game's Pod translates its addresses
+	TLS        bool          // the edge ends TLS on it
 	Idle       time.Duration // since the player last sent; only for UDP
 
 	// These count from when this process opened the session, or took it over.

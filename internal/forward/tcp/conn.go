@@ -35,6 +35,7 @@ type conn struct {
 	dialer    *dialer        // nil once connected
 	maxAge    *maxAge        // may be nil
 	http      *httpConn      // nil unless it is plain HTTP to a Mux
+	layer     *layer         // nil unless the edge ends TLS
 	onClose   func()         // may be nil
 	lingerEnd time.Duration  // set once a side has failed
 	opened    time.Duration
@@ -52,8 +53,9 @@ type side struct {
 }
 
 func newConn(l *Listener, from client) *conn {
-	c := &conn{listener: l, generation: l.generation, address: from.player, dialer: &dialer{client: from}, http: from.http, opened: l.worker.loop.Now()}
+	c := &conn{listener: l, generation: l.generation, address: from.player, dialer: &dialer{client: from}, http: from.http, layer: from.layer, opened: l.worker.loop.Now()}
 	c.player, c.server = side{conn: c, fd: from.fd}, side{conn: c, fd: -1}
+	c.player.readable = c.layer != nil // the handshake may have read more than its own records
 	quota := int64(unlimited)
 	if c.http != nil { // its request is there, and must be read before any response
 		quota, c.player.readable = 0, true

@@ -12,6 +12,7 @@ import (
 	"gameserver.relay/relay/internal/forward/meter"
 	"gameserver.relay/relay/internal/forward/sock"
 	"gameserver.relay/relay/internal/route"
+	"gameserver.relay/relay/internal/wire/proxyproto"
 )
 
 const (
@@ -190,8 +191,12 @@ func (c *conn) connected(winner *attempt) {
 
 	// An empty send queue takes a header whole, unless the kernel is out of memory.
 	public := func() netip.AddrPort { return cmp.Or(d.destination, sock.Local(d.fd)) }
-	if header := l.worker.options.Headers.ForConnection(&l.gate.Route, d.player, c.backend, public); header != nil && !c.direct {
-		if n, errno := send(c.server.fd, header); n < len(header) {
+	var tls func() proxyproto.TLS
+	if c.layer != nil {
+		tls = c.layer.Negotiated
+	}
+	if header := l.worker.options.Headers.ForConnection(&l.gate.Route, d.player, c.backend, public, tls); header != nil && !c.direct {
+		if n, errno := sock.Send(c.server.fd, header); n < len(header) {
 			c.server.fail(cmp.Or(errno, unix.ENOBUFS))
 		}
 	}

@@ -30,7 +30,7 @@ func (h *httpConn) nextStep(s *stream, w *Worker) {
 		s.from.readable = false
 		return
 	}
-	n, errno := recv(s.from.fd, w.scratch[:http1.MaxHeadSize], unix.MSG_PEEK)
+	n, errno := s.from.recv(w.scratch[:http1.MaxHeadSize], unix.MSG_PEEK)
 	if n == 0 && errno == 0 {
 		s.finish()
 		return
@@ -56,7 +56,7 @@ func (h *httpConn) nextStep(s *stream, w *Worker) {
 		h.malformed = true
 	}
 	if step.Drop > 0 {
-		_, _ = recv(s.from.fd, w.scratch[:step.Drop], unix.MSG_TRUNC) // they are there: we have just seen them
+		_, _ = s.from.recv(w.scratch[:step.Drop], unix.MSG_TRUNC) // they are there: we have just seen them
 	} else if step.Pass == 0 {
 		s.from.readable = false
 	}
@@ -69,9 +69,9 @@ func (h *httpConn) request(c *conn, b []byte) (http1.Step, error) {
 		return http1.Step{}, nil
 	}
 	if h.BetweenRequests() && h.State() == http1.Idle && !h.Single {
-		l, _, err := h.mux.classify(b)
+		l, result, err := h.mux.classify(&h.client, b)
 		switch {
-		case errors.Is(err, classify.ErrNoRoute), err == nil && l != c.listener:
+		case errors.Is(err, classify.ErrNoRoute), err == nil && (l != c.listener || !result.HTTP):
 			h.reroute = true
 			return http1.Step{}, nil
 		case err != nil:
@@ -109,6 +109,7 @@ func (h *httpConn) advance(c *conn) bool {
 	}
 	if h.held && !h.mustHold(c) {
 		h.held = false
+		c.player.readable = c.player.readable || c.layer != nil // epoll knows nothing of the bytes that wait in a layer
 		l.worker.loop.Rewatch(c.player.fd, events)
 	}
 	return true

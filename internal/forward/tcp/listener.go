@@ -64,6 +64,11 @@ type client struct {
 	destination netip.AddrPort // zero unless a header has given it
 	dscp        route.DSCP
 	http        *httpConn // nil unless it has sent plain HTTP to a Mux
+
+	// Where the edge ends TLS.
+	pathGroup *pathGroup // before the handshake, if only a request can tell its route
+	layer     *layer     // after it
+	admitted  bool       // it has passed its route's gate before the handshake
 }
 
 // Listen starts accepting on a socket that Bind opened, and takes it over.
@@ -78,7 +83,11 @@ func (w *Worker) Listen(fd int, gate *admit.Gate) (*Listener, error) {
 
 func (w *Worker) newListener(fd int, gate *admit.Gate) *Listener {
 	gate.Counters = &w.Counters
-	return &Listener{worker: w, gate: gate, fd: fd, generation: generation{route: new(gate.Route)}, conns: map[*conn]struct{}{}, pending: map[*pendingConn]struct{}{}}
+	l := &Listener{worker: w, gate: gate, fd: fd, generation: generation{route: new(gate.Route)}, conns: map[*conn]struct{}{}, pending: map[*pendingConn]struct{}{}}
+	if w.adopters != nil {
+		w.adopters[gate.Route.Key] = l
+	}
+	return l
 }
 
 // Ready accepts connections.
@@ -130,7 +139,11 @@ func (l *Listener) prereaders(proxyHeader bool) (all []prereader) {
 // so that a flood costs little more than accepting and closing.
 func (l *Listener) open(from client) {
 	w := l.worker
-	if refusal := l.gate.Accept(from.player, w.loop.Now()); refusal != meter.None {
+	if from.layer == nil && (from.pathGroup != nil || l.gate.Route.EndsTLS()) {
+		l.terminate(from)
+		return
+	}
+	if refusal := l.accept(&from); refusal != meter.None {
 		l.refuse(from.fd, refusal)
 		return
 	}
@@ -146,6 +159,16 @@ func (l *Listener) open(from client) {
 	}
 }
 
+func (l *Listener) accept(c *client) meter.Reason {
+	switch {
+	case c.layer != nil && !l.gate.Route.EndsTLS(): // it has stopped doing so during the handshake
+		return meter.RouteClosed
+	case c.admitted:
+		return l.gate.AcceptAdmitted(c.player)
+	}
+	return l.gate.Accept(c.player, l.worker.loop.Now())
+}
+
 func (l *Listener) refuse(fd int, reason meter.Reason) {
 	l.gate.Dropped(reason, 1)
 	l.worker.reset(fd)
@@ -154,8 +177,11 @@ func (l *Listener) refuse(fd int, reason meter.Reason) {
 // Close ends the listener's connections, and frees its port or its matches.
 func (l *Listener) Close() {
 	l.nextGeneration(true)
+	if adopters, key := l.worker.adopters, l.gate.Route.Key; adopters[key] == l {
+		delete(adopters, key)
+	}
 	if l.mux != nil {
-		l.mux.table.Remove(l, l.gate.Route.Matches)
+		l.mux.remove(l)
 		return
 	}
 	l.StopAccepting()

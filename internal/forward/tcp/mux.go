@@ -1,8 +1,12 @@
 package tcp
 
 import (
+	"errors"
+	"fmt"
+
 	"gameserver.relay/relay/internal/forward/admit"
 	"gameserver.relay/relay/internal/forward/classify"
+	"gameserver.relay/relay/internal/route"
 	"gameserver.relay/relay/internal/wire/http1"
 )
 
@@ -10,14 +14,15 @@ import (
 // route on the port has a Listener behind it, and a classifier says which one a connection is for.
 type Mux struct {
 	*Listener
-	table  classify.Table[classify.Stream, *Listener]
-	routed func(match string) bool // made once, so that classifying a request allocates no closure
+	table      classify.Table[classify.Stream, *Listener]
+	pathGroups pathGroups
+	routed     func(match string) bool // made once, so that classifying a request allocates no closure
 }
 
 // NewMux turns a new listener into a Mux.
 func NewMux(l *Listener, kind classify.Kind) *Mux {
-	m := &Mux{Listener: l, table: classify.NewTable[*Listener](kind.TCP, &l.gate.Route)}
-	m.routed = func(match string) bool { return m.table.Get(match) != nil }
+	m := &Mux{Listener: l, table: classify.NewTable[*Listener](kind.TCP, &l.gate.Route), pathGroups: pathGroups{}}
+	m.routed = func(match string) bool { return m.table.Get(match) != nil || m.pathGroups[match] != nil }
 	l.prereader = m.assign
 	return m
 }
@@ -26,28 +31,57 @@ func NewMux(l *Listener, kind classify.Kind) *Mux {
 func (m *Mux) Add(gate *admit.Gate) *Listener {
 	l := m.worker.newListener(-1, gate)
 	l.mux = m
-	m.table.Set(l, nil, &gate.Route)
+	m.replace(l, new(route.Route), &gate.Route)
 	return l
+}
+
+// replace gives a listener the matches of a route in place of those of its old one.
+func (m *Mux) replace(l *Listener, old, r *route.Route) {
+	m.table.Set(l, old.Matches, r)
+	m.pathGroups.count(old, -1)
+	m.pathGroups.count(r, 1)
+}
+
+func (m *Mux) remove(l *Listener) {
+	m.table.Remove(l, l.gate.Route.Matches)
+	m.pathGroups.count(&l.gate.Route, -1)
 }
 
 // assign is the prereader that gives a client its route. It discards nothing.
 func (m *Mux) assign(c *client, b []byte) (int, error) {
-	l, result, err := m.classify(b)
+	l, result, err := m.classify(c, b)
+	if errors.Is(err, classify.ErrNoRoute) {
+		m.logUnknownName(c, result.Asked)
+	}
 	if err != nil {
 		return 0, err
 	}
-	if c.listener, c.http = l, nil; result.HTTP {
+	if c.listener, c.pathGroup, c.http = l, m.pathGroups[result.Match], nil; result.HTTP {
 		c.http = &httpConn{Conn: http1.Conn{Single: result.SingleRequest}, client: *c, mux: m}
 	}
 	return 0, nil
 }
 
-// classify returns the listener that a stream's next bytes are for, or else an error.
-func (m *Mux) classify(b []byte) (*Listener, classify.Result, error) {
-	result, err := m.table.Classifier.Classify(b, m.routed)
-	l := m.table.Get(result.Match)
-	if err == nil && l == nil {
-		err = classify.ErrNoRoute
+// classify returns the listener that a client's next bytes are for, or else an error. For a path group, that is the Mux's own.
+func (m *Mux) classify(c *client, b []byte) (l *Listener, result classify.Result, err error) {
+	if c.layer != nil {
+		result, err = m.table.Classifier.(classify.Decrypted).ClassifyDecrypted(c.layer.Negotiated().ServerName, b, m.routed)
+	} else {
+		result, err = m.table.Classifier.Classify(b, m.routed)
 	}
-	return l, result, err
+	switch l = m.table.Get(result.Match); {
+	case err != nil || l != nil:
+		return l, result, err
+	case m.pathGroups[result.Match] != nil:
+		return m.Listener, result, nil
+	}
+	return nil, result, classify.ErrNoRoute
+}
+
+func (m *Mux) logUnknownName(c *client, name string) {
+	if unknown := m.worker.options.UnknownNames; unknown != nil {
+		if log := unknown.Next(); log != nil {
+			log.Info("no route has the name that a client asks for", "name", fmt.Sprintf("%.200s", name), "port", m.gate.Route.Key.String(), "player", c.player)
+		}
+	}
 }

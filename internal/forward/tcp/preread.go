@@ -1,7 +1,6 @@
 package tcp
 
 import (
-	"container/list"
 	"errors"
 	"io"
 	"time"
@@ -12,6 +11,7 @@ import (
 	"gameserver.relay/relay/internal/forward/classify"
 	"gameserver.relay/relay/internal/forward/loop"
 	"gameserver.relay/relay/internal/forward/meter"
+	"gameserver.relay/relay/internal/forward/sock"
 	"gameserver.relay/relay/internal/wire/preread"
 	"gameserver.relay/relay/internal/wire/proxyproto"
 )
@@ -24,6 +24,10 @@ const (
 
 	// prereadTimeout allows for a few retransmissions.
 	prereadTimeout = 5 * time.Second
+
+	// Pending connections may hold one in pendingShare of the process's descriptors, within these bounds for each worker.
+	pendingShare           = 8
+	minPending, maxPending = 4, 4096
 
 	pendingEvents = unix.EPOLLIN | unix.EPOLLRDHUP | unix.EPOLLET
 )
@@ -49,9 +53,7 @@ type pendingConn struct {
 	prereaders []prereader // that have yet to succeed
 	discard    int         // bytes that are left of a header
 
-	element     *list.Element // in the worker's pendingQueue, or nil
-	source      admit.Source  // that it counts against there
-	sourceCount *int          // that source's connections in the queue
+	place *admit.Pending[*pendingConn] // in the worker's queue, or nil
 
 	peeks    int
 	peekDue  bool // bytes have come since the last peek
@@ -123,7 +125,7 @@ func (p *pendingConn) runPrereaders() (err error) {
 	scratch := p.acceptor.worker.scratch
 	for ; ; p.prereaders = p.prereaders[1:] {
 		for p.discard > 0 {
-			n, _ := recv(p.fd, scratch[:min(p.discard, len(scratch))], unix.MSG_TRUNC)
+			n, _ := p.layer.recv(p.fd, scratch[:min(p.discard, len(scratch))], unix.MSG_TRUNC)
 			if p.discard -= n; n == 0 {
 				return io.ErrUnexpectedEOF
 			}
@@ -131,7 +133,7 @@ func (p *pendingConn) runPrereaders() (err error) {
 		if len(p.prereaders) == 0 {
 			return nil
 		}
-		n, errno := recv(p.fd, scratch[:preread.MaxSize], unix.MSG_PEEK)
+		n, errno := p.layer.recv(p.fd, scratch[:preread.MaxSize], unix.MSG_PEEK)
 		if n == 0 && errno != unix.EAGAIN {
 			return io.EOF
 		}
@@ -144,14 +146,20 @@ func (p *pendingConn) runPrereaders() (err error) {
 // enqueue counts the connection against its source, which a load balancer's header may just have changed.
 func (p *pendingConn) enqueue() {
 	w, source := p.acceptor.worker, p.acceptor.gate.Process.SourceOf(p.player.Addr())
-	if p.element != nil && p.source == source {
+	if p.place != nil && p.place.Source == source {
 		return
 	}
-	w.pending.remove(p)
-	if victim := w.pending.victim(w.pendingLimit()); victim != nil {
+	w.pending.Remove(p.place)
+	if limit := w.pendingLimit(); w.pending.Len() >= limit {
+		victim, _ := w.pending.Victim(limit)
 		victim.refuse(meter.BadHeader)
 	}
-	w.pending.add(p, source)
+	p.place = w.pending.Add(p, source)
+}
+
+// pendingLimit is for all of a worker's ports together, since they share the descriptors.
+func (w *Worker) pendingLimit() int {
+	return min(max(sock.DescriptorLimit()/pendingShare/max(w.options.Workers, 1), minPending), maxPending)
 }
 
 func (p *pendingConn) refuse(reason meter.Reason) {
@@ -161,6 +169,7 @@ func (p *pendingConn) refuse(reason meter.Reason) {
 
 func (p *pendingConn) remove() {
 	delete(p.acceptor.pending, p)
-	p.acceptor.worker.pending.remove(p)
+	p.acceptor.worker.pending.Remove(p.place)
+	p.place = nil
 	p.acceptor.worker.loop.Cancel(&p.timer)
 }

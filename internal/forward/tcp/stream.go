@@ -6,6 +6,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"gameserver.relay/relay/internal/forward/meter"
+	"gameserver.relay/relay/internal/forward/sock"
 )
 
 // quantum is how many bytes a stream may move in a round, so that a bulk transfer
@@ -52,12 +53,12 @@ func (s *stream) pump(w *Worker) {
 
 // move writes what the stream holds, or else up to limit new bytes.
 func (s *stream) move(w *Worker, limit int) {
+	if l := s.from.conn.layer; l != nil {
+		s.moveThroughLayer(w, l, limit)
+		return
+	}
 	if len(s.insert) > 0 {
-		n, errno := send(s.to.fd, s.insert)
-		if s.insert = s.insert[n:]; len(s.insert) == 0 {
-			s.insert = nil
-		}
-		s.wrote(n, errno)
+		s.sendInsert()
 		return
 	}
 	if s.pipe == nil && !s.from.mustCopy {
@@ -72,11 +73,19 @@ func (s *stream) move(w *Worker, limit int) {
 	}
 }
 
+func (s *stream) sendInsert() {
+	n, errno := sock.Send(s.to.fd, s.insert)
+	s.insert = after(s.insert, n)
+	s.wrote(n, errno)
+}
+
 // drained reports whether the stream has written all that it was allowed to.
-func (s *stream) drained() bool { return s.quota == 0 && s.pipe == nil && s.insert == nil }
+func (s *stream) drained() bool {
+	return s.quota == 0 && s.pipe == nil && s.insert == nil && !s.hasUnsent()
+}
 
 func (s *stream) canMove() bool {
-	return !s.ended && s.to.writable && s.to.failure == 0 && (s.from.readable || s.pipe != nil || s.insert != nil)
+	return !s.ended && s.to.writable && s.to.failure == 0 && (s.from.readable || s.pipe != nil || s.insert != nil || s.hasUnsent())
 }
 
 // splice moves up to limit bytes into the pipe if it is empty, and empties it.
@@ -103,7 +112,7 @@ func (s *stream) splice(limit int) {
 // copy moves some bytes without a pipe. It peeks, and then consumes as much as
 // was written, so the stream needs no buffer of its own.
 func (s *stream) copy(w *Worker, limit int) {
-	n, errno := recv(s.from.fd, w.scratch[:min(limit, len(w.scratch))], unix.MSG_PEEK)
+	n, errno := sock.Recv(s.from.fd, w.scratch[:min(limit, len(w.scratch))], unix.MSG_PEEK)
 	if n == 0 && errno == 0 {
 		s.finish()
 		return
@@ -111,8 +120,8 @@ func (s *stream) copy(w *Worker, limit int) {
 	if !s.read(errno) {
 		return
 	}
-	if n, errno = send(s.to.fd, w.scratch[:n]); n > 0 {
-		_, _ = recv(s.from.fd, w.scratch[:n], unix.MSG_TRUNC) // they are there: we have just seen them
+	if n, errno = sock.Send(s.to.fd, w.scratch[:n]); n > 0 {
+		_, _ = sock.Recv(s.from.fd, w.scratch[:n], unix.MSG_TRUNC) // they are there: we have just seen them
 		s.quota -= int64(n)
 	}
 	s.wrote(n, errno)
@@ -150,10 +159,19 @@ func (s *stream) wrote(n int, errno unix.Errno) {
 // finish passes the end of the stream on, if the sender meant it. EPIPE is a
 // reset that came after a FIN.
 func (s *stream) finish() {
-	s.ended = true
-	if s.from.failure == 0 || s.from.failure == unix.EPIPE {
-		_ = unix.Shutdown(s.to.fd, unix.SHUT_WR) // a failure arrives as an event too
+	switch l := s.to.conn.layer; {
+	case s.from.failure != 0 && s.from.failure != unix.EPIPE:
+		s.ended = true
+	case l != nil && s.to.isPlayer():
+		s.finishLayer(l)
+	default:
+		s.shutDown()
 	}
+}
+
+func (s *stream) shutDown() {
+	s.ended = true
+	_ = unix.Shutdown(s.to.fd, unix.SHUT_WR) // a failure arrives as an event too
 }
 
 // flushed reports whether the stream has nothing left to deliver, on a

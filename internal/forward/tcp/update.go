@@ -30,7 +30,7 @@ type generation struct {
 // match has done its work once one is made.
 func (l *Listener) Update(r route.Route) {
 	if l.mux != nil {
-		l.mux.table.Set(l, l.gate.Route.Matches, &r)
+		l.mux.replace(l, &l.gate.Route, &r)
 	}
 	continues := r.KeepsSessionsOf(l.gate.Route)
 	l.gate.Route = r

@@ -6,7 +6,8 @@
 //
 // To follow a connection, start at Listener.Ready. It is pending while its first
 // bytes are read, if any have to be (preread.go). Then a backend is dialled (dial.go),
-// and from then on each event moves bytes (conn.go, stream.go).
+// and from then on each event moves bytes (conn.go, stream.go). Where the edge ends TLS, the
+// connection first moves to another worker (transfer.go), which copies its bytes (layer.go).
 package tcp
 
 import (
@@ -14,9 +15,11 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"gameserver.relay/relay/internal/forward/admit"
 	"gameserver.relay/relay/internal/forward/header"
 	"gameserver.relay/relay/internal/forward/loop"
 	"gameserver.relay/relay/internal/forward/meter"
+	"gameserver.relay/relay/internal/forward/ratelog"
 	"gameserver.relay/relay/internal/forward/snat"
 	"gameserver.relay/relay/internal/forward/sock"
 	"gameserver.relay/relay/internal/route"
@@ -39,6 +42,9 @@ type Options struct {
 	ProxiedFrom route.Networks
 	Headers     header.Factory
 	DSCP        route.DSCP
+
+	Terminator   Terminator      // for the routes that end TLS
+	UnknownNames *ratelog.Logger // may be nil
 
 	Mapper Mapper // may be nil; each worker has its own
 }
@@ -69,9 +75,13 @@ type Worker struct {
 	pipes         pipePool
 	scratch       []byte // for peeking, and for streams that can't splice
 	sourcePorts   *snat.TCPPorts
-	pending       pendingQueue
+	pending       admit.PendingQueue[*pendingConn]
 	sweeps        sweepQueue
 	unwanted      []int // of connections that were handed over and not restored
+
+	// Only a worker that adopts connections has these.
+	adopters map[route.Key]*Listener
+	records  []byte // for encrypting into
 }
 
 // NewWorker attaches TCP forwarding to a loop.

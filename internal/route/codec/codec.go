@@ -41,6 +41,7 @@ func fields(r *route.Route) []field {
 		{"token-prefix", &r.Capture.Prefix},
 		{"token-strip", &r.Capture.Strip},
 		{"public", &r.Public},
+		{"certificates", &r.Certificates},
 		{"policy", &r.Policy},
 		{"restrictions", &r.Policy.Tenant},
 		{"allow-list", &r.Policy.Allow},

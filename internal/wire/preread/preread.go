@@ -22,6 +22,7 @@ var errMalformed = errors.New("not the start of TLS, HTTP or Minecraft")
 type Name struct {
 	Host, Path string
 	HTTP       bool // so more requests may follow, with other names
+	TLS        bool // so a path may follow, once it has been decrypted
 }
 
 // Parse reads the bytes that have arrived so far. The error is io.ErrUnexpectedEOF if more is needed.
@@ -34,6 +35,7 @@ func Parse(b []byte) (n Name, err error) {
 		n.Host, err = minecraftHost(b)
 	case b[0] == recordHandshake:
 		n.Host, err = serverName(b)
+		n.TLS = true
 	default:
 		n, err = httpTarget(b)
 	}
@@ -44,6 +46,19 @@ func Parse(b []byte) (n Name, err error) {
 		err = errMalformed
 	}
 	return n, err
+}
+
+// ParseDecrypted is Parse for the plaintext of a connection whose handshake has named a host. What isn't HTTP has no path.
+func ParseDecrypted(serverName string, b []byte) (Name, error) {
+	n, err := httpTarget(b[:min(len(b), MaxSize)])
+	if errors.Is(err, io.ErrUnexpectedEOF) && len(b) < MaxSize {
+		return Name{}, err
+	}
+	if err != nil {
+		n = Name{}
+	}
+	n.Host = canonicalHost(serverName)
+	return n, nil
 }
 
 // canonicalHost drops a host's port and final dot. Only HTTP allows a port there, but
@@ -68,15 +83,13 @@ func httpTarget(b []byte) (Name, error) {
 // is cut only at its slashes, so /game10 is not under /game1.
 func (n Name) Matches() iter.Seq[string] {
 	return func(yield func(string) bool) {
-		for _, host := range []string{n.Host, ""} {
-			for path := n.Path; ; path = path[:max(strings.LastIndexByte(path, '/'), 0)] {
-				if len(host)+len(path) <= route.MaxNameLength && !yield(host+path) {
+		for host := range route.CoveringHosts(n.Host) {
+			for name := host + n.Path; name != ""; name = name[:max(strings.LastIndexByte(name, '/'), 0)] {
+				if len(name) <= route.MaxNameLength && !yield(name) {
 					return
-				}
-				if path == "" {
-					break
 				}
 			}
 		}
+		yield(route.DefaultName)
 	}
 }

@@ -80,8 +80,10 @@ func TestMalformedInputIsRejectedAtOnce(t *testing.T) {
 }
 
 func TestMatchesCutAtSlashes(t *testing.T) {
-	assert.Equal(t, []string{"a/game10/x", "a/game10", "a", "/game10/x", "/game10", ""}, slices.Collect(Name{Host: "a", Path: "/game10/x"}.Matches()))
-	assert.Equal(t, []string{"/", ""}, slices.Collect(Name{Host: strings.Repeat("a", 600), Path: "/"}.Matches()))
+	assert.Equal(t, []string{"a/game10/x", "a/game10", "a", "/game10/x", "/game10", "*"}, slices.Collect(Name{Host: "a", Path: "/game10/x"}.Matches()))
+	assert.Equal(t, []string{"a.b.c/x", "a.b.c", "*.b.c/x", "*.b.c", "*.c/x", "*.c", "/x", "*"}, slices.Collect(Name{Host: "a.b.c", Path: "/x"}.Matches()))
+	assert.Len(t, slices.Collect(Name{Host: strings.Repeat("a.", 100) + "a"}.Matches()), 1+8+1, "a host of many labels causes few lookups")
+	assert.Equal(t, []string{"/", "*"}, slices.Collect(Name{Host: strings.Repeat("a", 600), Path: "/"}.Matches()))
 }
 
 // fuzz checks that more bytes never change the result, however they come in pieces.

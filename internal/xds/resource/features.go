@@ -71,7 +71,7 @@ func (c Capabilities) Check(e *Encoded) error {
 	if missing := c.missingRequired(e); len(missing) > 0 {
 		return fmt.Errorf("it lacks the client features %s%s, and needs an upgrade", featurePrefix, strings.Join(missing, ", "+featurePrefix))
 	}
-	if !c.Relay && (e.Route.Kind != route.Plain || e.Route.Policy.NeedsRelay()) {
+	if !c.Relay && (e.Route.Kind != route.Plain || e.Route.EndsTLS() || e.Route.Policy.NeedsRelay()) {
 		return errNotRelay
 	}
 	return nil

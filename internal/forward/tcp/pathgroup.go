@@ -1,0 +1,54 @@
+package tcp
+
+import (
+	"maps"
+	"slices"
+
+	"gameserver.relay/relay/internal/forward/classify"
+	"gameserver.relay/relay/internal/route"
+)
+
+// pathGroup is the routes of a Mux that end TLS for one host, and differ in their paths.
+// Only a request can tell them apart, so the handshake is made with the certificates of them all.
+type pathGroup struct {
+	uses      map[string]int // of each certificate
+	sorted    []string       // those certificates, or nil if they have changed
+	edgeLists route.Policy   // the edge's Allow and Deny, which every route has
+}
+
+func (g *pathGroup) certificates() []string {
+	if g.sorted == nil {
+		g.sorted = slices.Sorted(maps.Keys(g.uses))
+	}
+	return g.sorted
+}
+
+// pathGroups has a Mux's groups, by their classify.AnyPath.
+type pathGroups map[string]*pathGroup
+
+// count adds a route to the groups of its names, or removes it if change is -1.
+func (groups pathGroups) count(r *route.Route, change int) {
+	if !r.EndsTLS() {
+		return
+	}
+	for _, name := range r.Matches {
+		host, path := route.SplitName(name)
+		if path == "" {
+			continue
+		}
+		key := classify.AnyPath(host)
+		if groups[key] == nil {
+			groups[key] = &pathGroup{uses: map[string]int{}}
+		}
+		g := groups[key]
+		g.sorted, g.edgeLists = nil, route.Policy{Allow: r.EdgeAllow, Deny: r.EdgeDeny}
+		for _, certificate := range r.Certificates {
+			if g.uses[certificate] += change; g.uses[certificate] == 0 {
+				delete(g.uses, certificate)
+			}
+		}
+		if len(g.uses) == 0 {
+			delete(groups, key)
+		}
+	}
+}
