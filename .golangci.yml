@@ -166,6 +166,7 @@ linters:
           allow:
             - $gostd
             - gameserver.relay/relay/internal/route$
+            - gameserver.relay/relay/internal/keypair$
             - gameserver.relay/relay/internal/discovery$
             - gameserver.relay/relay/internal/controller/
             - gameserver.relay/relay/internal/wire/encap$

@@ -40,6 +40,7 @@ import (
 	"gameserver.relay/relay/internal/controller/spec"
 	"gameserver.relay/relay/internal/controller/store"
 	"gameserver.relay/relay/internal/discovery"
+	"gameserver.relay/relay/internal/keypair"
 	"gameserver.relay/relay/internal/route"
 )
 
@@ -70,6 +71,9 @@ type Options struct {
 
 	// OnBans is called with each version of the bans.
 	OnBans func(route.Bans)
+
+	// Certificates gets the pairs that routes name.
+	Certificates keypair.Sink
 
 	// Agents gets the Pods that need an agent. If it is nil, NoAgents tells those servers why.
 	Agents   route.AgentSink
