@@ -10,6 +10,7 @@ import (
 type Store struct {
 	mu    sync.RWMutex
 	pairs map[string]*Pair
+	errs  map[string]error
 }
 
 // Get returns nil if there is no such pair.
@@ -19,7 +20,7 @@ func (s *Store) Get(name string) *Pair {
 	return s.pairs[name]
 }
 
-// Set adds or replaces a pair. Connections that were made with the old one go on.
+// Set adds or replaces a pair, and clears its error. Connections that were made with the old one go on.
 func (s *Store) Set(name string, p *Pair) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -27,6 +28,24 @@ func (s *Store) Set(name string, p *Pair) {
 		s.pairs = map[string]*Pair{}
 	}
 	s.pairs[name] = p
+	delete(s.errs, name)
+}
+
+// SetErr records why the newest version of a pair was refused, until the next Set or Remove. The pair stays.
+func (s *Store) SetErr(name string, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.errs == nil {
+		s.errs = map[string]error{}
+	}
+	s.errs[name] = err
+}
+
+// Err returns what SetErr has recorded, or nil. It never has a key in it.
+func (s *Store) Err(name string) error {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return s.errs[name]
 }
 
 // Remove does nothing if there is no such pair.
@@ -34,6 +53,7 @@ func (s *Store) Remove(name string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	delete(s.pairs, name)
+	delete(s.errs, name)
 }
 
 // All returns a copy of the store's contents.

@@ -148,7 +148,7 @@ func (e *edge) build(ctx context.Context, t turn, options forward.Options) (err 
 	if t.takeOver != nil {
 		hosts = t.takeOver.Hosts
 	}
-	if e.static, err = static.New(ctx, e.Settings, hosts, e.forwarder, e.Log); err != nil {
+	if e.static, err = static.New(ctx, e.Settings, hosts, e.forwarder, &e.certificates, e.Log); err != nil {
 		return err
 	}
 

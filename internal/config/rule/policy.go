@@ -64,7 +64,7 @@ func (r *Rule) checkTCPPath(defaults route.Policy, edge Edge) error {
 	if r.Policy.TCPPath != route.Kernel {
 		return nil
 	}
-	switch err := (&route.Route{Kind: r.Kind, Policy: r.Policy.WithDefaults(defaults)}).CheckKernelTCP(); {
+	switch err := (&route.Route{Kind: r.Kind, Policy: r.Policy.WithDefaults(defaults), Certificates: r.certificateNames}).CheckKernelTCP(); {
 	case !slices.Contains(r.Protocols, route.TCP):
 		return errors.New("tcp-path is for a route with TCP")
 	case !edge.Offload:

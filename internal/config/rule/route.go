@@ -80,6 +80,9 @@ func (r *Rule) route(listener route.Key, hosts Hosts) Route {
 		Key: listener, Name: r.Name, Static: true, Policy: r.Policy,
 		Kind: r.Kind, Matches: r.Matches, Capture: r.Capture, Firewall: r.Firewall, PacketPeriod: r.PacketPeriod,
 	}
+	if listener.Protocol == route.TCP {
+		rt.Certificates = r.certificateNames
+	}
 	for _, target := range r.Targets {
 		port := target.Ports.At(int(listener.Port - r.Ports.First))
 		rt.Owner = net.JoinHostPort(target.Host, fmt.Sprint(port))

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"gameserver.relay/relay/internal/config/certfile"
 	"gameserver.relay/relay/internal/config/flags"
 	"gameserver.relay/relay/internal/route"
 )
@@ -28,6 +29,9 @@ type Rule struct {
 	Targets   []Target // with several, it is balanced
 	Drain     Drain
 	Policy    route.Policy
+
+	Certificates     []certfile.Files // with which its TCP routes end TLS
+	certificateNames []string
 
 	// As in a route.Route.
 	Kind         route.Kind

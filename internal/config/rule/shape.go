@@ -53,7 +53,7 @@ func (r *Rule) shape() schema.Shape {
 }
 
 func (r *Rule) longShape() schema.Shape {
-	options := Options{}
+	options, tls := Options{}, new(tlsPaths)
 	keys := schema.Object{
 		"name":     schema.Doc("what status and logs call the route", schema.Scalar(schema.Text, r.setName)),
 		"protocol": schema.Doc("what it forwards", schema.Scalar(schema.Protocols, r.setProtocol)),
@@ -65,6 +65,7 @@ func (r *Rule) longShape() schema.Shape {
 		keys[k.RouteKey] = r.matchesShape(kind)
 	}
 	maps.Copy(keys, options.Keys())
+	maps.Copy(keys, tls.shapes())
 	maps.Copy(keys, classifier.CaptureKeys(&r.Capture))
 	required := []string{"protocol", "listen", "to"}
 	return schema.Then(schema.With(keys, "required", required), func(file.Node) error {
@@ -74,7 +75,7 @@ func (r *Rule) longShape() schema.Shape {
 			}
 		}
 		r.Policy = options.policy()
-		return cmp.Or(r.CheckRanges(), r.Drain.check(r.Targets), r.completeMultiplexed())
+		return cmp.Or(r.CheckRanges(), r.Drain.check(r.Targets), r.completeMultiplexed(), r.setCertificates(*tls))
 	})
 }
 

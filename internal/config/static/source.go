@@ -5,6 +5,7 @@ package static
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"maps"
 	"os"
@@ -13,6 +14,7 @@ import (
 	"gameserver.relay/relay/internal/config"
 	"gameserver.relay/relay/internal/config/rule"
 	"gameserver.relay/relay/internal/config/watch"
+	"gameserver.relay/relay/internal/keypair"
 	"gameserver.relay/relay/internal/route"
 )
 
@@ -28,6 +30,7 @@ type Source struct {
 	watcher  *watch.Watcher // nil without a config file
 	resolver *resolver
 	sink     Sink
+	store    *keypair.Store
 	log      *slog.Logger
 	queries  chan chan rule.Hosts
 
@@ -45,9 +48,9 @@ type Source struct {
 
 // New applies the routes that the settings start with, or says what is wrong with them.
 // known is another Source's Addresses, or nil.
-func New(ctx context.Context, settings *config.Settings, known rule.Hosts, sink Sink, log *slog.Logger) (*Source, error) {
+func New(ctx context.Context, settings *config.Settings, known rule.Hosts, sink Sink, store *keypair.Store, log *slog.Logger) (*Source, error) {
 	s := &Source{
-		settings: settings, watcher: settings.Watcher, resolver: newResolver(), sink: sink, log: log,
+		settings: settings, watcher: settings.Watcher, resolver: newResolver(), sink: sink, store: store, log: log,
 		addrs: known, hosts: map[string]*host{}, queries: make(chan chan rule.Hosts),
 	}
 	for name := range known {
@@ -157,6 +160,15 @@ func (s *Source) apply(ctx context.Context, next config.Revision, mayGrow bool) 
 	change := s.table.Diff(table)
 	if mayGrow && (len(change.Remove) > 0 || next.FileSize < s.revision.FileSize) {
 		return errMayBeTruncated
+	}
+	for _, r := range routes {
+		for _, files := range r.Rule.Certificates {
+			pair, err := files.Load()
+			if err != nil {
+				return fmt.Errorf("%s: %w", r.Rule.Origin, err)
+			}
+			s.store.Set(files.Name(), pair)
+		}
 	}
 	s.sink.Configure(next.Defaults, change)
 	s.revision, s.table, s.addrs, s.hosts = next, table, addrs, hosts
