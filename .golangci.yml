@@ -55,6 +55,7 @@ linters:
           files: ["!$test", "${base-path}/internal/keypair/*"]
           allow:
             - $gostd
+            - gameserver.relay/relay/internal/route$
             - golang.org/x/text/
         locate:
           files: ["!$test", "${base-path}/internal/agent/locate/*"]
@@ -195,6 +196,7 @@ linters:
             - $gostd
             - gameserver.relay/relay/internal/route
             - gameserver.relay/relay/internal/wire/encap$
+            - gameserver.relay/relay/internal/keypair$
             - gameserver.relay/relay/internal/xds/resource$
             - github.com/cncf/xds/
             - github.com/envoyproxy/go-control-plane/

@@ -83,6 +83,8 @@ type Routes struct {
 	Dynamic []byte // those that aren't static, as package state exports them; secret
 	Bans    string // as route.Bans.Text has them
 	Setup   snapshot.Setup
+
+	Certificates map[string][]byte // of the dynamic routes, as package keypair exports them; secret
 }
 
 // step is a message from the new process that only says how far it has come.

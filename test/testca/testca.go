@@ -77,7 +77,7 @@ func issue(issuer *CA, r Request, isCA bool) Certificate {
 	}
 	template := &x509.Certificate{
 		Subject: pkix.Name{CommonName: "test " + rand.Text()[:8]}, NotBefore: r.NotBefore, NotAfter: r.NotAfter,
-		BasicConstraintsValid: true, IsCA: isCA, KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
+		BasicConstraintsValid: true, IsCA: isCA, KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth},
 	}
 	if isCA {
 		template.KeyUsage = x509.KeyUsageCertSign

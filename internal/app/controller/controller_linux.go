@@ -93,6 +93,7 @@ func (t *terms) run(ctx context.Context) {
 	table := t.edges.NewTable()
 	options := t.options
 	options.OnPeers, options.OnBans = table.SetPeers, table.SetBans
+	options.Certificates = table.Certificates()
 	if table.Agents != nil {
 		options.Agents = table.Agents
 	}

@@ -37,8 +37,9 @@ type edge struct {
 	pinger       *pinger.Pinger // may be nil
 	static       *static.Source
 	dynamic      dynamicSource
-	certificates keypair.Store // of the static and the dynamic routes
-	pause        time.Duration // of its take-over, if there was one
+	certificates keypair.Store     // of the static and the dynamic routes
+	supplied     *keypair.Supplied // the dynamic routes' part of those
+	pause        time.Duration     // of its take-over, if there was one
 
 	// The edge has routes once they have come from its saved state, from the process before it, or from their source.
 	hasRoutes    context.Context
@@ -53,6 +54,7 @@ func Run(ctx context.Context, p *app.Process) error {
 	probe := &startupProbe{process: p}
 	defer probe.close()
 	e := &edge{Process: p}
+	e.supplied = keypair.NewSupplied(&e.certificates)
 	handedOver, err := e.serve(ctx, probe)
 	if !handedOver {
 		e.close()
@@ -158,11 +160,11 @@ func (e *edge) build(ctx context.Context, t turn, options forward.Options) (err 
 			return err
 		}
 	}
-	sink, restored := e.saved.restore(e.forwarder, e.status)
+	sink, restored := e.saved.restore(e.forwarder, e.supplied.Watch(e.forwarder), e.status)
 	if restored {
 		e.setHasRoutes()
 	}
-	if e.dynamic, err = newDynamicSource(e.Process, e.forwarder, sink, e.status, e.peers, e.bans.Set); err != nil {
+	if e.dynamic, err = newDynamicSource(e.Process, e.forwarder, sink, e.supplied, e.status, e.peers, e.bans.Set); err != nil {
 		return err
 	}
 	e.serveCommands()

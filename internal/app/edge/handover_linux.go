@@ -46,7 +46,8 @@ func (e *edge) Freeze() (handover.Frozen, *handover.Routes, error) {
 	}
 	bans, thawBans := e.bans.Freeze()
 	h, setup := e.forwarder.BeginHandOver()
-	return frozen{h, e, thaw, thawBans}, &handover.Routes{Ready: e.hasRoutes.Err() != nil, Dynamic: dynamic, Bans: bans.Text(), Setup: setup}, nil
+	routes := &handover.Routes{Ready: e.hasRoutes.Err() != nil, Dynamic: dynamic, Certificates: e.supplied.Export(), Bans: bans.Text(), Setup: setup}
+	return frozen{h, e, thaw, thawBans}, routes, nil
 }
 
 type frozen struct {

@@ -11,6 +11,7 @@ import (
 	"gameserver.relay/relay/internal/app"
 	"gameserver.relay/relay/internal/controller"
 	"gameserver.relay/relay/internal/forward"
+	"gameserver.relay/relay/internal/keypair"
 	"gameserver.relay/relay/internal/route"
 	"gameserver.relay/relay/internal/xds/client"
 )
@@ -28,7 +29,7 @@ type dynamicSource struct {
 	withholdsBans func() bool
 }
 
-func newDynamicSource(p *app.Process, f *forward.Forwarder, sink route.Sink, status *admin.Server, peers *peering, setBans func(route.Bans)) (dynamicSource, error) {
+func newDynamicSource(p *app.Process, f *forward.Forwarder, sink route.Sink, pairs *keypair.Supplied, status *admin.Server, peers *peering, setBans func(route.Bans)) (dynamicSource, error) {
 	always := func() bool { return true }
 	switch {
 	case p.Kubernetes:
@@ -36,7 +37,7 @@ func newDynamicSource(p *app.Process, f *forward.Forwarder, sink route.Sink, sta
 		if err != nil {
 			return dynamicSource{}, err
 		}
-		options.OnBans = setBans
+		options.OnBans, options.Certificates = setBans, pairs
 		c := controller.New(options, sink)
 		f.OnRecovery(c.Recheck)
 		status.TrackPools(func() (metrics.Pools, bool) { return c, true })
@@ -52,7 +53,7 @@ func newDynamicSource(p *app.Process, f *forward.Forwarder, sink route.Sink, sta
 		host, _ := os.Hostname()
 		options := client.Options{
 			Address: p.XDS, Node: cmp.Or(p.XDSNode, host), Kinds: forward.Kinds(), Log: p.Log,
-			OnPeers: peers.fromController(), OnBans: setBans, OutboundSources: f.OutboundSources,
+			OnPeers: peers.fromController(), OnBans: setBans, Certificates: pairs, OutboundSources: f.OutboundSources,
 		}
 		if p.XDSTLSDir != "" {
 			identity, err := p.XDSCertificates()

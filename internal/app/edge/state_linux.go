@@ -37,14 +37,14 @@ func openState(p *app.Process, t turn, o *forward.Options) *savedState {
 	return &savedState{store: store, sessions: len(sessions), log: p.Log}
 }
 
-// restore adds the saved routes to the static ones, and returns the sink that the dynamic source must use.
-func (s *savedState) restore(f *forward.Forwarder, status *admin.Server) (sink route.Sink, restored bool) {
+// restore adds the saved routes to the static ones, through next, which leads to f. It returns the sink that the dynamic source must use.
+func (s *savedState) restore(f *forward.Forwarder, next route.Sink, status *admin.Server) (sink route.Sink, restored bool) {
 	if s == nil {
-		return f, false
+		return next, false
 	}
 	status.TrackState(s.store.Saving, f.Resumed)
 	static := f.Keys()
-	s.routes, restored = s.store.Restore(f, func(key route.Key) bool {
+	s.routes, restored = s.store.Restore(next, func(key route.Key) bool {
 		_, taken := slices.BinarySearchFunc(static, key, route.Key.Compare)
 		return taken
 	})

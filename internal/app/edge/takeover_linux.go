@@ -46,6 +46,9 @@ func (e *edge) inheritRoutes(ctx context.Context, t *handover.TakeOver) (*handov
 	if err == nil {
 		err = e.inheritBans(routes.Bans)
 	}
+	if err == nil {
+		err = e.supplied.Import(routes.Certificates)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -7,6 +7,7 @@ import (
 
 	"google.golang.org/protobuf/types/known/anypb"
 
+	"gameserver.relay/relay/internal/keypair"
 	"gameserver.relay/relay/internal/route"
 	"gameserver.relay/relay/internal/route/codec"
 	"gameserver.relay/relay/internal/xds/resource"
@@ -19,6 +20,7 @@ type cache struct {
 	kinds   []route.Kind
 	onPeers func(route.Peers) // nil if the edge hasn't asked for them
 	onBans  func(route.Bans)  // likewise
+	pairs   *keypair.Supplied // likewise
 
 	getsBans atomic.Bool // the only field that other goroutines read
 
@@ -67,6 +69,9 @@ func (c *cache) setListener(u *update, name string, packed *anypb.Any) (err erro
 	if codec.IsList(name) {
 		return c.setList(name, packed)
 	}
+	if pairName, ok := resource.PairName(name); ok {
+		return c.setPair(pairName, packed)
+	}
 	if name == resource.PeersName && c.onPeers != nil {
 		return c.setPeers(packed)
 	}
@@ -76,6 +81,9 @@ func (c *cache) setListener(u *update, name string, packed *anypb.Any) (err erro
 	var r route.Route
 	if packed != nil {
 		if r, err = resource.DecodeListener(packed, c.lists); err != nil {
+			return err
+		}
+		if err := checkPairNames(&r); err != nil {
 			return err
 		}
 		if r.Kind != route.Plain && !slices.Contains(c.kinds, r.Kind) {

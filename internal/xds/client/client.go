@@ -10,6 +10,7 @@ import (
 
 	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
 
+	"gameserver.relay/relay/internal/keypair"
 	"gameserver.relay/relay/internal/route"
 	"gameserver.relay/relay/internal/xds/resource"
 )
@@ -28,6 +29,9 @@ type Options struct {
 
 	// OnBans is like OnPeers, for the bans. They come before any route of the same response.
 	OnBans func(route.Bans)
+
+	// Certificates, if set together with TLS, makes the client ask for the pairs that routes name. It must watch the sink.
+	Certificates *keypair.Supplied
 
 	// OutboundSources, if set, is polled for the public addresses that the edge can send from, in a steady order.
 	OutboundSources func() []netip.Addr
@@ -49,6 +53,10 @@ func New(o Options, sink route.Sink) *Client {
 	}
 	if c.cache.onBans = o.OnBans; o.OnBans != nil {
 		resource.AskForBans(c.node)
+	}
+	if o.Certificates != nil && o.TLS != nil {
+		c.cache.pairs = o.Certificates
+		resource.AskForPairs(c.node)
 	}
 	return c
 }

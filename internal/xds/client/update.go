@@ -50,7 +50,7 @@ func (c *cache) apply(response *resource.Response) *update {
 	c.updateSink(u)
 	c.updateSubscriptions(u)
 	if typeURL == resource.ListenerType {
-		c.refuseUnbound(u, response.GetResources())
+		c.refuseUnserved(u, response.GetResources())
 	}
 	return u
 }
@@ -101,14 +101,22 @@ func (c *cache) updateSubscriptions(u *update) {
 	}
 }
 
-// refuseUnbound refuses the listeners that the sink can't open. They stay in the cache, since the sink keeps trying.
-func (c *cache) refuseUnbound(u *update, listeners []*resource.Resource) {
-	for _, r := range listeners {
-		if name := r.GetName(); u.refused[name] == nil && !codec.IsList(name) && name != resource.PeersName && name != resource.BansName {
-			if err := c.sink.Err(c.listeners[name].Key); err != nil {
-				u.refused[name] = fmt.Errorf("can't listen: %w", err)
-				c.versions[resource.ListenerType][name] = "" // so that the next controller sends it again, and gets this NACK too
-			}
+// refuseUnserved refuses the listeners that the sink can't open, or that lack their certificates.
+// They stay in the cache, since the sink keeps trying and a certificate may yet come.
+func (c *cache) refuseUnserved(u *update, listeners []*resource.Resource) {
+	for _, l := range listeners {
+		name := l.GetName()
+		r, isRoute := c.listeners[name]
+		if !isRoute || u.refused[name] != nil {
+			continue
+		}
+		err := c.checkHasPair(&r)
+		if bindErr := c.sink.Err(r.Key); bindErr != nil {
+			err = fmt.Errorf("can't listen: %w", bindErr)
+		}
+		if err != nil {
+			u.refused[name] = err
+			c.versions[resource.ListenerType][name] = "" // so that the next controller sends it again, and gets this NACK too
 		}
 	}
 }

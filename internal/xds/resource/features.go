@@ -32,7 +32,8 @@ func NewNode(id string, kinds []route.Kind) *corev3.Node {
 // route without that feature, and with every backend draining: sessions go on, and no new one opens.
 // A feature that is optional is only left out.
 type Capabilities struct {
-	Relay bool // false for another proxy, such as Envoy
+	Relay         bool // false for another proxy, such as Envoy
+	Authenticated bool // its stream has mutual TLS; for the server to set
 
 	v020     bool
 	features map[string]bool
@@ -71,7 +72,11 @@ func (c Capabilities) Check(e *Encoded) error {
 	if missing := c.missingRequired(e); len(missing) > 0 {
 		return fmt.Errorf("it lacks the client features %s%s, and needs an upgrade", featurePrefix, strings.Join(missing, ", "+featurePrefix))
 	}
-	if !c.Relay && (e.Route.Kind != route.Plain || e.Route.EndsTLS() || e.Route.Policy.NeedsRelay()) {
+	// A relay that is sent no pairs still gets the route with their names, so it fails each handshake and passes on no plain text.
+	if err := c.checkPairs(); err != nil && e.Route.EndsTLS() {
+		return err
+	}
+	if !c.Relay && (e.Route.Kind != route.Plain || e.Route.Policy.NeedsRelay()) {
 		return errNotRelay
 	}
 	return nil

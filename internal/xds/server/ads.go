@@ -34,7 +34,7 @@ func (a ads) DeltaAggregatedResources(stream deltaStream) error {
 	}
 	ctx, cancel := context.WithCancelCause(current.ctx)
 	defer cancel(nil)
-	e := &edge{table: current.table}
+	e := &edge{table: current.table, authenticated: isAuthenticated(stream.Context())}
 	err := delta.NewServer(ctx, e, e).DeltaStreamHandler(&limitedStream{deltaStream: stream, cancel: cancel, types: map[string]bool{}}, typeurl.AnyType)
 	// gRPC's code for a message that is too large is ResourceExhausted, and for one that is nested too deeply Internal.
 	if cause := context.Cause(ctx); status.Code(cause) == codes.ResourceExhausted || status.Code(cause) == codes.Internal {

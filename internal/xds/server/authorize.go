@@ -1,6 +1,8 @@
 package server
 
 import (
+	"context"
+
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials"
@@ -23,4 +25,11 @@ func (s *Server) authorize(service any, stream grpc.ServerStream, info *grpc.Str
 		return status.Errorf(codes.PermissionDenied, "a certificate with the common name %s is only for agents", s.options.AgentName)
 	}
 	return serve(service, stream)
+}
+
+// isAuthenticated reports whether a stream's client has shown a certificate that the server has verified.
+func isAuthenticated(ctx context.Context) bool {
+	from, _ := peer.FromContext(ctx)
+	info, _ := from.AuthInfo.(credentials.TLSInfo)
+	return len(info.State.VerifiedChains) > 0
 }

@@ -14,7 +14,8 @@ import (
 
 // edge is one connected proxy. Its table's lock guards it.
 type edge struct {
-	table *Table
+	table         *Table
+	authenticated bool // by a client certificate
 
 	// Set by the first request.
 	node                string
@@ -29,6 +30,7 @@ type edge struct {
 func (e *edge) connect(node *corev3.Node) {
 	t := e.table
 	e.node, e.capabilities = fmt.Sprintf("%.253s", node.GetId()), resource.CapabilitiesOf(node)
+	e.capabilities.Authenticated = e.authenticated
 	e.log, e.unsupported = t.options.Log.With("edge", e.node), map[string]string{}
 	e.clusters = newSubscription(resource.ClusterType, e.cluster)
 	e.listeners = newSubscription(resource.ListenerType, e.listener)
@@ -60,6 +62,7 @@ func (e *edge) names(typeURL string) []string {
 		return slices.Collect(maps.Keys(e.table.clusters))
 	}
 	names := slices.AppendSeq([]string{resource.PeersName, resource.BansName}, maps.Keys(e.table.lists))
+	names = slices.AppendSeq(names, maps.Keys(e.table.pairs))
 	return slices.AppendSeq(names, maps.Keys(e.table.routes))
 }
 
@@ -70,6 +73,9 @@ func (e *edge) listener(name string) *resource.Resource {
 	}
 	if name == resource.BansName && e.capabilities.Bans() {
 		return e.table.bans
+	}
+	if pair := e.table.pairs[name]; pair != nil && e.capabilities.Pairs() {
+		return pair
 	}
 	entry := e.table.routes[name]
 	if entry == nil {

@@ -22,8 +22,9 @@ type Table struct {
 	clusters    map[string]*entry             // by cluster name
 	lists       map[string]*resource.Resource // shared lists, by name
 	listRefs    map[route.Networks]*listRef
-	peers       *resource.Resource // nil until SetPeers
-	bans        *resource.Resource // nil until SetBans
+	pairs       map[string]*resource.Resource // certificates with their keys, by resource name
+	peers       *resource.Resource            // nil until SetPeers
+	bans        *resource.Resource            // nil until SetBans
 	edges       map[*edge]struct{}
 	watched     map[*entry]error // routes that aren't in effect, with the last result of Err
 	onChange    func(route.Key)
@@ -51,6 +52,7 @@ func (s *Server) NewTable() *Table {
 		clusters: map[string]*entry{},
 		lists:    map[string]*resource.Resource{},
 		listRefs: map[route.Networks]*listRef{},
+		pairs:    map[string]*resource.Resource{},
 		edges:    map[*edge]struct{}{},
 		watched:  map[*entry]error{},
 		onChange: func(route.Key) {},
