@@ -14,6 +14,7 @@ import (
 
 	"gameserver.relay/relay/bench/contestant"
 	"gameserver.relay/relay/bench/lab"
+	"gameserver.relay/relay/bench/load"
 	"gameserver.relay/relay/bench/report"
 	"gameserver.relay/relay/test/netns"
 )
@@ -31,7 +32,7 @@ type settings struct {
 func main() {
 	s := settings{rates: []int{13_000, 64_000}}
 	flag.StringVar(&s.relay, "relay", "bin/relay", "the relay's binary")
-	flag.StringVar(&s.workloads, "workloads", everyWorkload(), "which workloads to run; 'isolation' stands for "+isolation)
+	flag.StringVar(&s.workloads, "workloads", everyWorkload(), "which workloads to run; 'isolation' stands for "+isolation+", and 'tls' for "+tlsWorkloads)
 	flag.StringVar(&s.contestants, "contestants", contestant.Everyone, "who runs them; 'NAME=BINARY [FLAG]...' is another build of the relay")
 	flag.IntVar(&s.rounds, "rounds", 3, "runs of each contestant")
 	flag.DurationVar(&s.duration, "duration", 2*time.Second, "measured time in each run")
@@ -67,6 +68,8 @@ func (s *settings) run() error {
 		return lab.Spin()
 	case netns.Inside() && flag.Arg(0) == contestant.GnetCommand:
 		return contestant.ServeGnet(flag.Arg(1))
+	case netns.Inside() && flag.Arg(0) == load.StormCommand:
+		return load.ServeStorm(flag.Arg(1))
 	case flag.NArg() > 0:
 		return fmt.Errorf("unexpected argument %q", flag.Arg(0))
 	case s.rounds < 1 || s.duration <= 0 || s.step <= 0 || s.halfRate < 0:

@@ -58,7 +58,7 @@ type turn struct {
 
 func (s *settings) measure() (err error) {
 	b := &bench{settings: s}
-	names := strings.Split(strings.ReplaceAll(s.workloads, "isolation", isolation), ",")
+	names := expandGroups(s.workloads)
 	for _, name := range names {
 		if !slices.Contains(strings.Split(everyWorkload(), ","), name) {
 			return fmt.Errorf("unknown workload %q: choose from %s", name, everyWorkload())

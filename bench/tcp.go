@@ -103,11 +103,16 @@ func tcpTrial(name, title string, plan contestant.Plan, connections int, measure
 				return report.Run{}, err
 			}
 			defer s.Close()
+			if t.plan.Certificate != "" {
+				if err := s.UseTLS(t.plan.Certificate); err != nil {
+					return report.Run{}, err
+				}
+			}
 			if _, err := s.Hold(connections, tcpServers); err != nil {
 				return report.Run{}, err
 			}
 			run, err := measure(t, s)
-			if m, _ := t.Metrics(); err == nil && t.inKernel && plan.KernelTCP && m != nil && m["relay_offload_connections"] == 0 {
+			if m, _ := t.Metrics(); err == nil && t.inKernel && t.plan.KernelTCP && m != nil && m["relay_offload_connections"] == 0 {
 				return run, errors.New("its connections were spliced")
 			}
 			return run, err

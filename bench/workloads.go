@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -39,6 +40,11 @@ var workloads = []struct {
 	{report.TCPBulk, (*bench).tcpBulk},
 	{"tcp-connect", (*bench).tcpConnect},
 	{"beside-bulk", (*bench).besideBulk},
+	{report.TLSEcho, (*bench).tlsEcho},
+	{report.TLSBulk, (*bench).tlsBulk},
+	{report.TLSHandshakes, (*bench).tlsHandshakes},
+	{report.TLSMemory, (*bench).tlsMemory},
+	{report.TLSStorm, (*bench).tlsStorms},
 	{report.Crash, (*bench).crash},
 	{report.TakeOver, (*bench).takeOver},
 	{report.Flood, (*bench).floods},
@@ -57,6 +63,18 @@ var workloads = []struct {
 
 // isolation is the workloads in which one thing could use up what others need. -workloads takes it as a name.
 const isolation = "short-connections,route-removal,name-change,silent-name,deny-list,idle-admin"
+
+// tlsWorkloads is those in which the contestant ends TLS. -workloads takes "tls" for them.
+const tlsWorkloads = "tls-echo,tls-bulk,tls-handshakes,tls-memory,tls-storm"
+
+// expandGroups splits a list of workloads, and replaces the name of a group with its members.
+func expandGroups(list string) (names []string) {
+	groups := map[string]string{"isolation": isolation, "tls": tlsWorkloads}
+	for name := range strings.SplitSeq(list, ",") {
+		names = append(names, strings.Split(cmp.Or(groups[name], name), ",")...)
+	}
+	return names
+}
 
 func everyWorkload() string {
 	var names []string

@@ -56,6 +56,9 @@ type Plan struct {
 	Silent    bool // one more route leads to lab.SilentName
 	Denied    int  // so many networks are denied on every port, and one more on the plan's own
 	Probed    bool // other hosts can ask for /livez at lab.AdminPort
+
+	Certificate string // a file with a certificate and its key, with which TLS is ended on every TCP port
+	TLSCPUs     string // the relay's --tls-cpus
 }
 
 // ResolveInterval is how often a contestant looks a name up again.

@@ -17,7 +17,7 @@ func nginx() Contestant {
 	return Contestant{
 		Name: "nginx", Version: version, Missing: err, Can: withoutChurn,
 		Start: func(l *lab.Lab, p Plan) (*Running, error) {
-			return launch(l, p, nginxConfig(p), "nginx", "-p", l.Dir, "-e", "stderr", "-c", configFile(l))
+			return launchWithOpenSSL(l, p, nginxConfig(p), "nginx", "-p", l.Dir, "-e", "stderr", "-c", configFile(l))
 		},
 	}
 }
@@ -49,6 +49,11 @@ stream {
 			fmt.Fprintf(&b, "  deny %s;\n", deniedNetwork(i))
 		}
 	}
+	ssl := ""
+	if p.Certificate != "" { // sessions resume by ticket, so it needs no cache of them
+		ssl = " ssl"
+		fmt.Fprintf(&b, "  ssl_certificate %s;\n  ssl_certificate_key %[1]s;\n  ssl_protocols TLSv1.3;\n", p.Certificate)
+	}
 	buffer := "16k" // its default
 	if p.Bulk {
 		buffer = "256k"
@@ -59,7 +64,7 @@ stream {
 			fmt.Fprintf(&b, "  server { listen %d udp rcvbuf=%d sndbuf=%[2]d; proxy_pass %s; }\n", port, socketBuffer, server)
 		}
 		if p.TCP {
-			fmt.Fprintf(&b, "  server { listen %d; proxy_buffer_size %s; proxy_pass %s; }\n", port, buffer, server)
+			fmt.Fprintf(&b, "  server { listen %d%s; proxy_buffer_size %s; proxy_pass %s; }\n", port, ssl, buffer, server)
 		}
 	}
 	return b.String() + "}\n"

@@ -41,6 +41,9 @@ func relay(name, binary string, flags ...string) Contestant {
 			if p.Named {
 				args = append(args, "--resolve-interval", ResolveInterval.String())
 			}
+			if p.TLSCPUs != "" {
+				args = append(args, "--tls-cpus", p.TLSCPUs)
+			}
 			if p.State {
 				args = append(args, "--state-dir", stateDir(l))
 			}
@@ -70,6 +73,8 @@ func relayConfig(p Plan) string {
 	switch {
 	case p.Tokens > 0:
 		routes = relayTokenRoutes(p)
+	case p.Certificate != "":
+		routes = relayTLSRoutes(p)
 	case p.Removable:
 		routes += relayRemovableRoute(p)
 	case p.Silent:
@@ -86,6 +91,17 @@ func (p Plan) relayRoutes(protocols string, first, n int) string {
 	var b strings.Builder
 	for i := first; i < first+n; i++ {
 		fmt.Fprintf(&b, "  - %s/%d=%s\n", protocols, lab.PublicAddr(i).Port(), p.target(i))
+	}
+	return b.String()
+}
+
+func relayTLSRoutes(p Plan) string {
+	var b strings.Builder
+	if p.UDP {
+		b.WriteString(p.relayRoutes("udp", 0, p.Servers))
+	}
+	for i := range p.Servers {
+		fmt.Fprintf(&b, "  - {protocol: tcp, listen: %d, to: '%s', tls-cert: %q, tls-key: %[3]q}\n", lab.PublicAddr(i).Port(), p.target(i), p.Certificate)
 	}
 	return b.String()
 }

@@ -22,25 +22,35 @@ func (l *Lab) Start(cmd *exec.Cmd) error {
 	return startOn(l.cpu, cmd)
 }
 
+// StartBesideGenerator is Start on this process's CPU.
+func (l *Lab) StartBesideGenerator(cmd *exec.Cmd) error {
+	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	return startOn(l.ownCPU, cmd)
+}
+
+// GeneratorCPU is the CPU of this process.
+func (l *Lab) GeneratorCPU() int { return l.ownCPU }
+
 // KeepAwake stops the contestant's CPU from ever sleeping, as idle=poll would.
 // A virtual machine's host can take milliseconds to wake one that does.
-func (l *Lab) KeepAwake() error {
+func (l *Lab) KeepAwake() error { return l.Start(spinner()) }
+
+// KeepGeneratorAwake does the same for this process's CPU, which a generator that sleeps needs.
+func (l *Lab) KeepGeneratorAwake() (stop func(), err error) {
+	cmd := spinner()
+	return func() { _, _ = cmd.Process.Kill(), cmd.Wait() }, l.StartBesideGenerator(cmd)
+}
+
+func spinner() *exec.Cmd {
 	cmd := exec.Command("/proc/self/exe", SpinCommand)
 	cmd.Stderr = os.Stderr
-	return l.Start(cmd)
+	return cmd
 }
 
 // Spin takes the time that nobody else wants.
 func Spin() error {
-	threads, err := os.ReadDir("/proc/self/task")
-	if err != nil {
+	if err := scheduleThreads(unix.SchedAttr{Policy: unix.SCHED_IDLE}); err != nil {
 		return err
-	}
-	for _, thread := range threads {
-		id, _ := strconv.Atoi(thread.Name())
-		if err := unix.SchedSetAttr(id, &unix.SchedAttr{Policy: unix.SCHED_IDLE}, 0); err != nil {
-			return err
-		}
 	}
 	for {
 		// Even SCHED_IDLE gets the odd turn on a busy CPU, and would keep it for a whole

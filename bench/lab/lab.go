@@ -25,7 +25,7 @@ type Lab struct {
 	Players, Servers *netns.Host
 	Pods             []*netns.Host // none before AddPods
 	Dir              string        // in memory, so that no write waits for a disk
-	cpu              int
+	cpu, ownCPU      int           // the contestant's, and this process's
 }
 
 // Enter runs this program again in a network of its own, where it can call New.
@@ -57,6 +57,11 @@ func New() (l *Lab, err error) {
 	if l.cpu, err = strconv.Atoi(os.Getenv(cpuVariable)); err != nil {
 		return nil, err
 	}
+	own, err := allowedCPUs()
+	if err != nil {
+		return nil, err
+	}
+	l.ownCPU = own[0]
 	if l.Players, err = netns.NewHost("players", "198.18.0"); err != nil {
 		return nil, err
 	}
@@ -73,6 +78,7 @@ func New() (l *Lab, err error) {
 		netns.Sysctl("ipv4/ip_forward", "1"),
 		noTimeWait(), l.Players.Do(noTimeWait), l.Servers.Do(noTimeWait),
 		unix.Mount("tmpfs", l.Dir, "tmpfs", 0, ""),
+		l.issueCertificate(),
 		// Go raises its own limit, but its children inherit only one that was set by hand.
 		syscall.Setrlimit(syscall.RLIMIT_NOFILE, &syscall.Rlimit{Cur: Descriptors(), Max: Descriptors()}))
 }

@@ -2,6 +2,7 @@ package load
 
 import (
 	"cmp"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -21,12 +22,16 @@ var noDelay = sock.Option{Level: unix.SOL_TCP, Name: unix.TCP_NODELAY, Value: 1}
 type Streams struct {
 	lab       *lab.Lab
 	endpoints Endpoints
-	listener  int // for every server
+	listener  int         // for every server
+	tls       *tls.Config // nil for plain TCP
 	held      []connection
 	message   [MessageSize]byte
 }
 
-type connection struct{ player, server int }
+type connection struct {
+	player, server int
+	tls            *tls.Conn // over player, if the players speak TLS
+}
 
 // NewStreams has the servers listen.
 func NewStreams(l *lab.Lab, endpoints Endpoints) (*Streams, error) {
@@ -63,20 +68,19 @@ func (s *Streams) Close() {
 func (s *Streams) Hold(n, servers int) (int, error) {
 	err := s.lab.Players.Do(func() error {
 		for i := range n {
-			player, err := s.dial(lab.PlayerAddr(i%lab.MaxPlayers), i%servers)
+			c, err := s.dial(lab.PlayerAddr(i%lab.MaxPlayers), i%servers)
 			if err != nil {
 				return err
 			}
-			var server int
-			if err := await(func() (err error) { server, err = s.answer(); return err }); err != nil {
-				sock.Close(player)
+			if err := await(func() (err error) { c.server, err = s.answer(); return err }); err != nil {
+				sock.Close(c.player)
 				return fmt.Errorf("accept: %w", err)
 			}
-			if err := s.read(player); err != nil {
-				sock.Close(player, server)
+			if err := s.playerRead(c); err != nil {
+				sock.Close(c.player, c.server)
 				return err
 			}
-			s.held = append(s.held, connection{player, server})
+			s.held = append(s.held, c)
 		}
 		return nil
 	})
@@ -92,10 +96,14 @@ func (s *Streams) Reached() (servers []netip.AddrPort) {
 }
 
 // dial connects from the calling thread's network, and sends a message. The zero address is its host's.
-func (s *Streams) dial(from netip.Addr, server int) (int, error) {
+func (s *Streams) dial(from netip.Addr, server int) (connection, error) {
 	fd, err := sock.Open(unix.AF_INET, unix.SOCK_STREAM, noDelay)
 	if err != nil {
-		return 0, err
+		return connection{}, err
+	}
+	c := connection{player: fd}
+	if s.tls != nil {
+		c.tls = tls.Client(spinningConn{fd: fd}, s.tls)
 	}
 	if from.IsValid() {
 		err = unix.Bind(fd, sock.Sockaddr(netip.AddrPortFrom(from, 0)))
@@ -104,13 +112,13 @@ func (s *Streams) dial(from netip.Addr, server int) (int, error) {
 		err = unix.Connect(fd, sock.Sockaddr(s.endpoints(server)))
 	}
 	if err == nil || errors.Is(err, unix.EINPROGRESS) {
-		err = s.write(fd)
+		err = s.playerWrite(c)
 	}
 	if err != nil {
 		sock.Close(fd)
-		return 0, fmt.Errorf("connect: %w", err)
+		return connection{}, fmt.Errorf("connect: %w", err)
 	}
-	return fd, nil
+	return c, nil
 }
 
 // answer accepts a connection whose message has arrived, if there is one, and echoes that.
@@ -124,6 +132,20 @@ func (s *Streams) answer() (int, error) {
 		return 0, err
 	}
 	return fd, nil
+}
+
+func (s *Streams) playerWrite(c connection) error {
+	if c.tls != nil {
+		return whole(c.tls.Write(s.message[:]))
+	}
+	return s.write(c.player)
+}
+
+func (s *Streams) playerRead(c connection) error {
+	if c.tls != nil {
+		return whole(c.tls.Read(s.message[:]))
+	}
+	return s.read(c.player)
 }
 
 func (s *Streams) write(fd int) error {

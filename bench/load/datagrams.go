@@ -1,5 +1,6 @@
 // Package load plays both the players and the servers. It does so on one thread
 // that never sleeps, so no wake-up of its own is in any time that it measures.
+// A Storm is the exception: it has a process of its own, for which the generator sleeps between echoes.
 package load
 
 import (

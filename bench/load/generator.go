@@ -33,6 +33,9 @@ type Generator struct {
 
 	// Background, if set, is given a turn between packets. The game goes on until it has finished.
 	Background func() (finished bool)
+
+	// Sleeps leaves the generator's CPU to others between echoes. It needs lab.InRealTime, to get the CPU back at once.
+	Sleeps bool
 }
 
 // Outcome is what a generator saw. An echo counts once in Sent and Delivered, and twice in Packets.
@@ -83,7 +86,7 @@ func (g Generator) Play(rate int, duration time.Duration) Outcome {
 		e := events[o.Sent%len(events)]
 		return e, start + time.Duration(o.Sent/len(events))*period + e.phase
 	}
-	for end, lastHeard := start+duration, start; ; {
+	for end, lastHeard, lastSent := start+duration, start, start; ; {
 		now := clock()
 		e, due := next()
 		over := due >= end || now > end+silence // a generator that is behind gives up
@@ -93,12 +96,19 @@ func (g Generator) Play(rate int, duration time.Duration) Outcome {
 		for limit := o.Sent + sendBurst; !over && due <= now && o.Sent < limit; e, due = next() {
 			g.send(g.header(e, due, random))
 			o.Lags.record(now - due)
+			lastSent = now
 			if o.Sent++; e.kind == firstEcho {
 				o.NewPlayers++
 			}
 		}
 		if n := g.exchange(start, done); n > 0 {
 			o.Packets, lastHeard = o.Packets+n, clock()
+		}
+		if g.Sleeps && (o.Delivered >= o.Sent || now > lastSent+spinLimit) {
+			if over { // nothing more is due, but answers may still come
+				due = now + time.Millisecond
+			}
+			g.sleep(due)
 		}
 		if g.Background != nil && !g.Background() {
 			end = max(end, clock()+silence)

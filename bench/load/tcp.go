@@ -16,7 +16,7 @@ func (s *Streams) RoundTrips(duration time.Duration) (n int, times *Times, err e
 	times = newTimes(len(s.held))
 	for end := clock() + duration; err == nil && clock() < end; n++ {
 		c, start := s.held[n%len(s.held)], clock()
-		err = cmp.Or(s.write(c.player), s.read(c.server), s.write(c.server), s.read(c.player))
+		err = cmp.Or(s.playerWrite(c), s.read(c.server), s.write(c.server), s.playerRead(c))
 		times.record(n%len(s.held), clock()-start)
 	}
 	return n, times, err
@@ -36,11 +36,11 @@ func (s *Streams) Connect(atOnce, servers int, duration time.Duration) (n int, e
 	err = s.lab.Players.Do(func() error {
 		for end := clock() + duration; ; n++ {
 			for len(waiting) < atOnce && clock() < end {
-				player, err := s.dial(netip.Addr{}, (n+len(waiting))%servers)
+				c, err := s.dial(netip.Addr{}, (n+len(waiting))%servers)
 				if err != nil {
 					return err
 				}
-				waiting = append(waiting, player)
+				waiting = append(waiting, c.player)
 			}
 			if len(waiting) == 0 {
 				return nil
@@ -55,7 +55,8 @@ func (s *Streams) Connect(atOnce, servers int, duration time.Duration) (n int, e
 	return n, err
 }
 
-// Download is a server sending to a player as fast as TCP lets it.
+// Download is a server sending to a player as fast as TCP lets it. The player discards TLS records
+// unread, so that decrypting them doesn't limit the rate. Their headers and tags add 0.1% to Bytes.
 type Download struct {
 	Bytes int64 // that have arrived
 	Err   error

@@ -44,6 +44,14 @@ const (
 	Busy             Figure = "busy" // of the contestant's CPU
 )
 
+// The figures of TLS, with those of TCP.
+const (
+	HandshakeRate   Figure = "handshakesPerSecond"
+	KBPerConnection Figure = "kBPerConnection"
+	QuietP99        Figure = "quietP99" // without the storm
+	FloorP99        Figure = "floorP99" // with a storm that never reaches the contestant
+)
+
 // The figures of scale, with Memory.
 const (
 	Sessions       Figure = "udpSessions"
@@ -94,6 +102,13 @@ const (
 	AgentMemory     = "agent-memory"
 	MovedSessions   = "moved"
 	PeerMemory      = "peer-memory"
+
+	TLSEcho         = "tls-echo"
+	TLSBulk         = "tls-bulk"
+	TLSHandshakes   = "tls-handshakes"
+	TLSMemory       = "tls-memory"
+	TLSStorm        = "tls-storm"
+	TLSStormOneCore = "tls-storm-one-core"
 
 	TokenCapacity          = "token-capacity"
 	OneServerTokenCapacity = "token-capacity-one-server"

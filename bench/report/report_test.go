@@ -33,6 +33,14 @@ func TestAddedTimeIsOverNoRelay(t *testing.T) {
 	assert.InDelta(t, 0.25, r.addedP50("t", "relay", "nginx", "direct").values.Median(), 1e-9)
 }
 
+func TestAStormIsComparedWithTheQuietOfItsOwnRun(t *testing.T) {
+	r := Report{Trials: []*Trial{{Name: TLSStorm, Runs: []Run{
+		{Contestant: "relay", Round: 0, Figures: Figures{P99: 100, QuietP99: 50, FloorP99: 100}},
+		{Contestant: "relay", Round: 1, Figures: Figures{P99: 120, QuietP99: 100, FloorP99: 120}},
+	}}}}
+	assert.Equal(t, "1.60 (1.20-2.00)", r.stormOverQuiet().values.spread(2))
+}
+
 func TestALowerBoundDecidesOnlyOneWay(t *testing.T) {
 	understated, overstated := check{values: Series{0: 1.5}, understated: true}, check{values: Series{0: 1.5}, overstated: true}
 	assert.Equal(t, met, understated.atLeast(1.3).verdict())

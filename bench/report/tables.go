@@ -34,9 +34,12 @@ var columns = []column{
 	{P50, "p50 µs", 1, false},
 	{P90, "p90 µs", 0, false},
 	{P99, "p99 µs", 0, false},
+	{QuietP99, "Quiet p99 µs", 0, false},
+	{FloorP99, "Floor's p99 µs", 0, false},
 	{P999, "p99.9 µs", 0, false},
 	{Throughput, "TCP Gbit/s", 1, false},
 	{ConnectRate, "Connections/s", 0, false},
+	{HandshakeRate, "Handshakes/s", 0, false},
 	{CPU, "CPU µs/packet", 2, true},
 	{CPUPerGB, "CPU s/GB", 3, true},
 	{CPUPerEcho, "CPU µs/round trip", 1, true},
@@ -54,6 +57,7 @@ var columns = []column{
 	{Descriptors, "Descriptors", 0, false},
 	{Connections, "Idle TCP connections", 0, false},
 	{TCPMemory, "MB more", 1, false},
+	{KBPerConnection, "kB for each", 1, false},
 	{TCPDescriptors, "Descriptors more", 0, false},
 }
 

@@ -58,6 +58,14 @@ func (r *Report) targets() []target {
 			r.ratio(TCPEcho, P99, "relay", "nginx").atMost(1),
 			r.ratio(TCPEcho, P99, "relay", "haproxy").atMost(1),
 		}},
+		{"TLS", []check{
+			r.ratio(TLSEcho, P99, "relay", "nginx").atMost(1.1),
+			r.ratio(TLSEcho, P99, "relay", "haproxy").atMost(1.1),
+			r.ratio(TLSBulk, CPUPerGB, "relay", "nginx").atMost(1.1),
+			r.ratio(TLSBulk, CPUPerGB, "relay", "haproxy").atMost(1.1),
+			r.own(TLSMemory, KBPerConnection, 1).atMost(40),
+			r.stormOverQuiet().atMost(1.5),
+		}},
 		{"No loss", []check{r.own(high, Lost, 3).inEveryRound().atMost(0)}},
 		{"After a crash", []check{r.own(Crash, Gap, 0).inEveryRound().atMost(500), r.own(Crash, Moved, 0).inEveryRound().atMost(0)}},
 		{"Beside a flood", []check{
@@ -121,6 +129,14 @@ func (r *Report) addedP50(trial, who, peer, base string) check {
 	return check{
 		what: fmt.Sprintf("%s, added p50: %s / %s", trial, who, peer), values: added(who).over(added(peer)), decimals: 2,
 		generatorBound: t.generatorBound(who, peer, base), failed: slices.Contains(t.Failed, who),
+	}
+}
+
+func (r *Report) stormOverQuiet() check {
+	t := r.Trial(TLSStorm)
+	return check{
+		what: TLSStorm + ", relay's p99: storm / quiet", values: t.Series("relay", P99).over(t.Series("relay", QuietP99)), decimals: 2,
+		generatorBound: t.generatorBound("relay"), failed: slices.Contains(t.Failed, "relay"),
 	}
 }
 
