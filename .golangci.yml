@@ -213,6 +213,7 @@ linters:
             - gameserver.relay/relay/internal/forward/health$
             - gameserver.relay/relay/internal/forward/meter$
             - gameserver.relay/relay/internal/forward/peer
+            - gameserver.relay/relay/internal/keypair$
             - gameserver.relay/relay/internal/pinger$
             - gameserver.relay/relay/internal/version$
             - gameserver.relay/relay/internal/wire/peerproto$
@@ -235,6 +236,7 @@ linters:
             - gameserver.relay/relay/internal/controller/event$
             - gameserver.relay/relay/internal/controller/inspect$
             - gameserver.relay/relay/internal/controller/publish$
+            - gameserver.relay/relay/internal/keypair$
             - gameserver.relay/relay/internal/tool/peers$
             - gameserver.relay/relay/internal/tool/probe$
             - gameserver.relay/relay/internal/tool/remote$

@@ -18,6 +18,9 @@ func routesHandler(f *forward.Forwarder) http.HandlerFunc {
 		body := api.Routes{Routes: []api.Route{}}
 		for s := range f.Routes(r.FormValue("server")) {
 			listed := routeOf(&s)
+			if s.EndsTLS() {
+				listed.Certificates = certificatesOf(f.Certificates(), s.Certificates)
+			}
 			if len(s.Draining) > 0 {
 				var err error
 				if listed.DrainingSessions, err = drainingSessions(ctx, f, s.Key); err != nil {
@@ -47,7 +50,7 @@ func routeOf(s *forward.RouteStatus) api.Route {
 		Draining: s.Draining,
 		Options:  s.Policy.String(),
 		State:    string(s.State),
-		Path:     pathOf(s.Protocol, s.Offloaded > 0 || s.KernelTCP),
+		Path:     pathOf(s.Protocol, s.Offloaded > 0 || s.KernelTCP, s.EndsTLS()),
 		Sessions: s.Sessions,
 		Traffic:  trafficOf(&s.Traffic),
 	}
@@ -79,8 +82,10 @@ func textOf(err error) string {
 	return err.Error()
 }
 
-func pathOf(p route.Protocol, offloaded bool) string {
+func pathOf(p route.Protocol, offloaded, endsTLS bool) string {
 	switch {
+	case endsTLS:
+		return api.TLS
 	case offloaded:
 		return api.Kernel
 	case p == route.TCP:

@@ -9,6 +9,7 @@ import (
 	"gameserver.relay/relay/internal/forward/health"
 	"gameserver.relay/relay/internal/forward/meter"
 	"gameserver.relay/relay/internal/forward/outbound"
+	"gameserver.relay/relay/internal/keypair"
 	"gameserver.relay/relay/internal/route"
 )
 
@@ -79,6 +80,11 @@ func (a *activeRoute) status(err error) RouteStatus {
 		status.Health = a.health.Status()
 	}
 	return status
+}
+
+// Certificates is the store in which routes name their certificates. It is empty unless the process is an edge.
+func (f *Forwarder) Certificates() *keypair.Store {
+	return cmp.Or(f.options.TLS.Certificates, new(keypair.Store))
 }
 
 // Keys returns the key of every route, in order of port.

@@ -11,6 +11,8 @@ type Store struct {
 	mu    sync.RWMutex
 	pairs map[string]*Pair
 	errs  map[string]error
+
+	failures uint64
 }
 
 // Get returns nil if there is no such pair.
@@ -38,7 +40,17 @@ func (s *Store) SetErr(name string, err error) {
 	if s.errs == nil {
 		s.errs = map[string]error{}
 	}
+	if last := s.errs[name]; last == nil || last.Error() != err.Error() {
+		s.failures++
+	}
 	s.errs[name] = err
+}
+
+// Failures counts the calls of SetErr, except those that repeat a pair's error, as a retry does.
+func (s *Store) Failures() uint64 {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return s.failures
 }
 
 // Err returns what SetErr has recorded, or nil. It never has a key in it.

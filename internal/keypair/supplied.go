@@ -56,6 +56,15 @@ func (s *Supplied) Remove(name string) {
 	}
 }
 
+// Refuse records why a new version of a pair is of no use. It does nothing if there is no older one, since nothing would then free the record.
+func (s *Supplied) Refuse(name string, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.Has(name) {
+		s.store.SetErr(name, err)
+	}
+}
+
 // Has reports whether the edge has a pair, even one that has been removed.
 func (s *Supplied) Has(name string) bool { return s.store.Get(name) != nil }
 

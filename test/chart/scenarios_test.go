@@ -1,6 +1,7 @@
 package chart
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 )
@@ -23,6 +24,14 @@ const (
 	peerUp   = " relay_peer_up peer=10.0.0.2:9358"
 	pending  = " relay_pool_services pool=default state=pending"
 )
+
+const day = 24 * 60 * 60
+
+// certificate is an edge's certificate that has this age and this time left, in seconds, at the end of a scenario.
+func certificate(age, left int) history {
+	const end, series = 30 * 60, "edge relay_tls_certificate_not_%s_timestamp_seconds server_namespace=games certificate=c0ffee"
+	return history{fmt.Sprintf(series, "before"): fmt.Sprint(end-age, "x30"), fmt.Sprintf(series, "after"): fmt.Sprint(end+left, "x30")}
+}
 
 // without is the changes that take away the series of some pods.
 func without(pods ...string) history {
@@ -82,6 +91,19 @@ var scenarios = []scenario{
 
 	{"an edge is cut off", history{"edge relay_xds_stale_seconds": "0+60x30", "edge relay_xds_connected": "0x30"},
 		"RelayRoutesStale", "pod=edge", "edge has had no controller for 30m 0s"},
+
+	{"a certificate of 90 days isn't renewed", certificate(81*day, 9*day),
+		"RelayCertificateExpiring", "server_namespace=games certificate=c0ffee", "The certificate c0ffee has used 90% of its lifetime"},
+	{"a certificate of 6 days isn't renewed", certificate(5*day+day*7/10, day*3/10),
+		"RelayCertificateExpiring", "server_namespace=games certificate=c0ffee", "The certificate c0ffee has used 95% of its lifetime"},
+	{name: "a certificate of 6 days is due for renewal", changes: certificate(4*day, 2*day)},
+	{name: "a certificate of 10 years has one left", changes: certificate(3285*day, 365*day)},
+	{"a certificate has expired", certificate(90*day, -3600),
+		"RelayCertificateExpired", "server_namespace=games certificate=c0ffee", "The certificate c0ffee expired 1h 0m 0s ago"},
+	{"a storm of handshakes", history{tcpDrops + "tls_handshake_limit": "0+600x30"},
+		"RelayRefusingHandshakes", "pod=edge", "edge refuses 10 TLS handshakes a second"},
+	{name: "one burst of handshakes", changes: history{tcpDrops + "tls_handshake_limit": "0x10 500x19"}},
+	{name: "scanners fail their handshakes", changes: history{tcpDrops + "tls_handshake_failed": "0+600x30"}},
 
 	{"the session log is too slow", history{"edge relay_session_log_lines_lost_total": "0x20 60+60x9", "edge relay_session_log_writing": "1x30"},
 		"RelaySessionLogFailing", "pod=edge", "edge is losing lines of its session log"},

@@ -10,6 +10,7 @@ import (
 
 	"gameserver.relay/relay/test/promql"
 	"gameserver.relay/relay/test/rig"
+	"gameserver.relay/relay/test/testca"
 )
 
 // targetLabels are those that Prometheus adds as it scrapes a PodMonitor's pods.
@@ -53,7 +54,10 @@ func (w *world) scrapeInstall() scrape {
 	player.Send(rig.Addr(closed.endpoint()), "hello")
 	edge.WaitMetric(1, "relay_drops_total", "route_closed")
 
-	checking := rig.ServeFile(w.t, rig.RoutesFile("{protocol: tcp, listen: '"+w.endpoint(102)+"', to: '"+w.endpoint(103)+"', health-check: tcp}"), "--server-metrics")
+	certificate := testca.New().Issue("play.example.com")
+	pem := rig.TempFile(w.t, string(certificate.CertPEM)+string(certificate.KeyPEM))
+	checked := "{protocol: tcp, listen: '" + w.endpoint(102) + "', to: '" + w.endpoint(103) + "', health-check: tcp, tls-cert: " + pem + ", tls-key: " + pem + "}"
+	checking := rig.ServeFile(w.t, rig.RoutesFile(checked), "--server-metrics")
 	checking.WaitMetric(1, "relay_checked_backends", "dead")
 
 	s := scrape{map[string]bool{}, map[string]map[string][]string{"up": {}}} // up is Prometheus's own

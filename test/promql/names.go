@@ -19,7 +19,7 @@ type Matcher struct {
 
 var (
 	grouping = regexp.MustCompile(`\b(?:by|without|on|ignoring) \(([^)]*)\)`)
-	syntax   = regexp.MustCompile(`\w+\(|\[[^]]*\]|\b(?:sum|max|count|group|and|or|unless)\b`)
+	syntax   = regexp.MustCompile(`\w+\(|\[[^]]*\]|\b(?:sum|min|max|count|group|and|or|unless)\b`)
 	selector = regexp.MustCompile(`\b([a-zA-Z_]\w*)(\{[^}]*\})?`)
 	matcher  = regexp.MustCompile(`(\w+) *(?:=|!=|=~|!~) *"([^"]*)"`)
 )

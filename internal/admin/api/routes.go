@@ -36,6 +36,7 @@ type Route struct {
 	DrainingSessions map[netip.AddrPort]int64 `json:"draining_sessions,omitempty"` // that are left on each draining backend
 	DrainingError    string                   `json:"draining_error,omitempty"`    // why those couldn't be counted
 	Health           []BackendHealth          `json:"health,omitempty"`            // absent without a health check
+	Certificates     []Certificate            `json:"certificates,omitempty"`      // absent unless it ends TLS
 }
 
 // Outbound is the state of a route's outbound traffic on one edge.
@@ -50,6 +51,7 @@ const (
 	Userspace = "userspace"
 	Kernel    = "kernel"
 	Splice    = "splice"
+	TLS       = "tls" // through a worker that decrypts it
 )
 
 // Traffic is what has been counted since a route was made, or an edge started.

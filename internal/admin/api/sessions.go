@@ -21,7 +21,7 @@ type Session struct {
 	PseudoIPv4  netip.Addr     `json:"stand_in,omitzero"` // the pseudo-IPv4 address that an IPv4-only game behind a sidecar sees instead
 	Backend     netip.AddrPort `json:"backend"`
 	Path        string         `json:"path"`
-	Worker      int            `json:"worker"`                 // the index of the worker that has it, or -1 if none does
+	Worker      int            `json:"worker"`                 // the index of the worker that has it, or -1 if the kernel or a TLS worker does
 	Direct      bool           `json:"direct,omitempty"`       // it has no header, since the kernel of the game's Pod translates its addresses
 	Via         netip.AddrPort `json:"via,omitzero"`           // the peer that a moved session's datagrams come through
 	Answered    bool           `json:"answered"`               // the server has sent a datagram, or accepted

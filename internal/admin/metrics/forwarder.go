@@ -41,13 +41,13 @@ func (r *Registry) TrackForwarder(f *forward.Forwarder, timeout time.Duration) {
 	r.register(func(out scrape) {
 		ctx, cancel := context.WithTimeout(context.Background(), timeout)
 		defer cancel()
-		if out.forwarder(ctx, f); r.byNamespace {
+		if out.forwarder(ctx, f, r.byServer); r.byNamespace {
 			out.namespaces(f)
 		}
 	})
 }
 
-func (out scrape) forwarder(ctx context.Context, f *forward.Forwarder) {
+func (out scrape) forwarder(ctx context.Context, f *forward.Forwarder, byServer bool) {
 	stats, err := f.Stats(ctx)
 	if err != nil {
 		out <- prometheus.NewInvalidMetric(packetsDesc, err)
@@ -68,6 +68,7 @@ func (out scrape) forwarder(ctx context.Context, f *forward.Forwarder) {
 	for d := range meter.Directions {
 		out.counter(offloadPacketsDesc, stats.Offload.Packets[d], d.String())
 	}
+	out.tls(&stats, f.Certificates(), byServer)
 	out.health(f.HealthStats())
 	routes := f.RouteCounts()
 	for _, state := range forward.States {

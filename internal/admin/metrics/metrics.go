@@ -18,6 +18,7 @@ import (
 type Registry struct {
 	registry    *prometheus.Registry
 	byNamespace bool
+	byServer    bool
 
 	// What the Track methods were given, or zero. The status API reports the same values.
 	XDSStale         func() (age time.Duration, connected bool)

@@ -19,6 +19,7 @@ var (
 // TrackServers adds metrics for each server. They are read from the routes at
 // each scrape, so nothing is left of a server that has gone.
 func (r *Registry) TrackServers(f *forward.Forwarder) {
+	r.byServer = true
 	r.register(func(out scrape) {
 		out.servers(f)
 		out.deadBackends(f.HealthStats())

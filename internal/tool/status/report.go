@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net/netip"
 	"slices"
+	"time"
 
 	"gameserver.relay/relay/internal/admin/api"
 	"gameserver.relay/relay/internal/tool/peers"
@@ -15,15 +16,16 @@ type Report struct {
 	Install string `json:"install,omitempty"` // NAMESPACE/NAME, if it was read through a cluster
 	Server  string `json:"server,omitempty"`  // set if the routes and sessions are only this server's
 	Problems
-	Edges       []Edge       `json:"edges"`
-	Peers       []peers.Peer `json:"peers,omitempty"`
-	Controllers []Controller `json:"controllers,omitempty"`
-	Agents      []Agent      `json:"agents,omitempty"`
-	Pools       []Pool       `json:"pools,omitempty"`
-	Bans        []Ban        `json:"bans,omitempty"`
-	Routes      []Route      `json:"routes"`
-	Pings       []Ping       `json:"pings,omitempty"`
-	Sessions    []Session    `json:"sessions,omitzero"`
+	Edges        []Edge        `json:"edges"`
+	Peers        []peers.Peer  `json:"peers,omitempty"`
+	Controllers  []Controller  `json:"controllers,omitempty"`
+	Agents       []Agent       `json:"agents,omitempty"`
+	Pools        []Pool        `json:"pools,omitempty"`
+	Bans         []Ban         `json:"bans,omitempty"`
+	Routes       []Route       `json:"routes"`
+	Certificates []Certificate `json:"certificates,omitempty"`
+	Pings        []Ping        `json:"pings,omitempty"`
+	Sessions     []Session     `json:"sessions,omitzero"`
 }
 
 // Edge is one edge, with the rates of all its routes.
@@ -115,6 +117,7 @@ func (s sample) since(earlier sample, components remote.Components, server strin
 	slices.SortStableFunc(report.Routes, func(a, b Route) int { return cmp.Compare(a.Port, b.Port) })
 	report.diagnose(s, install.Faults(), components.ServicesErr)
 	report.addBans(s)
+	report.addCertificates(s, time.Now())
 	return report
 }
 
@@ -127,7 +130,7 @@ func (sum *Route) add(r api.Route, rates Rates) {
 	if sum.Edges == 0 || sum.State == "open" && r.State != "open" || sum.Error == "" && r.Error != "" || sum.State == r.State && r.AdmitsNobody {
 		sum.Route = r
 	}
-	if path != api.Kernel {
+	if path != api.Kernel && path != api.TLS {
 		path = r.Path
 	}
 	sum.Traffic, sum.Sessions, sum.Path = total, sessions, path

@@ -48,6 +48,9 @@ func (j *judgement) judgeOwner() condition {
 		}
 		j.healthy("The kernel of %s forwards the session, so the edge's process can delay only unusual datagrams, such as GSO batches and those too big for the path.", name)
 		return drops
+	case j.session.last().Path == api.TLS:
+		j.doubt("The edge %s ends the connection's TLS on a worker whose pauses it doesn't measure.", name)
+		return max(drops, suspect)
 	case !ok || worker < 0 || worker >= len(last.Latency.Workers):
 		j.doubt("The delays of %s couldn't be read.", name)
 		return max(drops, suspect)

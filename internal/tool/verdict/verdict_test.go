@@ -136,7 +136,7 @@ func TestTCP(t *testing.T) {
 		"a delayed ACK":      {api.Leg{RTTSeconds: 0.08, Segments: 100}, false, false},
 		"an RTT that is old": {api.Leg{RTTSeconds: 0.15}, false, false},
 	} {
-		for path, named := range map[string]bool{api.Splice: c.splice, api.Kernel: c.kernel} {
+		for path, named := range map[string]bool{api.Splice: c.splice, api.TLS: c.splice, api.Kernel: c.kernel} {
 			for want, v := range map[Result]Verdict{PlayerToEdge: Judge(connection(path, c.leg, good)), EdgeToServer: Judge(connection(path, good, c.leg))} {
 				assert.Equal(t, named, v.Result == want, "%s, %s: %+v", name, path, v)
 				assert.Len(t, v.Faults, map[bool]int{true: 1}[named], "%s, %s", name, path)
@@ -146,6 +146,19 @@ func TestTCP(t *testing.T) {
 	v := Judge(connection(api.Kernel, api.Leg{RTTSeconds: 0.3, Segments: 100}, api.Leg{RTTSeconds: 0.15, Segments: 100}))
 	assert.Equal(t, PlayerToEdge, v.Result)
 	assert.Len(t, v.Faults, 1, "the server may delay its ACKs for as long as the whole RTT")
+}
+
+func TestAConnectionWithTLSIsNeitherTheKernelsNorAPacketWorkers(t *testing.T) {
+	good := api.Leg{RTTSeconds: 0.001, Segments: 100}
+	samples, id := connection(api.TLS, good, good)
+	for _, s := range samples {
+		s["owner"].Sessions[id].Worker = -1
+	}
+	samples[1]["owner"].Latency.Workers[0].StalledSeconds = 2
+	v := Judge(samples, id)
+	assert.Empty(t, v.Faults)
+	assert.NotRegexp(t, "kernel", v.Healthy)
+	assert.Regexp(t, "ends the connection's TLS", v.CantTell)
 }
 
 func TestTCPLossIsCountedInHolesAndAsAShare(t *testing.T) {

@@ -26,10 +26,12 @@ func (c *cache) setPair(name string, packed *anypb.Any) error {
 		return nil
 	}
 	p, err := resource.DecodePair(packed)
-	if err == nil {
-		c.pairs.Set(name, p)
+	if err != nil {
+		c.pairs.Refuse(name, err)
+		return err
 	}
-	return err
+	c.pairs.Set(name, p)
+	return nil
 }
 
 // checkPairNames keeps a control plane from serving its own backends under a static route's certificate.

@@ -52,6 +52,8 @@ func TestBadPairIsRefusedUnquotedAndTheLastGoodOneStays(t *testing.T) {
 			resource.Reply(response, c.apply(response).refused).GetErrorDetail().GetMessage())
 		assert.True(t, good.Equal(store.Get("secret:a")))
 	}
+	assert.Error(t, store.Err("secret:a"))
+	assert.EqualValues(t, 1, store.Failures(), "the controller sends a refused resource again every second")
 }
 
 func TestControlPlaneCannotTouchAStaticRoutesPair(t *testing.T) {

@@ -131,6 +131,42 @@ groups:
             has the error. Check the disk, or whatever reads the edge's standard output.
 
       # There is one alert for each peer, however many edges miss it.
+      # Issuers renew at about two thirds of a lifetime, which may be six days or a year. 2592000 seconds are 30 days.
+      - alert: RelayCertificateExpiring
+        expr: >-
+          max by (namespace, job, server_namespace, certificate) (
+          (time() - relay_tls_certificate_not_before_timestamp_seconds{job="relay"})
+          / (relay_tls_certificate_not_after_timestamp_seconds{job="relay"} - relay_tls_certificate_not_before_timestamp_seconds{job="relay"})
+          and 0 <= relay_tls_certificate_not_after_timestamp_seconds{job="relay"} - time() < 2592000)
+          > 0.85
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "The certificate {{ $labels.certificate }} has used {{ $value | humanizePercentage }} of its lifetime"
+          description: >-
+            It should have been renewed by now. `relay status` shows which certificate has this ID, and whether an
+            edge has refused a new version. Otherwise read its issuer's log, and the Events of its servers.
+
+      - alert: RelayCertificateExpired
+        expr: max by (namespace, job, server_namespace, certificate) (time() - relay_tls_certificate_not_after_timestamp_seconds{job="relay"}) > 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "The certificate {{ $labels.certificate }} expired {{ $value | humanizeDuration }} ago"
+          description: >-
+            Clients refuse it, so no new player can join its servers. `relay status` shows which certificate has
+            this ID. Renew it: the edges need no restart.
+
+      - alert: RelayRefusingHandshakes
+        expr: sum without (protocol, reason) (rate(relay_drops_total{job="relay", reason="tls_handshake_limit"}[5m])) > 0
+        for: 6m # longer than the window, so that one burst isn't enough
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ or $labels.pod $labels.instance }} refuses {{ $value | humanize }} TLS handshakes a second"
+          description: >-
+            It has as many in progress as --tls-max-handshakes allows, which may be a flood. If the edge is short
+            of CPU, add edges or use an ECDSA certificate. Otherwise raise the limit.
+
       - alert: RelayPeerDown
         expr: count by (namespace, job, peer) (relay_peer_up{job="relay"} == 0) > 0
         for: 5m
