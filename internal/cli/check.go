@@ -23,6 +23,7 @@ func checkCommand(env *Env) *cobra.Command {
 		o      = check.Options{Remote: &remote.Flags{ForServer: true}, ParseHosts: flags.ParseHosts}
 		ping   pingFlags
 		output format
+		caFile string
 	)
 	cmd := &cobra.Command{
 		Use:   "check [NAMESPACE/]NAME | PORT | HOST:PORT",
@@ -55,6 +56,12 @@ func checkCommand(env *Env) *cobra.Command {
 		ValidArgsFunction: cobra.NoFileCompletions,
 		PreRunE:           env.setFlags,
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if caFile != "" {
+				var err error
+				if o.Authorities, err = check.ReadAuthorities(caFile); err != nil {
+					return fmt.Errorf("--ca-file: %w", err)
+				}
+			}
 			run, err := findCheck(cmd.Context(), o, args[0])
 			if err != nil {
 				return err
@@ -65,7 +72,7 @@ func checkCommand(env *Env) *cobra.Command {
 				}
 				return run.print(cmd.Context(), output.json, env.Stdout)
 			}
-			if err := refuseFlags(cmd.Flags(), "a server's NAME", "payload", "timeout"); err != nil {
+			if err := refuseFlags(cmd.Flags(), "a server's NAME", "payload", "timeout", "ca-file"); err != nil {
 				return err
 			}
 			return ping.run(cmd.Context(), args[0], output.json, env.Stdout)
@@ -77,6 +84,7 @@ func checkCommand(env *Env) *cobra.Command {
 	fs.Var(flags.Duration(&o.Timeout, "2s", 100*time.Millisecond, time.Minute), "timeout", "how long to wait for the game to answer a probe")
 	fs.BytesHexVar(&o.Payload, "payload", nil, "the datagram to probe UDP ports with, in `HEX`")
 	fs.Var(flags.Hosts(&o.PublicAddresses), "public-address", "the pool's address, which may be probed, if no Service or chart gives it, or a standalone edge's; repeatable")
+	fs.StringVar(&caFile, "ca-file", "", "on a route that ends TLS, require a certificate from a CA in this `FILE`, in PEM")
 	ping.define(fs)
 	o.Remote.Define(fs)
 	return cmd

@@ -20,18 +20,22 @@ const (
 
 // dropFixes has the advice for the drop reasons whose advice is the same for every server.
 var dropFixes = map[string]string{
-	"connect_timeout":      fixUnreachable,
-	"unreachable":          fixUnreachable,
-	"denied":               "this machine isn't admitted, so it can't tell a right list from a wrong one: check again from a machine that should be admitted, and look at allow and deny, on the server, its pool and the edges",
-	"banned":               "a ban covers this machine, as the edges see it: relay status lists the bans, so lift it with relay unban, or check from another machine",
-	"server_session_limit": "raise its max-server-sessions",
-	"source_session_limit": "this address has had its share: raise edge.maxSourceSessions (--max-source-sessions) or its max-server-sessions, or stop the load balancer from hiding players behind one address",
-	"session_limit":        "the edge is full, or this port has had its share: raise edge.maxSessions (--max-sessions), or add edges",
-	"session_rate":         "raise its session-rate",
-	"packet_rate":          "raise its packet-rate",
-	"descriptor_limit":     "the edge has no descriptor left, or this port or address has had its share: raise the edges' limit of open files",
-	"source_port_limit":    "the edge has no source port left, or this port has had its share: widen the edges' net.ipv4.ip_local_port_range, or add edges",
-	"route_closed":         "it has just been closed: check again",
+	"connect_timeout":       fixUnreachable,
+	"unreachable":           fixUnreachable,
+	"denied":                "this machine isn't admitted, so it can't tell a right list from a wrong one: check again from a machine that should be admitted, and look at allow and deny, on the server, its pool and the edges",
+	"banned":                "a ban covers this machine, as the edges see it: relay status lists the bans, so lift it with relay unban, or check from another machine",
+	"server_session_limit":  "raise its max-server-sessions",
+	"source_session_limit":  "this address has had its share: raise edge.maxSourceSessions (--max-source-sessions) or its max-server-sessions, or stop the load balancer from hiding players behind one address",
+	"session_limit":         "the edge is full, or this port has had its share: raise edge.maxSessions (--max-sessions), or add edges",
+	"session_rate":          "raise its session-rate",
+	"packet_rate":           "raise its packet-rate",
+	"descriptor_limit":      "the edge has no descriptor left, or this port or address has had its share: raise the edges' limit of open files",
+	"source_port_limit":     "the edge has no source port left, or this port has had its share: widen the edges' net.ipv4.ip_local_port_range, or add edges",
+	"tls_no_certificate":    fixNoCertificate,
+	"tls_handshake_limit":   "the edge has too many handshakes in progress: raise --tls-max-handshakes, or add edges",
+	"tls_handshake_failed":  "the edges' logs say why handshakes fail",
+	"tls_handshake_timeout": "the edge may be short of CPU: add edges, or raise --tls-handshake-timeout",
+	"route_closed":          "it has just been closed: check again",
 }
 
 func (c *checker) dropFix(p probeResult, reason string) string {

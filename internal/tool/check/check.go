@@ -37,6 +37,9 @@ type Options struct {
 	// PublicAddresses may be probed if the cluster doesn't say what the pool's are.
 	PublicAddresses []string
 
+	// Authorities are the CAs that a certificate must come from, on a route that ends TLS.
+	Authorities Authorities
+
 	// ParseHosts reads a pool's public addresses as the controller does.
 	ParseHosts func(string) ([]string, error)
 }

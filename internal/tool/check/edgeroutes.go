@@ -36,6 +36,8 @@ func (c *checker) checkRoute(ctx context.Context, e edge, r api.Route) (Finding,
 	s, where := c.server, fmt.Sprintf("%s/%d on %s", r.Protocol, r.Port, e.client.Name)
 	ours := func(backend netip.AddrPort) bool { return slices.Contains(s.Pod.IPs, backend.Addr()) }
 	switch {
+	case r.State == "failed" && lacksCertificates(&r):
+		return failed("%s has failed: %s", where, r.Error).fix(fixNoCertificate), true
 	case r.State == "failed":
 		return failed("%s has failed: %s", where, r.Error).fix(fixPortUnavailable), true
 	case c.sharesPort() && !s.Pod.Ready:

@@ -3,6 +3,7 @@ package check
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -34,6 +35,9 @@ type probeResult struct {
 	answered bool
 	took     time.Duration
 	err      error // nil if it was answered, or timed out waiting for an answer
+
+	handshake *handshake           // nil unless the route ends TLS
+	tls       *tls.ConnectionState // nil unless that has succeeded
 }
 
 // closedByPeer reports whether a connection was accepted, and then closed or reset without a byte.
@@ -44,7 +48,11 @@ func (p probeResult) closedByPeer() bool {
 
 // close reads the rest of the game's reply first, since closing with unread bytes would send a reset.
 func (p probeResult) close() {
-	if tcp, ok := p.conn.(*net.TCPConn); ok && p.answered && tcp.CloseWrite() == nil && tcp.SetDeadline(time.Now().Add(closeTimeout)) == nil {
+	type stream interface {
+		net.Conn
+		CloseWrite() error
+	}
+	if tcp, ok := p.conn.(stream); ok && p.answered && tcp.CloseWrite() == nil && tcp.SetDeadline(time.Now().Add(closeTimeout)) == nil {
 		_, _ = io.Copy(io.Discard, tcp)
 	}
 	if p.conn != nil {
@@ -56,8 +64,8 @@ func formatEndpoint(e discovery.Endpoint) string {
 	return e.Network() + "/" + e.HostPort() + e.Path
 }
 
-func (c *checker) send(ctx context.Context, e discovery.Endpoint) probeResult {
-	return sender{c.Timeout, c.udpMessages(), c.dialControl(e.Address)}.send(ctx, e, e.HostPort())
+func (c *checker) send(ctx context.Context, e discovery.Endpoint, h *handshake) probeResult {
+	return sender{c.Timeout, c.udpMessages(), c.dialControl(e.Address), h}.send(ctx, e, e.HostPort())
 }
 
 // sender says how to probe.
@@ -65,11 +73,12 @@ type sender struct {
 	timeout   time.Duration
 	datagrams [][]byte                                               // of one attempt
 	control   func(network, address string, _ syscall.RawConn) error // may be nil
+	handshake *handshake                                             // likewise
 }
 
 // send dials an endpoint at an address as a player would, and waits for any answer. It leaves the connection open.
 func (s sender) send(ctx context.Context, e discovery.Endpoint, address string) (p probeResult) {
-	p.Endpoint = e
+	p.Endpoint, p.handshake = e, s.handshake
 	var messages [][]byte
 	tries := 1
 	switch p.Network() {
@@ -86,9 +95,19 @@ func (s sender) send(ctx context.Context, e discovery.Endpoint, address string) 
 	if p.conn, p.err = dialer.DialContext(ctx, p.Network(), address); p.err != nil {
 		return p
 	}
+	socket := p.conn
+	defer context.AfterFunc(ctx, func() { _ = socket.Close() })()
+	p.from, _ = netip.ParseAddrPort(socket.LocalAddr().String())
+	if s.handshake != nil {
+		var secured *tls.Conn
+		if secured, p.err = s.handshake.run(ctx, socket, dialer.Timeout); p.err != nil {
+			return p
+		}
+		if p.conn, p.tls = secured, new(secured.ConnectionState()); p.tls.NegotiatedProtocol == http2 {
+			messages = [][]byte{[]byte(http2Greeting)}
+		}
+	}
 	conn := p.conn
-	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
-	p.from, _ = netip.ParseAddrPort(p.conn.LocalAddr().String())
 	receive := func() error {
 		_, err := conn.Read(make([]byte, 64<<10)) // on Windows, a datagram that doesn't fit is an error
 		return err

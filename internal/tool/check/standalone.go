@@ -24,6 +24,8 @@ type Standalone struct {
 	options Options
 	typed   string // a route's name, PORT or PROTO/PORT
 	edges   []edge // each with only the routes that are meant
+
+	sharedByName map[uint16]bool // the ports on which other servers have names
 }
 
 var standaloneStages = []struct {
@@ -44,7 +46,7 @@ func ReadStandalone(ctx context.Context, o Options, typed string) (*Standalone, 
 	if err != nil || clients == nil {
 		return nil, err
 	}
-	s := &Standalone{options: o, typed: typed}
+	s := &Standalone{options: o, typed: typed, sharedByName: map[uint16]bool{}}
 	for _, client := range clients {
 		s.edges = append(s.edges, edge{client: remote.Edge{Client: client}})
 	}
@@ -55,7 +57,11 @@ func ReadStandalone(ctx context.Context, o Options, typed string) (*Standalone, 
 	for i := range s.edges {
 		s.edges[i].routes = slices.DeleteFunc(s.edges[i].routes, func(r api.Route) bool {
 			port := strconv.Itoa(int(r.Port))
-			return r.Name != typed && (isName || typed != port && typed != r.Protocol+"/"+port)
+			other := r.Name != typed && (isName || typed != port && typed != r.Protocol+"/"+port)
+			if other && len(r.Names) > 0 {
+				s.sharedByName[r.Port] = true
+			}
+			return other
 		})
 	}
 	return s, nil
@@ -154,6 +160,8 @@ func (s *Standalone) routeListens(context.Context) Finding {
 		}
 		for _, r := range e.routes {
 			switch where := s.describe(e, r); {
+			case r.State == "failed" && lacksCertificates(&r):
+				return failed("%s has failed: %s", where, r.Error).fix(fixNoCertificate)
 			case r.State == "failed":
 				return failed("%s has failed: %s", where, r.Error).fix("stop whatever else has that port, or move the route; the edge tries again every second")
 			case r.State == "closed":
@@ -166,7 +174,7 @@ func (s *Standalone) routeListens(context.Context) Finding {
 			}
 		}
 	}
-	return warnOfTCPPath(passed("%s", formatList(ports)), s.serving())
+	return warnOfTCPPath(warnOfCertificates(passed("%s", formatList(ports)), s.serving()), s.serving())
 }
 
 // drops never fails, since a public port always drops some junk. It warns of the drops during the check.

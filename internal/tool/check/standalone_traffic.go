@@ -41,6 +41,7 @@ const (
 type destination struct {
 	route api.Route
 	host  string
+	name  string // the one of the route's names to ask for, if it has any
 }
 
 func (s *Standalone) trafficPasses(ctx context.Context) Finding {
@@ -69,7 +70,7 @@ func (s *Standalone) trafficPasses(ctx context.Context) Finding {
 
 // destinations takes the address from --public-address, or else from the route, or else from the edge's admin port.
 func (s *Standalone) destinations() (all []destination) {
-	seen := map[[4]string]bool{}
+	seen := map[[5]string]bool{}
 	for _, e := range s.serving() {
 		adminHost, _, _ := net.SplitHostPort(e.client.Name)
 		for _, r := range e.routes {
@@ -78,14 +79,41 @@ func (s *Standalone) destinations() (all []destination) {
 				hosts = []string{hostFor(r.Address, adminHost)}
 			}
 			for _, host := range hosts {
-				if key := [4]string{host, r.Name, r.Protocol, strconv.Itoa(int(r.Port))}; !seen[key] {
-					seen[key], all = true, append(all, destination{r, host})
+				for _, name := range namesToProbe(&r) {
+					if key := [5]string{host, r.Name, r.Protocol, strconv.Itoa(int(r.Port)), name}; !seen[key] {
+						seen[key], all = true, append(all, destination{r, host, name})
+					}
 				}
 			}
 		}
 	}
 	slices.SortStableFunc(all, func(a, b destination) int { return cmp.Compare(a.host, b.host) })
 	return all
+}
+
+// namesToProbe returns one name, unless the route ends TLS. Its certificates may then suit only some of its hosts.
+func namesToProbe(r *api.Route) []string {
+	switch {
+	case len(r.Names) == 0:
+		return []string{""}
+	case r.Path != api.TLS:
+		return r.Names[:1]
+	}
+	return r.Names
+}
+
+// request returns the host and the path that lead to the route. The host is empty if any does.
+func (d destination) request() (host, path string) {
+	host, path = route.SplitName(d.name)
+	switch domain, wildcard := strings.CutPrefix(host, "*"); {
+	case host == route.DefaultName:
+		host = ""
+	case wildcard && strings.HasSuffix(d.host, domain):
+		host = d.host
+	case wildcard:
+		host = probeLabel + domain
+	}
+	return host, path
 }
 
 // hostFor returns where to reach a route that listens on an address, which may be a wildcard.
@@ -113,11 +141,10 @@ func (s *Standalone) probe(ctx context.Context, d destination) Finding {
 		return unknown("%s isn't probed, since its tokens are secret", formatEndpoint(dialled)).fix("pass --payload with a query that has one of them")
 	}
 	named := dialled
-	if len(r.Names) > 0 {
-		host, path, hasPath := strings.Cut(r.Names[0], "/")
-		if named.Address = cmp.Or(host, d.host); hasPath {
-			named.Path = "/" + path
-		}
+	host, path := d.request()
+	named.Address, named.Path = cmp.Or(host, d.host), path
+	if s.options.PublicAddresses != nil { // any other address is only a guess, and no certificate need cover it
+		host = named.Address
 	}
 	read := func(edges []edge) []edge {
 		edges = readEdges(ctx, r.Name, edges, true)
@@ -127,11 +154,20 @@ func (s *Standalone) probe(ctx context.Context, d destination) Finding {
 		return edges
 	}
 	before := read(s.serving())
-	p := sender{timeout: s.options.Timeout, datagrams: [][]byte{s.payload(r)}}.send(ctx, named, dialled.HostPort())
+	p := sender{timeout: s.options.Timeout, datagrams: [][]byte{s.payload(r)}, handshake: handshakeFor(&r, host)}.send(ctx, named, dialled.HostPort())
 	defer p.close() // not sooner, or the edges would no longer list its session
 	after := read(before)
-	f := explainBans(ctx, s.diagnose(p, traceOf(p, before, after)), p, after)
+	t := traceOf(p, before, after)
+	f := explainBans(ctx, explainTLS(s.diagnose(p, t), p, t, s.options.Authorities), p, after)
+	if p.handshake != nil && named != dialled {
+		f.Detail = "as " + named.Address + named.Path + ", " + f.Detail
+	}
 	f.Detail = formatEndpoint(dialled) + ": " + f.Detail
+	if f.Result == Passed && s.sharedByName[r.Port] && host != "" && p.tls != nil && p.tls.NegotiatedProtocol == http2 {
+		if coalescing, found := probeCoalescing(ctx, p, dialled.HostPort(), nil, s.options.Timeout, r.Names...); found {
+			return worstOf([]Finding{f, coalescing})
+		}
+	}
 	return f
 }
 

@@ -101,12 +101,14 @@ func (c *checker) probeAll(ctx context.Context, endpoints []discovery.Endpoint) 
 	}
 	probes := make([]probeResult, len(endpoints))
 	for i, e := range endpoints {
-		probing.Go(func() { probes[i] = c.send(ctx, e) })
+		h := handshakeAt(e, before)
+		probing.Go(func() { probes[i] = c.send(ctx, e, h) })
 	}
 	probing.Wait()
 	after := c.readEdges(ctx, before, true)
 	for _, p := range probes {
-		f := explainBans(ctx, c.diagnose(p, traceOf(p, before, after)), p, after)
+		t := traceOf(p, before, after)
+		f := explainBans(ctx, explainTLS(c.diagnose(p, t), p, t, c.Authorities), p, after)
 		f.Detail = formatEndpoint(p.Endpoint) + ": " + f.Detail
 		findings = append(findings, f)
 		probing.Go(p.close) // not sooner, or the edges would no longer list its session
@@ -120,7 +122,7 @@ func (c *checker) probeAll(ctx context.Context, endpoints []discovery.Endpoint) 
 	return findings
 }
 
-// worstOf returns the first of the worst findings, with the others as its notes.
+// worstOf returns the first of the worst findings, with the others as its notes, and their warnings.
 func worstOf(findings []Finding) (f Finding) {
 	worst := 0
 	for i, other := range findings {
@@ -131,6 +133,11 @@ func worstOf(findings []Finding) (f Finding) {
 	for i, other := range findings {
 		if i != worst {
 			f = f.note("%s", other.Detail)
+		}
+		for _, warning := range other.Warnings {
+			if !slices.Contains(f.Warnings, warning) {
+				f = f.warn("%s", warning)
+			}
 		}
 	}
 	return f
