@@ -12,17 +12,18 @@ import (
 
 	"gameserver.relay/relay/internal/config"
 	"gameserver.relay/relay/internal/config/file"
+	"gameserver.relay/relay/internal/config/static"
 )
 
 func validateCommand(env *Env) *cobra.Command {
 	v := validator{env: env}
 	cmd := &cobra.Command{
-		Use:                   "validate [--for COMMAND] FILE... [-- FLAGS]",
+		Use:                   "validate [--for COMMAND] [--skip-certificates] FILE... [-- FLAGS]",
 		DisableFlagsInUseLine: true,
 		Short:                 "Check config files as start-up would",
 		Long: "Check config files as serve, controller, sidecar or agent would at start-up, with\n" +
-			"the flags after -- and the RELAY_ variables. It binds no port, looks up no name, opens\n" +
-			"no other file and asks no cluster. A FILE of - is standard input.",
+			"the flags after -- and the RELAY_ variables. It reads the routes' certificates, but\n" +
+			"binds no port, looks up no name and asks no cluster. A FILE of - is standard input.",
 		Example: "  relay config validate relay.yaml\n" +
 			"  relay config validate --for controller pools/*.yaml\n" +
 			"  relay config validate relay.yaml -- --kubernetes --ports 20000-20999\n" +
@@ -48,6 +49,7 @@ func validateCommand(env *Env) *cobra.Command {
 		v.command = &config.Commands[i]
 		return nil
 	})
+	cmd.Flags().BoolVar(&v.skipCertificates, "skip-certificates", false, "don't read the files of tls-cert and tls-key, as on a machine that lacks them")
 	_ = cmd.RegisterFlagCompletionFunc("for", cobra.FixedCompletions(names, cobra.ShellCompDirectiveNoFileComp))
 	return cmd
 }
@@ -58,6 +60,8 @@ type validator struct {
 	stdin   io.Reader
 	command *config.Command // nil to infer each file's
 	flags   []string
+
+	skipCertificates bool
 }
 
 func (v *validator) run(paths []string) error {
@@ -94,10 +98,17 @@ func (v *validator) validate(path string) error {
 	if err != nil {
 		return err
 	}
-	for _, warning := range s.Warnings {
+	var certificates int
+	var warnings []string
+	if !v.skipCertificates {
+		if certificates, warnings, err = static.CheckCertificates(s.Initial.Rules); err != nil {
+			return err
+		}
+	}
+	for _, warning := range slices.Concat(s.Warnings, warnings) {
 		_, _ = fmt.Fprintln(v.env.Stderr, "warning:", warning)
 	}
-	_, err = fmt.Fprintf(v.env.Stdout, "%s: good for relay %s: %s\n", text.Name, command, summary(s, len(routes)))
+	_, err = fmt.Fprintf(v.env.Stdout, "%s: good for relay %s: %s\n", text.Name, command, summary(s, len(routes), certificates))
 	return err
 }
 
@@ -109,7 +120,7 @@ func (v *validator) read(path string) (file.Text, error) {
 }
 
 // summary says what a file configures, as in "102 routes, 1 host name to look up".
-func summary(s *config.Settings, routes int) string {
+func summary(s *config.Settings, routes, certificates int) string {
 	var parts []string
 	add := func(n int, what, more string) {
 		if n > 1 {
@@ -120,6 +131,7 @@ func summary(s *config.Settings, routes int) string {
 		}
 	}
 	add(routes, "route", "")
+	add(certificates, "certificate", "")
 	add(len(s.Initial.Rules.Hosts()), "host name", " to look up")
 	var pools []string
 	for _, p := range s.Pools {

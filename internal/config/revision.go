@@ -56,6 +56,7 @@ func (s *Settings) revision(c contents) (Revision, error) {
 	if r.Rules, err = rule.NewSet(rules, s.PublicPorts()); err != nil {
 		return r, err
 	}
+	r.Warnings = append(r.Warnings, r.Rules.PathWarnings()...)
 	admin := listenerOf(s.Admin)
 	for key, rules := range r.Rules {
 		if rule.Overlap(key, admin) {

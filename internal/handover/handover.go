@@ -69,6 +69,7 @@ type Welcome struct {
 	Admin  *Admin                  // nil without an admin port
 	Peers  route.Peers             // secret
 	Hosts  map[string][]netip.Addr // of static routes, in case the name server is down
+	Pairs  map[string][]byte       // the certificates of static routes, in case their files have gone bad; secret
 }
 
 // Admin is the admin port's listening socket.

@@ -16,6 +16,7 @@ import (
 	"gameserver.relay/relay/internal/app"
 	"gameserver.relay/relay/internal/app/supervisor"
 	"gameserver.relay/relay/internal/ban"
+	"gameserver.relay/relay/internal/config/certfile"
 	"gameserver.relay/relay/internal/config/rule"
 	"gameserver.relay/relay/internal/config/static"
 	"gameserver.relay/relay/internal/forward"
@@ -149,6 +150,7 @@ func (e *edge) build(ctx context.Context, t turn, options forward.Options) (err 
 	var hosts rule.Hosts
 	if t.takeOver != nil {
 		hosts = t.takeOver.Hosts
+		certfile.Import(&e.certificates, t.takeOver.Pairs)
 	}
 	if e.static, err = static.New(ctx, e.Settings, hosts, e.forwarder, &e.certificates, e.Log); err != nil {
 		return err

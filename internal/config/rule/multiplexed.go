@@ -30,7 +30,7 @@ func (r *Rule) completeMultiplexed() error {
 }
 
 // shareListener checks that the rules of one listener agree on where a token is,
-// and that no two have the same token or name.
+// that no two have the same token or name, and that they agree on ending TLS for a host.
 func shareListener(rules []*Rule) error {
 	first := new(Rule) // the first that has tokens
 	if i := slices.IndexFunc(rules, func(r *Rule) bool { return r.Capture.Size > 0 }); i >= 0 {
@@ -49,5 +49,5 @@ func shareListener(rules []*Rule) error {
 			owners[match] = r
 		}
 	}
-	return nil
+	return checkTLSByHost(rules)
 }

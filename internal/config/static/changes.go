@@ -69,6 +69,7 @@ func routeChanges(old, r route.Route) []string {
 		valueChange("draining", joinAddrs(old.Draining), joinAddrs(r.Draining)),
 		valueChange("kind", string(old.Kind), string(r.Kind)),
 		matchChange(&old, &r),
+		valueChange("certificates", strings.Join(old.Certificates, ","), strings.Join(r.Certificates, ",")),
 		optionChanges(old.Policy, r.Policy),
 	)
 	if old.Capture != r.Capture {

@@ -1,17 +1,17 @@
 // Package static keeps the data path supplied with the static routes, as the
-// config file and the addresses of DNS names change.
+// config file, the certificates' files and the addresses of DNS names change.
 package static
 
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"maps"
 	"os"
 	"time"
 
 	"gameserver.relay/relay/internal/config"
+	"gameserver.relay/relay/internal/config/certfile"
 	"gameserver.relay/relay/internal/config/rule"
 	"gameserver.relay/relay/internal/config/watch"
 	"gameserver.relay/relay/internal/keypair"
@@ -30,15 +30,18 @@ type Source struct {
 	watcher  *watch.Watcher // nil without a config file
 	resolver *resolver
 	sink     Sink
-	store    *keypair.Store
 	log      *slog.Logger
 	queries  chan chan rule.Hosts
 
+	store        *keypair.Store
+	certificates *certfile.Watcher
+
 	// What is in effect.
-	revision config.Revision
-	table    route.Table
-	addrs    rule.Hosts
-	hosts    map[string]*host
+	revision  config.Revision
+	table     route.Table
+	addrs     rule.Hosts
+	hosts     map[string]*host
+	endingTLS []*rule.Rule
 
 	resolved    context.Context
 	setResolved context.CancelFunc
@@ -47,12 +50,13 @@ type Source struct {
 }
 
 // New applies the routes that the settings start with, or says what is wrong with them.
-// known is another Source's Addresses, or nil.
+// known is another Source's Addresses, or nil. The routes' certificates are kept in store.
 func New(ctx context.Context, settings *config.Settings, known rule.Hosts, sink Sink, store *keypair.Store, log *slog.Logger) (*Source, error) {
 	s := &Source{
 		settings: settings, watcher: settings.Watcher, resolver: newResolver(), sink: sink, store: store, log: log,
 		addrs: known, hosts: map[string]*host{}, queries: make(chan chan rule.Hosts),
 	}
+	s.certificates = certfile.NewWatcher(store, log, s.checkRenewal)
 	for name := range known {
 		s.hosts[name] = &host{queue: fastQueue}
 	}
@@ -68,12 +72,12 @@ func New(ctx context.Context, settings *config.Settings, known rule.Hosts, sink 
 }
 
 // Run follows changes until ctx ends. A signal on reload makes it read the
-// file at once. It calls reloaded with the outcome of each reload.
+// files at once. It calls reloaded with the outcome of each reload.
 func (s *Source) Run(ctx context.Context, reload <-chan os.Signal, reloaded func(error)) {
-	var poll <-chan time.Time
+	var poll, pollCertificates <-chan time.Time
 	if s.watcher != nil {
 		defer s.watcher.Close()
-		poll = time.Tick(watch.PollInterval)
+		poll, pollCertificates = time.Tick(watch.PollInterval), time.Tick(certfile.PollInterval)
 	} else {
 		reload = nil
 	}
@@ -86,7 +90,12 @@ func (s *Source) Run(ctx context.Context, reload <-chan os.Signal, reloaded func
 			if s.watcher.Poll() {
 				s.reload(ctx, s.watcher.MayGrow(), reloaded)
 			}
+		case <-pollCertificates:
+			if s.certificates.Poll(time.Now()) {
+				s.watcher.Postpone() // the config file was refused for want of that certificate
+			}
 		case <-reload:
+			s.certificates.ReloadAll(time.Now())
 			s.reload(ctx, false, reloaded)
 		case <-resolve:
 			for name, h := range s.hosts {
@@ -161,17 +170,15 @@ func (s *Source) apply(ctx context.Context, next config.Revision, mayGrow bool) 
 	if mayGrow && (len(change.Remove) > 0 || next.FileSize < s.revision.FileSize) {
 		return errMayBeTruncated
 	}
-	for _, r := range routes {
-		for _, files := range r.Rule.Certificates {
-			pair, err := files.Load()
-			if err != nil {
-				return fmt.Errorf("%s: %w", r.Rule.Origin, err)
-			}
-			s.store.Set(files.Name(), pair)
-		}
+	endingTLS := next.Rules.EndingTLS()
+	certificates, err := loadCertificates(s.certificates, endingTLS)
+	if err != nil {
+		return err
 	}
+	certificates.Commit()
 	s.sink.Configure(next.Defaults, change)
-	s.revision, s.table, s.addrs, s.hosts = next, table, addrs, hosts
+	s.revision, s.table, s.addrs, s.hosts, s.endingTLS = next, table, addrs, hosts, endingTLS
+	s.warnOfCoverage(endingTLS)
 	for _, r := range results {
 		s.recordLookup(r)
 	}

@@ -87,7 +87,7 @@ func (w *Watcher) ReadInitial() (text file.Text, complete bool, err error) {
 // stat reports whether the file has changed since the last call.
 func (w *Watcher) stat() (changed bool) {
 	info, _ := os.Stat(w.path)
-	if w.writers.update(); sameVersion(w.info, info) {
+	if w.writers.update(); SameVersion(w.info, info) {
 		return false
 	}
 	w.inPlace = os.SameFile(w.info, info) || w.writers.wroteInPlace()
@@ -95,7 +95,8 @@ func (w *Watcher) stat() (changed bool) {
 	return true
 }
 
-func sameVersion(a, b os.FileInfo) bool {
+// SameVersion reports whether two results of os.Stat, of which either may be nil, show no change.
+func SameVersion(a, b os.FileInfo) bool {
 	if a == nil || b == nil {
 		return a == b
 	}
