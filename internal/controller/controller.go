@@ -10,6 +10,7 @@
 //	expose                                           their interface, and what they share
 //	peers                                            which edges act as one, and their key
 //	bans                                             keeps the banned networks
+//	tlssecret                                        reads the certificates with which edges end TLS
 //	store, service, publish                          write RelayPorts and RelayRoutes, Services, and endpoints
 //	alloc, match                                     decide who has a port, and who has a token or a name
 //	spec, event, k8s                                 pools and options, Events, and API helpers
@@ -39,6 +40,7 @@ import (
 	"gameserver.relay/relay/internal/controller/service"
 	"gameserver.relay/relay/internal/controller/spec"
 	"gameserver.relay/relay/internal/controller/store"
+	"gameserver.relay/relay/internal/controller/tlssecret"
 	"gameserver.relay/relay/internal/discovery"
 	"gameserver.relay/relay/internal/keypair"
 	"gameserver.relay/relay/internal/route"
@@ -119,7 +121,10 @@ func New(o Options, sink route.Sink) *Controller {
 		ReconcileQueue:   workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[discovery.Key](firstRetry, lastRetry)),
 		RerouteQueue:     workqueue.NewTyped[discovery.Key](),
 	}
+	var poolSecrets []discovery.Key
 	for _, pool := range o.Pools {
+		pool.SetInstallNamespace(o.Namespace)
+		poolSecrets = append(poolSecrets, pool.Defaults.Policy.Secrets.Keys(o.Namespace)...)
 		env.Pools[pool.Name], env.SelfTestPools[pool.Name] = &pool, pool.Unrestricted()
 	}
 	c := &Controller{Bans: bans.NewStore(env.Install, o.OnBans), env: env, manageServices: o.ManageServices, matches: match.NewRegistry()}
@@ -130,6 +135,7 @@ func New(o Options, sink route.Sink) *Controller {
 	env.Cluster = discovery.New(o.Options, c.serverChanged)
 	env.RelayPorts = store.NewPorts(env.Install, env.Allocator, env.Enqueue)
 	env.RelayRoutes = store.NewRoutes(env.Install, func(key discovery.Key) { env.ReconcileQueue.AddAfter(key, rewriteDelay) })
+	env.Secrets = tlssecret.NewStore(tlssecret.Options{Client: o.Core, Sink: o.Certificates, Exempt: poolSecrets, Changed: env.Enqueue, Log: o.Log})
 	env.Services = service.NewManager(env.Install, env.Pools, c.portsInUse, c.addressesChanged)
 	if o.OnPeers != nil {
 		c.peers = peers.New(env.Install, env.Services.ClusterPolicyPorts, o.OnPeers)

@@ -9,7 +9,6 @@ import (
 	"gameserver.relay/relay/internal/controller/event"
 	"gameserver.relay/relay/internal/controller/expose"
 	"gameserver.relay/relay/internal/controller/k8s"
-	"gameserver.relay/relay/internal/controller/spec"
 	"gameserver.relay/relay/internal/discovery"
 	"gameserver.relay/relay/internal/route"
 )
@@ -38,6 +37,7 @@ func (c *Controller) reconcile(ctx context.Context, key discovery.Key) error {
 		syncErr = cmp.Or(syncErr, err)
 	}
 
+	certificateErr := c.checkCertificates(s, e)
 	agentErr := c.checkAgent(s, e)
 	outboundErr := c.checkSources(s, e)
 	c.awaitCapture(s, e)
@@ -53,7 +53,7 @@ func (c *Controller) reconcile(ctx context.Context, key discovery.Key) error {
 	if !event.IsWarning(syncErr) {
 		err = cmp.Or(err, syncErr)
 	}
-	return c.report(s, cmp.Or(err, e.Err, agentErr, ambiguousPorts(s, e), syncErr, outboundErr, c.ignoredOptions(s, e)))
+	return c.report(s, cmp.Or(err, e.Err, certificateErr, agentErr, ambiguousPorts(s, e), syncErr, outboundErr, c.ignoredOptions(s, e)))
 }
 
 // ensure gets a live server what it asks for. If it can't have that, or not yet, whatever it had keeps running.
@@ -98,17 +98,17 @@ func (c *Controller) ignoredOptions(s *expose.Snapshot, e *expose.Exposure) erro
 		return event.Warn(event.ReasonOptionIgnored, s.Server.ConfigWarning)
 	case s.Server.Host+s.Server.Path != "" && s.Pool.Kind != route.ByName:
 		return event.Warnf(event.ReasonOptionIgnored, "Host and Path have no effect, since pool %q doesn't route by name", s.Pool.Name)
+	case s.Pool.IgnoredTLSHosts(s.Server) != nil:
+		return event.Warn(event.ReasonOptionIgnored, s.Pool.IgnoredTLSHosts(s.Server))
 	case e.Ports == nil || options.Dedicated:
 	case s.Server.Options["same-port"] != "" && e.Public[0].SamePort != options.Policy.SamePort:
 		return event.Warnf(event.ReasonOptionIgnored, "annotation %ssame-port has no effect: it changed after the server was published, and a game binds its port once", discovery.Prefix)
 	case s.IgnoredHealthPort(options.Route) != nil:
 		return event.Warn(event.ReasonOptionIgnored, s.IgnoredHealthPort(options.Route))
+	case s.InGroup && !slices.Equal(options.Policy.Secrets.Keys(s.Key.Namespace), secretsOf(c.routes.of(routeOwner(s)))):
+		return event.Warnf(event.ReasonOptionIgnored, "option %stls-secret has no effect yet: a shared port has that of its oldest Pod", discovery.Prefix)
 	case !options.Policy.Agent || e.UsesAgent || s.InGroup: // or else its routes are about to change
-		owner := s.Key
-		if s.InGroup {
-			owner, _ = spec.GroupOf(s.Server)
-		}
-		if routes := c.routes.of(owner); len(routes) > 0 {
+		if routes := c.routes.of(routeOwner(s)); len(routes) > 0 {
 			return event.Warn(event.ReasonOptionIgnored, s.Pool.IgnoredOption(options.Route, routes))
 		}
 	}

@@ -14,6 +14,9 @@ type routeTable struct {
 	mu       sync.Mutex
 	byServer map[discovery.Key][]route.Route // a route.Table for each would take ten times the memory
 
+	// restored is false during the first change. The Secrets of stored routes then go before those that servers only ask for, in case there is no room for all.
+	restored bool
+
 	// owners maps a route.Key to its server's key. It is written under mu, but read without it:
 	// the sink calls Recheck while it holds a lock of its own, which Apply takes under mu.
 	owners sync.Map
@@ -26,7 +29,8 @@ func (c *Controller) reroute(servers ...discovery.Key) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	var change route.Change
-	for _, server := range servers {
+	secrets := make([][]discovery.Key, len(servers))
+	for i, server := range servers {
 		s, previous, next := c.snapshot(server), route.Table{}, route.Table{}
 		previous.Apply(route.Change{Set: t.byServer[server]})
 		for _, strategy := range s.Strategies {
@@ -39,10 +43,17 @@ func (c *Controller) reroute(servers ...discovery.Key) {
 		diff := previous.Diff(next)
 		t.update(server, diff, next)
 		change.Remove, change.Set = append(change.Remove, diff.Remove...), append(change.Set, diff.Set...)
+		if secrets[i] = secretsOf(t.byServer[routeOwner(s)]); t.restored {
+			secrets[i] = union(secrets[i], c.desiredSecrets(s))
+		}
 	}
 	if !change.Empty() {
 		c.env.Sink.Apply(change)
 	}
+	for i, server := range servers { // only now, since a pair must outlast the routes that name it
+		c.env.Secrets.Use(server, secrets[i])
+	}
+	t.restored = true
 }
 
 // of returns a server's routes.

@@ -21,6 +21,7 @@ func (c *Controller) Run(ctx context.Context, ready func()) {
 	var running sync.WaitGroup
 	start := func(run func(context.Context)) { running.Go(func() { run(ctx) }) }
 	defer env.Events.Close()
+	defer env.Secrets.Close()
 	defer running.Wait()
 	defer env.ReconcileQueue.ShutDown()
 	defer env.RerouteQueue.ShutDown()
@@ -82,6 +83,9 @@ func (c *Controller) restore(ctx context.Context) error {
 		return err
 	}
 	c.reroute(slices.Concat(multiplexed, c.env.Allocator.Owners(), members)...)
+	ctx, cancel := context.WithTimeout(ctx, firstReadTimeout)
+	defer cancel()
+	c.env.Secrets.AwaitFirstReads(ctx) // so that a new edge gets the pairs with its first routes
 	return nil
 }
 

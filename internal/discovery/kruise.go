@@ -49,7 +49,10 @@ func (s *Server) readKruise(pod *corev1.Pod) {
 	if conf.ports != nil {
 		s.Ports = conf.ports
 	}
-	s.Host, s.Path = conf.host, conf.path
+	s.Host, s.Path, s.TLSHosts = conf.host, conf.path, conf.tlsHosts
+	if conf.tlsSecret != "" {
+		s.setOption("tls-secret", conf.tlsSecret)
+	}
 	if conf.fixed != "" {
 		s.setOption("fixed", conf.fixed)
 	}

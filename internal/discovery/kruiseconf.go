@@ -19,6 +19,8 @@ type kruiseConfig struct {
 	ports       []Port
 	pool, fixed string
 	host, path  string
+	tlsSecret   string
+	tlsHosts    []string
 	shared      bool
 	ignored     []string // the names of parameters that have no effect
 }
@@ -56,6 +58,12 @@ func parseKruiseConf(text string) (conf kruiseConfig, err error) {
 		case "pathtype":
 			if !strings.EqualFold(value, "Prefix") {
 				conf.ignored = append(conf.ignored, p.Name)
+			}
+		case "tlssecretname":
+			conf.tlsSecret = value
+		case "tlshosts":
+			if value != "" {
+				conf.tlsHosts, bad = SplitList(strings.ToLower(value))
 			}
 		case "pool":
 			conf.pool = strings.ToLower(value)

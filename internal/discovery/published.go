@@ -36,6 +36,7 @@ type Endpoint struct {
 	Address  string `json:"address"`
 	Port     uint16 `json:"port"`
 	Path     string `json:"path,omitempty"`
+	URL      string `json:"url,omitempty"`
 	Target   uint16 `json:"-"` // the port that the server declares
 	PodPort  uint16 `json:"-"` // the port that it listens on, which differs with the option same-port
 }

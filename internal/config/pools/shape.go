@@ -5,12 +5,15 @@ import (
 	"maps"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/util/validation"
+
 	"gameserver.relay/relay/internal/config/classifier"
 	"gameserver.relay/relay/internal/config/file"
 	"gameserver.relay/relay/internal/config/flags"
 	"gameserver.relay/relay/internal/config/rule"
 	"gameserver.relay/relay/internal/config/schema"
 	"gameserver.relay/relay/internal/controller/spec"
+	"gameserver.relay/relay/internal/discovery"
 	"gameserver.relay/relay/internal/route"
 )
 
@@ -54,6 +57,8 @@ func (d *Definition) keys() schema.Object {
 		"requestable-ports":       schema.Doc("those of its ports that a server can ask for by number", flags.PortRange(&d.Requestable)),
 		"max-ports-per-namespace": schema.Doc("the most ports that a namespace may hold; 0 for no cap", flags.Count(&d.NamespaceCap, "0", 0, 65535)),
 		"namespaces":              schema.Doc("the namespaces that may use it, each with its cap; 0 for max-ports-per-namespace", d.namespacesShape()),
+		"allow-tls-secrets":       schema.Doc("let a server end TLS with a Secret of its own namespace", flags.Bool(&d.AllowTLSSecrets, "false")),
+		"default-server":          schema.Doc("NAMESPACE/NAME of the server that takes the connections that match no name", flags.One(&d.DefaultServer, "", "", parseServer)),
 		"options":                 schema.Doc("the defaults of its servers' options", schema.Custom{ReadFunc: d.readOptions, SchemaFunc: optionsSchema}),
 		"service": schema.Doc("its LoadBalancer Services", schema.Then(poolServiceKeys(&d.Service), func(file.Node) error {
 			d.hasService = true
@@ -69,6 +74,14 @@ func (d *Definition) keys() schema.Object {
 		keys[k.PoolKey] = schema.Doc(k.PoolDoc, schema.Then(k.PoolValue(&d.Pool), func(n file.Node) error { return d.setKind(kind, n) }))
 	}
 	return keys
+}
+
+func parseServer(text string) (discovery.Key, error) {
+	namespace, name, _ := strings.Cut(text, "/")
+	if validation.IsDNS1123Label(namespace) != nil || validation.IsDNS1123Subdomain(name) != nil {
+		return discovery.Key{}, fmt.Errorf("%.80q is not a server's NAMESPACE/NAME", text)
+	}
+	return discovery.Key{Namespace: namespace, Name: name}, nil
 }
 
 // setKind is called for the value of a kind's key. An empty one, as a template may leave, selects nothing.
@@ -129,5 +142,6 @@ func optionsSchema() schema.JSON {
 	add("dedicated", schema.Bool, "give each server a Service of its own")
 	add("on-address-loss", schema.Enum("Repopulate", "Deallocate", "Delete"), "what follows when a dedicated Service loses its address")
 	keys["ports"] = schema.Doc("expose only these of a server's ports, by name or number", &flags.Value{Repeatable: true, Form: schema.Text})
+	keys["tls-secret"] = schema.Doc("end TLS with these Secrets, each NAME in the install's namespace or NAMESPACE/NAME", &flags.Value{Repeatable: true, Form: schema.Text})
 	return keys.Schema()
 }

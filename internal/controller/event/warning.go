@@ -12,6 +12,7 @@ const (
 	ReasonAddressLost         = "AddressLost"
 	ReasonAgentUnavailable    = "AgentUnavailable"
 	ReasonBudgetSpent         = "BudgetSpent"
+	ReasonCertificateInvalid  = "CertificateInvalid"
 	ReasonDeallocated         = "Deallocated"
 	ReasonDeleted             = "Deleted"
 	ReasonHostNetworkRefused  = "HostNetworkRefused"

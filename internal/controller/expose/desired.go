@@ -1,12 +1,14 @@
 package expose
 
 import (
+	"fmt"
 	"slices"
 
 	"gameserver.relay/relay/internal/controller/event"
 	"gameserver.relay/relay/internal/controller/publish"
 	"gameserver.relay/relay/internal/controller/spec"
 	"gameserver.relay/relay/internal/discovery"
+	"gameserver.relay/relay/internal/route"
 )
 
 // Desired is what a server asks for.
@@ -19,6 +21,14 @@ type Desired struct {
 
 // Agent reports whether the server may have its ports, and asks for the agent on them.
 func (d *Desired) Agent() bool { return d.Ports != nil && d.Options.Policy.Agent }
+
+// Secrets returns those that the server asks for, if it may have its ports.
+func (d *Desired) Secrets() spec.Secrets {
+	if d.Ports == nil {
+		return ""
+	}
+	return d.Options.Policy.Secrets
+}
 
 // Desired reads the options of a server that has a pool, and selects its strategy.
 // It makes no API call. An error is an event.Warning.
@@ -49,6 +59,11 @@ func (d *Desired) setPorts(s *Snapshot) error {
 	}
 	if err := d.Options.AmbiguousPorts(s.Server, "so none is made public"); err != nil && !s.alreadyPublic(ports) {
 		return err
+	}
+	if !slices.ContainsFunc(ports, func(p discovery.Port) bool { return p.Protocol == route.TCP }) {
+		d.Options.Policy.Secrets = ""
+	} else if d.Options.Dedicated && d.Options.Policy.Secrets != "" {
+		return fmt.Errorf("a dedicated Service has no relay in its path to end TLS: set the annotation %stls-secret to off, or use the pool's ports", discovery.Prefix)
 	}
 	if d.Requested, err = s.Pool.RequestedPorts(ports, &d.Options); err == nil {
 		d.Ports = ports

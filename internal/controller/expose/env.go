@@ -13,6 +13,7 @@ import (
 	"gameserver.relay/relay/internal/controller/service"
 	"gameserver.relay/relay/internal/controller/spec"
 	"gameserver.relay/relay/internal/controller/store"
+	"gameserver.relay/relay/internal/controller/tlssecret"
 	"gameserver.relay/relay/internal/discovery"
 	"gameserver.relay/relay/internal/route"
 )
@@ -31,6 +32,7 @@ type Env struct {
 	RelayPorts  *store.Ports
 	RelayRoutes *store.Routes
 	Services    *service.Manager
+	Secrets     *tlssecret.Store
 	Publisher   *publish.Publisher
 	Events      *event.Recorder
 	Sink        route.Sink

@@ -10,6 +10,7 @@ import (
 
 	"gameserver.relay/relay/internal/controller/event"
 	"gameserver.relay/relay/internal/controller/spec"
+	"gameserver.relay/relay/internal/controller/tlssecret"
 	"gameserver.relay/relay/internal/discovery"
 	"gameserver.relay/relay/internal/route"
 )
@@ -56,6 +57,9 @@ func (s *Snapshot) Route(b spec.Binding, r route.Route, previous route.Table) ro
 		r.Tenant = s.Key.Namespace
 	}
 	r.Name = s.Key.String()
+	if r.Protocol == route.TCP {
+		r.Certificates = tlssecret.Names(b.Policy.Secrets.Keys(b.Owner.Namespace))
+	}
 	if r.Policy.Health.Port != 0 && slices.ContainsFunc(s.Members, func(m Member) bool { return m.Pod.HostNetwork }) {
 		r.Policy.Health = route.HealthCheck{} // that port may be any program's on the node
 	}

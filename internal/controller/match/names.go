@@ -9,7 +9,8 @@ import (
 
 // nameIndex holds the names that are in use, of which no two overlap. Two names overlap if one
 // connection could match both, since the edge would then give it to the more specific one.
-// That is so if they have the same host, and one's path is the other's or below it.
+// That is so if they have a host in common, and one's path is the other's or below it.
+// The wildcard *.example.com has example.com and every host below it.
 //
 // A name without a host also overlaps those whose hosts its players may dial, which are marked anyHost.
 type nameIndex struct {
@@ -34,8 +35,11 @@ type nameNode struct {
 	namespace        string // empty for the count of all
 }
 
-// wildcardHost is where the names that are marked anyHost are counted a second time.
-const wildcardHost = "*"
+// Besides under its own host, a name is counted under these, which no name can have.
+const (
+	markedHosts = "?" // if it is marked anyHost
+	hostsBelow  = "." // followed by each domain that is above its host
+)
 
 func newNameIndex() *nameIndex {
 	return &nameIndex{used: map[match]nameUse{}, refused: map[match]nameUse{}, counts: map[nameNode]int{}}
@@ -81,7 +85,10 @@ func (x *nameIndex) count(name match, use nameUse, change int) {
 	host, path := route.SplitName(name.text)
 	hosts := []string{host}
 	if use.anyHost && host != "" {
-		hosts = append(hosts, wildcardHost)
+		hosts = append(hosts, markedHosts)
+	}
+	for domain := range domainsAbove(host) {
+		hosts = append(hosts, hostsBelow+domain)
 	}
 	for _, host := range hosts {
 		for prefix := range pathPrefixes(path) {
@@ -99,9 +106,17 @@ func (x *nameIndex) overlaps(name match, use nameUse) bool {
 	host, path := route.SplitName(name.text)
 	hosts := []string{host}
 	if host == "" {
-		hosts = append(hosts, wildcardHost)
+		hosts = append(hosts, markedHosts)
 	} else if use.anyHost {
 		hosts = append(hosts, "")
+	}
+	if domain, wildcard := strings.CutPrefix(host, "*."); wildcard {
+		hosts = append(hosts, domain, hostsBelow+domain)
+	} else {
+		hosts = append(hosts, "*."+host)
+	}
+	for domain := range domainsAbove(host) {
+		hosts = append(hosts, "*."+domain)
 	}
 	taken := func(host, path string, below bool) bool {
 		n := x.counts[nameNode{name.pool, host, path, below, ""}]
@@ -121,6 +136,15 @@ func (x *nameIndex) overlaps(name match, use nameUse) bool {
 		}
 	}
 	return false
+}
+
+// domainsAbove yields "b.c" and "c" for "a.b.c".
+func domainsAbove(host string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for _, domain, found := strings.Cut(host, "."); found && yield(domain); {
+			_, domain, found = strings.Cut(domain, ".")
+		}
+	}
 }
 
 // pathPrefixes yields "/a/b", "/a" and "" for "/a/b".

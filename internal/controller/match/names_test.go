@@ -7,20 +7,31 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
+	"gameserver.relay/relay/internal/controller/spec"
 	"gameserver.relay/relay/internal/route"
 	"gameserver.relay/relay/internal/wire/preread"
 )
 
 // The edge's own matching is the reference: a name is refused exactly when some connection would match it and one in use.
 func TestNamesInUseShareNoConnection(t *testing.T) {
-	const poolAddress = "pool"
-	hosts, paths := []string{"", "a", "b", poolAddress}, []string{"", "/x", "/xy", "/x/y", "/x/z", "/x/y/z"}
+	const poolAddress = "pool.b"
+	dialled := []string{"a", "b", "x.a", "y.a", "xa", "x.x.a", "y.x.a", "y.b", poolAddress}
+	// A route has its name, and the host above a wildcard.
+	routes := func(name match, matches []string) bool {
+		return slices.Contains(matches, name.text) || slices.Contains(matches, spec.PublicName(name.text))
+	}
+	hosts, paths := []string{"", "a", "b", "x.a", "xa", "x.x.a", "*.a", "*.x.a", "*.y.a", "*.b", poolAddress}, []string{"", "/x", "/xy", "/x/y", "/x/z", "/x/y/z"}
+	connections := map[string][][]string{} // the names that each matches, by its host
+	for _, host := range dialled {
+		for _, path := range paths {
+			connections[host] = append(connections[host], slices.Collect(preread.Name{Host: host, Path: path}.Matches()))
+		}
+	}
 	shareConnection := func(a, b match) bool {
 		hostless := a.text[0] == '/' || b.text[0] == '/'
-		for _, host := range hosts[1:] {
-			for _, path := range paths {
-				matches := slices.Collect(preread.Name{Host: host, Path: path}.Matches())
-				if a.pool == b.pool && (!hostless || host == poolAddress) && slices.Contains(matches, a.text) && slices.Contains(matches, b.text) {
+		for _, host := range dialled {
+			for _, matches := range connections[host] {
+				if a.pool == b.pool && (!hostless || host == poolAddress) && routes(a, matches) && routes(b, matches) {
 					return true
 				}
 			}
@@ -44,7 +55,7 @@ func TestNamesInUseShareNoConnection(t *testing.T) {
 			"add": func(t *rapid.T) {
 				name := names.Draw(t, "name")
 				host, _ := route.SplitName(name.text)
-				require.Equal(t, free(name), x.add(name, nameUse{namespace: "games", anyHost: host == poolAddress}))
+				require.Equal(t, free(name), x.add(name, nameUse{namespace: "games", anyHost: host == poolAddress || host == "*.b"}))
 				if refused[name] = !free(name); !refused[name] {
 					used[name] = true
 				}

@@ -19,6 +19,8 @@ type PublicPort struct {
 	Addresses []string // nil while the load balancer has none
 	Port      uint16
 	Path      string // of a server that is reached by name
+	OwnHost   bool   // its one address is the host of the server's name
+	TLS       *TLS   // nil unless the edges end TLS on it
 
 	Target   uint16 // the number of the server's port
 	PodPort  uint16 // for a member of a group, its own number for the group's Target
@@ -37,6 +39,9 @@ func Desired(s *discovery.Server, pod discovery.Pod, ports []discovery.Port, pub
 			e.PodPort = p.Port
 		}
 		for _, e.Address = range addresses {
+			if port.Protocol == route.TCP {
+				e.URL = p.url(s, e.Address)
+			}
 			endpoints = append(endpoints, e)
 		}
 	}

@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -22,7 +23,7 @@ func (p *Pool) OptionsOf(s *discovery.Server, pod discovery.Pod) (Options, error
 			return Options{}, fmt.Errorf("annotation %s%s: %w", discovery.Prefix, name, err)
 		}
 	}
-	if err := o.validateCombination(s, pod); err != nil {
+	if err := cmp.Or(o.validateCombination(s, pod), p.validateTLS(s, o.Policy.Secrets)); err != nil {
 		return Options{}, err
 	}
 	o.Dedicated = o.Dedicated && o.Shared == ""

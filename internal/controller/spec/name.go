@@ -17,7 +17,11 @@ func (p *Pool) NameOf(s *discovery.Server) (string, error) {
 		return "", s.ConfigError
 	}
 	name, err := expand(cmp.Or(s.Host+s.Path, p.NameTemplate), s.Key)
-	if err == nil && !p.AllowsName(name, s.Namespace) {
+	switch {
+	case err != nil || p.AllowsName(name, s.Namespace):
+	case strings.HasPrefix(name, "*"):
+		err = fmt.Errorf("%s would take other servers' hosts, and only the pool's name-template can give a wildcard", name)
+	default:
 		err = fmt.Errorf("%s is not of the form %s, which keeps the pool's namespaces apart", name, p.NameTemplate)
 	}
 	if err != nil {
@@ -27,17 +31,23 @@ func (p *Pool) NameOf(s *discovery.Server) (string, error) {
 }
 
 // AllowsName reports whether a name is one that the template could give some server of the
-// namespace, or is below one. A template without {namespace} allows any name.
+// namespace, or is below one. A template without {namespace} allows any name but a wildcard.
 func (p *Pool) AllowsName(name, namespace string) bool {
-	if !strings.Contains(p.NameTemplate, "{namespace}") {
+	if !strings.Contains(p.NameTemplate, "{namespace}") && !strings.HasPrefix(name, "*") {
 		return true
 	}
 	host, path := route.SplitName(strings.TrimSpace(p.NameTemplate))
-	pattern := strings.NewReplacer(`\{namespace\}`, regexp.QuoteMeta(namespace), `\{name\}`, `[^/]+`, `\{id\}`, `[0-9]+`, "<id>", `[0-9]+`).
+	if host == route.DefaultName { // "*/PATH" is another way to write "/PATH"
+		host = ""
+	}
+	pattern := strings.NewReplacer(`\{namespace\}`, regexp.QuoteMeta(namespace), `\{name\}`, `[^/*]+`, `\{id\}`, `[0-9]+`, "<id>", `[0-9]+`).
 		Replace(regexp.QuoteMeta(strings.TrimSuffix(strings.ToLower(host), ".") + strings.TrimSuffix(path, "/")))
 	allowed, _ := regexp.MatchString("^"+pattern+"(/|$)", name) // it compiles, since the template is quoted
 	return allowed
 }
+
+// PublicName returns the name that players are given. A server whose name is a wildcard has the host above that too.
+func PublicName(name string) string { return strings.TrimPrefix(name, "*.") }
 
 var ordinal = regexp.MustCompile(`-([0-9]+)$`)
 

@@ -49,11 +49,12 @@ var setters = map[string]func(*Options, string) error{
 	"ip-family": func(o *Options, value string) error {
 		return oneOf(&o.Policy.IPFamily, value, map[string]string{"player": "", "ipv4": "IPv4", "ipv6": "IPv6"})
 	},
-	"isolated":  func(o *Options, value string) error { return oneOf(&o.Policy.Isolated, value, booleans) },
-	"fixed":     func(o *Options, value string) error { return oneOf(&o.Policy.Fixed, value, booleans) },
-	"retention": (*Options).setRetention,
-	"agent":     func(o *Options, value string) error { return oneOf(&o.Policy.Agent, value, booleans) },
-	"same-port": func(o *Options, value string) error { return oneOf(&o.Policy.SamePort, value, booleans) },
+	"isolated":   func(o *Options, value string) error { return oneOf(&o.Policy.Isolated, value, booleans) },
+	"fixed":      func(o *Options, value string) error { return oneOf(&o.Policy.Fixed, value, booleans) },
+	"retention":  (*Options).setRetention,
+	"agent":      func(o *Options, value string) error { return oneOf(&o.Policy.Agent, value, booleans) },
+	"same-port":  func(o *Options, value string) error { return oneOf(&o.Policy.SamePort, value, booleans) },
+	"tls-secret": func(o *Options, value string) error { return o.Policy.Secrets.set(value) },
 	"shared": func(o *Options, value string) error {
 		if o.Shared = value; validation.IsDNS1123Subdomain(value) != nil {
 			return fmt.Errorf("%.40q is not a name of lower-case letters, digits and hyphens", value)

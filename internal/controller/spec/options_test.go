@@ -36,6 +36,8 @@ var spellings = map[string][]string{
 	"packet-rate":         {"100"},
 	"proxy-protocol":      {"v2-every", "V2-Every"},
 	"sidecar":             {"true", "True"},
+	"tls-alpn":            {"h2,http/1.1", "H2, http/1.1"},
+	"tls-secret":          {"rsa,ecdsa", "rsa, ecdsa,", "rsa\r\necdsa\r\n"},
 	"balance":             {"least-sessions", "Least-Sessions"},
 	"max-connection-age":  {"1h", "1H"},
 	"tcp-path":            {"kernel", "Kernel"},

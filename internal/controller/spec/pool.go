@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"gameserver.relay/relay/internal/discovery"
 	"gameserver.relay/relay/internal/route"
 )
 
@@ -25,7 +26,11 @@ type Pool struct {
 
 	// Unless its Kind is route.Plain, the pool is one port, on which all its servers are multiplexed.
 	Classifier
-	NameTemplate string // for route.ByName
+	NameTemplate  string        // for route.ByName
+	DefaultServer discovery.Key // also takes the connections that match no name; zero for none
+
+	AllowTLSSecrets  bool // a server may name Secrets of its own namespace
+	installNamespace string
 
 	AddressGrace time.Duration      // how long a load balancer may lack its address
 	Dedicated    *DedicatedSettings // nil if servers can't have Services of their own
@@ -74,7 +79,7 @@ func (p *Pool) RequestOnly(port uint16) bool {
 
 // Unrestricted returns a pool with the same ports and addresses, and no defaults or limits.
 func (p Pool) Unrestricted() *Pool {
-	p.Defaults, p.Namespaces, p.NamespaceCap, p.Dedicated = Options{}, nil, 0, nil
+	p.Defaults, p.Namespaces, p.NamespaceCap, p.Dedicated, p.AllowTLSSecrets = Options{}, nil, 0, nil, false
 	return &p
 }
 
@@ -86,6 +91,10 @@ func (p *Pool) Validate() error {
 	switch d := p.Dedicated; {
 	case p.Defaults.Policy.Agent && p.Defaults.Route.Sidecar.On():
 		return errors.New("its options can have agent or sidecar, and not both")
+	case p.DefaultServer.Name != "" && p.Kind != route.ByName:
+		return errors.New(`default-server needs "name-template"`)
+	case (p.Defaults.Policy.Secrets != "" || p.AllowTLSSecrets) && !slices.Contains(p.Protocols, route.TCP):
+		return errors.New("tls-secret and allow-tls-secrets are for TCP, which it doesn't carry")
 	case d == nil && (p.Defaults.Dedicated || p.Defaults.OnAddressLoss != Repopulate):
 		return errors.New(`its options are for dedicated Services, and it has no "dedicated"`)
 	case d == nil:

@@ -14,6 +14,9 @@ import (
 func DropUnusableOptions(r *route.Route) {
 	p := &r.Policy
 	p.Health = healthCheckOf(r)
+	if !r.EndsTLS() {
+		p.ALPN = ""
+	}
 	if p.TCPPath != 0 && (r.Protocol != route.TCP || r.CheckKernelTCP() != nil) {
 		p.TCPPath = 0
 	}
@@ -37,6 +40,9 @@ func (p *Pool) IgnoredOption(own route.Policy, routes []route.Route) error {
 	}
 	if err == nil && own.TCPPath == route.Kernel {
 		name, err = "tcp-path", p.whyNoKernelTCP(routes)
+	}
+	if err == nil && own.ALPN.Protocols() != nil && !slices.ContainsFunc(routes, func(r route.Route) bool { return r.EndsTLS() }) {
+		name, err = "tls-alpn", errors.New("the edges end TLS on none of the server's ports")
 	}
 	if err == nil && own.Outbound.On() {
 		name, err = "outbound", p.whyNoOutbound(routes)

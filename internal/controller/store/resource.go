@@ -109,9 +109,13 @@ func encodeBinding(b spec.Binding) bindingSpec {
 const (
 	agentWord    = "agent=true "
 	samePortWord = "same-port=true "
+	secretsWord  = "tls-secret="
 )
 
 func encodePolicy(p spec.Policy) spec.Policy {
+	if p.Secrets != "" {
+		p.Route = secretsWord + string(p.Secrets) + " " + p.Route
+	}
 	if p.SamePort {
 		p.Route = samePortWord + p.Route
 	}
@@ -125,6 +129,10 @@ func encodePolicy(p spec.Policy) spec.Policy {
 func decodePolicy(p spec.Policy) spec.Policy {
 	p.Route, p.Agent = strings.CutPrefix(p.Route+" ", agentWord)
 	p.Route, p.SamePort = strings.CutPrefix(p.Route, samePortWord)
+	if rest, found := strings.CutPrefix(p.Route, secretsWord); found {
+		secrets, rest, _ := strings.Cut(rest, " ")
+		p.Secrets, p.Route = spec.Secrets(secrets), rest
+	}
 	p.Route = unique.Make(strings.TrimSpace(p.Route)).Value() // so that a server's ports share one copy of its lists
 	return p
 }

@@ -45,7 +45,9 @@ func (st *Strategy) request(s *expose.Snapshot, old match.Server) *match.Server 
 			if desired, _ := st.env.Desired(s); desired.Ports != nil && desired.Strategy != st {
 				return nil
 			} else if desired.Ports != nil {
-				st.rebind(m, s, desired.Ports[0], st.env.NextPolicy(s, old.Binding, desired.Options.Policy))
+				if policy, ok := st.nextPolicy(s, old, desired.Options.Policy); ok {
+					st.rebind(m, s, desired.Ports[0], policy)
+				}
 			}
 		}
 		if m.Pool != "" && m.Pool == server.Pool {
@@ -66,6 +68,16 @@ func (st *Strategy) request(s *expose.Snapshot, old match.Server) *match.Server 
 	}
 	m.AnyHost = st.isAnyHost(m)
 	return m
+}
+
+// nextPolicy returns what to store for a server that asks for desired, unless it must wait for its certificates.
+func (st *Strategy) nextPolicy(s *expose.Snapshot, old match.Server, desired spec.Policy) (next spec.Policy, ok bool) {
+	next = st.env.NextPolicy(s, old.Binding, desired)
+	if old.Pool == "" && len(s.Allocations) == 0 && s.Server.Published.Ready != "" {
+		return next, true // it has no RelayRoute, but may have players, and the edges its certificates
+	}
+	next.Secrets, ok = st.env.NextSecrets(s, old.Binding, desired.Secrets)
+	return next, ok
 }
 
 // rebind applies a server's valid options. If its pool has moved to another port, the

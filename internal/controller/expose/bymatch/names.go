@@ -14,8 +14,20 @@ import (
 	"gameserver.relay/relay/internal/route"
 )
 
+// namesOf returns the names of the route of a server that has been granted one name, or none.
+// The default name needs no grant, since the operator gives it to one server, and it takes no other's connections.
+func namesOf(s *expose.Snapshot, m *match.Server, granted []string) (names []string) {
+	if s.Pool != nil && s.Pool.Name == m.Pool && s.Pool.DefaultServer == s.Key {
+		names = append(names, route.DefaultName)
+	}
+	for _, name := range granted {
+		names = append(names, name, spec.PublicName(name))
+	}
+	return slices.Compact(names)
+}
+
 func publishesName(s *discovery.Server, name string) bool {
-	host, path := route.SplitName(name)
+	host, path := route.SplitName(spec.PublicName(name))
 	return slices.ContainsFunc(publish.Endpoints(s), func(e discovery.Endpoint) bool {
 		return e.Path == path && (host == "" || e.Address == host)
 	})
@@ -35,7 +47,10 @@ func (st *Strategy) isAnyHost(m *match.Server) bool {
 		return true
 	}
 	return slices.ContainsFunc(st.env.Services.Blocks(m.Pool), func(b spec.PortBlock) bool {
-		return slices.ContainsFunc(b.Addresses, func(a string) bool { return strings.EqualFold(strings.TrimSuffix(a, "."), host) })
+		return slices.ContainsFunc(b.Addresses, func(address string) bool {
+			address = strings.ToLower(strings.TrimSuffix(address, "."))
+			return address == spec.PublicName(host) || strings.HasPrefix(host, "*.") && strings.HasSuffix(address, host[1:])
+		})
 	})
 }
 

@@ -59,6 +59,9 @@ func (st *Strategy) Routes(s *expose.Snapshot, previous, next route.Table) {
 func routeOf(s *expose.Snapshot, m *match.Server, matches []string, previous route.Table) route.Route {
 	r := s.PodRoute(m.Binding, m.Key(), m.Kind, previous)
 	r.Capture, r.Matches = m.Capture, matches
+	if m.Named() {
+		r.Matches = namesOf(s, m, matches)
+	}
 	return r
 }
 
@@ -111,8 +114,8 @@ func (st *Strategy) publicPort(s *expose.Snapshot, e *expose.Exposure, m match.S
 			return nil
 		}
 		var host string
-		if host, p.Path = route.SplitName(m.Granted[0]); host != "" && p.Addresses != nil {
-			p.Addresses = []string{host}
+		if host, p.Path = route.SplitName(spec.PublicName(m.Granted[0])); host != "" && p.Addresses != nil {
+			p.Addresses, p.OwnHost = []string{host}, true
 		}
 	}
 	if p.Addresses == nil && s.Pool != nil {

@@ -11,6 +11,7 @@ import (
 	"gameserver.relay/relay/internal/controller/expose"
 	"gameserver.relay/relay/internal/controller/publish"
 	"gameserver.relay/relay/internal/controller/spec"
+	"gameserver.relay/relay/internal/route"
 )
 
 // allocateRetry is how often a server that is waiting for a port tries again. That costs no API call.
@@ -18,9 +19,14 @@ const allocateRetry = 500 * time.Millisecond
 
 // Allocate reserves and stores a public port for each of the desired ports, or for none. It moves away
 // from the ports in avoid if there are others. policy returns what to store for a target, given its port's current record.
+// A new server gets no port until its certificates are there.
 func (st *Strategy) Allocate(ctx context.Context, s *expose.Snapshot, e *expose.Exposure, avoid []uint16,
 	policy func(current alloc.Allocation, target uint16) spec.Policy,
 ) error {
+	secrets, ok := st.env.NextSecrets(s, tcpBinding(s), e.Desired.Secrets())
+	if !ok {
+		return nil // the server is queued when a Secret changes
+	}
 	r := &alloc.Request{
 		Pool: s.Pool, Blocks: st.env.Services.Blocks(s.Pool.Name), Owner: spec.OwnerOf(s.Server), Now: time.Now(),
 		Targets: spec.Targets(e.Desired.Ports), Requested: e.Desired.Requested, Published: publish.Ports(s.Server), Avoid: avoid,
@@ -43,6 +49,9 @@ func (st *Strategy) Allocate(ctx context.Context, s *expose.Snapshot, e *expose.
 				b.Protocols[p.Protocol] = true
 			}
 		}
+		if b.Policy.Secrets = ""; b.Protocols[route.TCP] {
+			b.Policy.Secrets = secrets
+		}
 		if a.Binding == b && a.State == alloc.Claimed && a.Stored {
 			continue
 		}
@@ -56,6 +65,16 @@ func (st *Strategy) Allocate(ctx context.Context, s *expose.Snapshot, e *expose.
 	}
 	e.Ports, e.Public, e.Allocations = e.Desired.Ports, st.publicPorts(s, allocations), allocations
 	return nil
+}
+
+// tcpBinding returns one of the server's bindings that carry TCP, or the zero value.
+func tcpBinding(s *expose.Snapshot) spec.Binding {
+	for _, a := range s.Allocations {
+		if s.Is(a.Owner) && a.State == alloc.Claimed && a.Protocols[route.TCP] {
+			return a.Binding
+		}
+	}
+	return spec.Binding{}
 }
 
 // unbindable returns the server's ports that another process on an edge has held for too long. A server that
