@@ -48,6 +48,16 @@ pools:
     #
     # Or it can route TCP by the host name or the path that a connection asks for:
     # nameTemplate: "{name}.{namespace}.play.example.com"
+    # The server, as NAMESPACE/NAME, that also takes the connections that match no name:
+    # defaultServer: games/lobby-0
+    #
+    # The edges end TLS on the pool's TCP ports with the option tls-secret, which names one or more
+    # kubernetes.io/tls Secrets in the release's namespace. The chart lets the controller read just those.
+    # options: {tls-secret: play-tls, tls-alpn: http/1.1}
+    #
+    # Whether a server may name a Secret of its own namespace instead. That namespace must let the
+    # controller read it, as in deploy/examples/tls-role.yaml.
+    # allowTlsSecrets: false
     #
     # Set `dedicated` to let a server ask for a LoadBalancer Service of its own. It takes the keys of
     # `service` below, as well as these:
@@ -165,9 +175,13 @@ edge:
   # How long a server has to accept a TCP connection.
   connectTimeout: 5s
   tcpKeepalive: 30s
+  # The most TLS handshakes that one edge has in progress, and how long a client has for its handshake.
+  tlsMaxHandshakes: 1024
+  tlsHandshakeTimeout: 10s
   # How long an edge that is being replaced keeps serving its players. Set it to the length of a
   # match; the Pod's termination grace period is derived from it. The default is 30m, or 0s on the
-  # host network, where the new edge takes over the old one's sessions.
+  # host network, where the new edge takes over the old one's sessions. It is 30m there too if a pool
+  # ends TLS, since those connections stay with the old edge.
   drainTimeout: ""
   # A draining edge that has no sessions exits once nothing has arrived for this long. It must be
   # longer than your load balancer takes to stop sending to an edge. See docs/providers.md.

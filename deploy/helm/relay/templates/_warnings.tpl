@@ -17,6 +17,10 @@
   {{- $warnings = append $warnings "edge.updateStrategy has no maxSurge, so an upgrade stops each edge before the next one starts, and resets its TCP connections." }}
 {{- end }}
 
+{{- if and (include "relay.edge.takesOver" .) (include "relay.endsTLS" .) (eq (include "relay.edge.drainSeconds" .) "0") }}
+  {{- $warnings = append $warnings "edge.drainTimeout is 0s, so an upgrade resets the connections on which the edges end TLS, which can't be handed over. Set it to the length of a match." }}
+{{- end }}
+
 {{- $podTargets := false }}
 {{- range include "relay.pools" . | fromJsonArray }}
   {{- if eq (toString (.service).class) "service.k8s.aws/nlb" }}

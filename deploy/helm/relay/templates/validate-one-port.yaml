@@ -28,8 +28,8 @@ values.
     {{- if not (regexMatch "[{](name|id)[}]|<id>" .) }}
       {{- fail (printf "%s.nameTemplate needs {name} or {id}, or every server would have the same name" $path) }}
     {{- end }}
-    {{- if not (regexReplaceAll "[{](name|namespace|id)[}]|<id>" . "a" | regexMatch `^(\w[\w-]*\.?)*(/[\w.~%+@=-]+)*/?$`) }}
-      {{- fail (printf "%s.nameTemplate must be HOST, /PATH or HOST/PATH, which can have {name}, {namespace} and {id}" $path) }}
+    {{- if not (regexReplaceAll "[{](name|namespace|id)[}]|<id>" . "a" | regexMatch `^((\*\.)?(\w[\w-]*\.?)+)?(/[\w.~%+@=-]+)*/?$`) }}
+      {{- fail (printf "%s.nameTemplate must be HOST, /PATH or HOST/PATH, which can have {name}, {namespace} and {id}, and can start with *." $path) }}
     {{- end }}
   {{- end }}
 

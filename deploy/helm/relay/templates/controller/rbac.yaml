@@ -61,5 +61,12 @@ A new leader reads Events to learn which server owns a token that two servers cl
 {{- end }}
 {{- end }}
 
-{{- include "relay.rbac" (dict "root" . "component" "controller"
-  "own" (include "relay.controller.ownRules" .) "watched" (include "relay.controller.watchedRules" .)) }}
+{{- $rbac := dict "root" . "component" "controller"
+  "own" (include "relay.controller.ownRules" .) "watched" (include "relay.controller.watchedRules" .) }}
+{{- include "relay.rbac" $rbac }}
+
+{{- /* The pools' certificates. A tenant grants access to its own, as deploy/examples/tls-role.yaml shows. */}}
+{{- range $namespace, $names := include "relay.poolSecrets" . | fromJson }}
+{{- $rule := dict "apiGroups" (list "") "resources" (list "secrets") "verbs" (list "list" "watch") "resourceNames" $names }}
+{{ include "relay.grant" (list $rbac (printf "%s:%s-certificates" $.Release.Namespace (include "relay.name" $)) $namespace (list $rule | toYaml)) }}
+{{- end }}

@@ -1,5 +1,7 @@
+{{- /* An edge on the host network has nothing to drain after a take-over, except the connections on which it has ended TLS. */}}
 {{- define "relay.edge.drainTimeout" -}}
-{{ .Values.edge.drainTimeout | default (.Values.edge.hostNetwork | default false | ternary "0s" "30m") }}
+{{- $drains := or (not .Values.edge.hostNetwork) (and (include "relay.edge.takesOver" .) (include "relay.endsTLS" .)) }}
+{{- .Values.edge.drainTimeout | default (empty $drains | ternary "0s" "30m") }}
 {{- end }}
 
 {{- /* The drain timeout in whole seconds. */}}

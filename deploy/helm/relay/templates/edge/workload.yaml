@@ -151,6 +151,12 @@ spec:
             - --idle-timeout={{ $values.idleTimeout }}
             - --connect-timeout={{ $values.connectTimeout }}
             - --tcp-keepalive={{ $values.tcpKeepalive }}
+            {{- with $values.tlsMaxHandshakes }}
+            - --tls-max-handshakes={{ int . }}
+            {{- end }}
+            {{- with $values.tlsHandshakeTimeout }}
+            - --tls-handshake-timeout={{ . }}
+            {{- end }}
             - --log-level={{ .Values.log.level }}
             - --log-format={{ .Values.log.format }}
             {{- with $values.reservedPorts }}
