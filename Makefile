@@ -33,7 +33,7 @@ SEED ?= 1
 # -vet=off, because `make lint` has vetted, and this would go through every dependency again.
 # test/dist comes last, since its compiling would starve the tests that play in real time.
 test:
-	@scripts/need ip=iproute2 iperf3=iperf3 ethtool=ethtool nft=nftables haproxy=haproxy nginx=nginx-light,libnginx-mod-stream promtool=promtool/prometheus
+	@scripts/need ip=iproute2 iperf3=iperf3 ethtool=ethtool nft=nftables haproxy=haproxy nginx=nginx-light,libnginx-mod-stream openssl=openssl curl=curl promtool=promtool/prometheus
 	assets=$$(scripts/kube-tools) && helm=$$(scripts/helm-path "$$assets") && \
 		export PATH="$$helm:$$PATH" KUBEBUILDER_ASSETS=$$assets RAPID_SEED=$(SEED) && \
 		go test -count=1 -vet=off -parallel=4 $(ARGS) $$(go list ./... | grep -v /test/dist) && \

@@ -5,6 +5,8 @@ package blackbox
 import (
 	"context"
 	"os/exec"
+	"regexp"
+	"strings"
 	"testing"
 	"time"
 
@@ -21,6 +23,17 @@ func output(t *testing.T, program string, args ...string) string {
 	out, err := exec.CommandContext(ctx, rig.Need(t, program), args...).CombinedOutput()
 	require.NoError(t, err, "%s", out)
 	return string(out)
+}
+
+// chromium runs until its page closes itself, and returns what the page's console shows.
+// It is root in a test's namespace, and Chromium's sandbox refuses root.
+func chromium(t *testing.T, args ...string) string {
+	log := output(t, "chromium", append([]string{
+		"--headless", "--no-sandbox", "--user-data-dir=" + t.TempDir(), "--enable-logging=stderr", "--no-first-run", "--no-proxy-server",
+		"--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update", "--disable-sync",
+		"--host-resolver-rules=MAP *.example.com 127.0.0.1, MAP * ~NOTFOUND",
+	}, args...)...)
+	return strings.Join(regexp.MustCompile(`CONSOLE.*`).FindAllString(log, -1), "\n")
 }
 
 func TestPeerQuilkinDeliversTheSame(t *testing.T) {
@@ -59,8 +72,7 @@ func TestPeerChromiumOpensAWebSocket(t *testing.T) {
 const socket = new WebSocket("ws://play.example.com:20000/game1");
 socket.onmessage = m => { console.log("heard " + m.data); socket.send("echo"); if (m.data == "echo") window.close(); };
 </script>`)
-	out := output(t, "chromium", "--headless", "--no-sandbox", "--user-data-dir="+t.TempDir(), "--enable-logging=stderr",
-		"--host-resolver-rules=MAP play.example.com 127.0.0.1, MAP * ~NOTFOUND", "file://"+page)
+	out := chromium(t, "file://"+page)
 	assert.Contains(t, out, "heard game 1")
 	assert.Contains(t, out, "heard echo")
 }
