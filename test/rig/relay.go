@@ -139,6 +139,9 @@ func (r *Relay) LimitDescriptors(n uint64) {
 	require.NoError(r.t, unix.Prlimit(r.cmd.Process.Pid, unix.RLIMIT_NOFILE, &unix.Rlimit{Cur: n, Max: 1024}, nil))
 }
 
+// PID is the process's ID.
+func (r *Relay) PID() int { return r.cmd.Process.Pid }
+
 // Usage is what the process is using.
 func (r *Relay) Usage() proc.Usage { return Must(proc.Read(r.cmd.Process.Pid))(r.t) }
 

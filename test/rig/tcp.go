@@ -1,9 +1,11 @@
 package rig
 
 import (
+	"errors"
 	"io"
 	"net"
 	"os"
+	"syscall"
 	"testing"
 	"time"
 
@@ -41,6 +43,17 @@ func DialFrom(t *testing.T, from, addr string) *TCP {
 	t.Helper()
 	dialer := net.Dialer{Timeout: Patience, LocalAddr: net.TCPAddrFromAddrPort(Addr(from))}
 	return adopt(t, Must(dialer.Dial("tcp", addr))(t).(*net.TCPConn))
+}
+
+// TryDialFrom is DialFrom for a connection that may be reset before the dial returns. It is then nil.
+func TryDialFrom(t *testing.T, from, addr string) *TCP {
+	t.Helper()
+	dialer := net.Dialer{Timeout: Patience, LocalAddr: net.TCPAddrFromAddrPort(Addr(from))}
+	conn, err := dialer.Dial("tcp", addr)
+	if errors.Is(err, syscall.ECONNRESET) {
+		return nil
+	}
+	return adopt(t, Must(conn, err)(t).(*net.TCPConn))
 }
 
 // Next accepts a connection.
