@@ -193,7 +193,7 @@ func TestFailingBackendClosesAKernelConnection(t *testing.T) {
 		bed.edge.WaitMetric(1, "relay_drops_total", "connect_refused")
 		bed.edge.WaitMetric(1, "relay_drops_total", "connect_timeout")
 		bed.edge.WaitMetric(0, "relay_sessions")
-	}, "--connect-timeout", "500ms")
+	}, "--connect-timeout", "2s")
 }
 
 func TestKernelKeepaliveFindsDeadPeersOnly(t *testing.T) {
@@ -226,6 +226,17 @@ func TestWhatTheKernelCannotCarryIsSpliced(t *testing.T) {
 			assert.Equal(t, player.LocalAddr().String(), server.RemoteAddr().String())
 			assert.Contains(t, bed.edge.Routes()[0].PathReason, "no agent")
 		}
+	})
+}
+
+func TestKernelWaitsForASlowAgentsFirstAnswer(t *testing.T) {
+	inTestbed(t, true, func(t *testing.T, bed *testbed) {
+		agent, server := bed.startAgent(), bed.tcpServer(game)
+		edge := bed.serveFile([]string{kernelRoute(20000, game, "sidecar: true")}, "--sidecar-key-file", rig.TempFile(t, rig.Key))
+		agent.Signal(syscall.SIGSTOP)
+		time.AfterFunc(rig.Quiet, func() { agent.Signal(syscall.SIGCONT) })
+		bed.dial("198.18.0.2:0", edgeAddr).Exchange(server.Next(), "hello")
+		assert.Equal(t, 1, edge.Metric("relay_offload_connections"))
 	})
 }
 

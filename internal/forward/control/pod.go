@@ -15,6 +15,8 @@ import (
 const (
 	// A Pod that has never answered may have a sidecar that knows no messages, so a player waits only so long for it.
 	firstTimeout = 100 * time.Millisecond
+	// No player waits for a Hello, and a resumable connection that gives up is lost with its edge. So these outlast a busy node's delays.
+	patientTimeout = time.Second
 	// An agent that has answered is given time to restart, since a header would get no further meanwhile.
 	agentTimeout = 2 * time.Second
 	firstResend  = 25 * time.Millisecond
@@ -120,13 +122,20 @@ type Request struct {
 // Ask sends a request until it is answered. In a later round it calls done with the answer, or with nil if the time is up.
 func (p *Pod) Ask(m encap.Message, done func(*encap.Message)) *Request {
 	c := p.client
-	r := &Request{pod: p, message: m, done: done, resend: firstResend, deadline: c.loop.Now() + firstTimeout}
-	if p.support == Supported {
-		r.deadline = c.loop.Now() + agentTimeout
-	}
+	r := &Request{pod: p, message: m, done: done, resend: firstResend, deadline: c.loop.Now() + p.timeout(&m)}
 	r.message.ID = c.Subscribe(p.addr, r.finish)
 	r.Expire(c.loop.Now())
 	return r
+}
+
+func (p *Pod) timeout(m *encap.Message) time.Duration {
+	switch {
+	case p.support == Supported:
+		return agentTimeout
+	case m.Type == encap.Hello || m.Resumable:
+		return patientTimeout
+	}
+	return firstTimeout
 }
 
 // Expire sends the request again, or gives up.
