@@ -58,7 +58,7 @@ func (bed *twoEdges) start(i int) {
 	config := rig.TempFile(bed.t, rig.RoutesFile(fmt.Sprintf(route, 20000, game), fmt.Sprintf(route, 20006, "[fd00:1::2]:7000")))
 	bed.on(bed.hosts[i], func() {
 		bed.edges[i] = rig.StartAt(bed.t, fmt.Sprintf("198.18.%d.2:0", 2+i),
-			"serve", "--config", config, "--offload", "on", "--tcp-keepalive", "1s", "--sidecar-key-file", rig.TempFile(bed.t, rig.Key))
+			"serve", "--config", config, "--offload", "on", "--tcp-keepalive", "2s", "--sidecar-key-file", rig.TempFile(bed.t, rig.Key))
 	})
 	bed.edges[i].WaitReady()
 }
@@ -131,6 +131,22 @@ func TestFlowsMoveBetweenLiveEdgesAndBack(t *testing.T) {
 		bed.edges[0].Kill()
 		require.NoError(t, bed.hosts[0].IP("link set edge0 down"))
 		playing.goOn("after that")
+	})
+}
+
+// The edge that the player has left still gets the server's segments. If that lasted, it would take the player for dead.
+func TestRepliesFollowAPlayerWhoReturnsAndNeverPauses(t *testing.T) {
+	withTwoEdges(t, func(t *testing.T, bed *twoEdges, playing inPlay) {
+		bed.balanceTo(1)
+		playing.goOn("through the other edge")
+		bed.balanceTo(0)
+		player, server := playing.connections[0][0], playing.connections[0][1]
+		for _, end := range []*rig.TCP{player, server} {
+			everyTick(t, func() { _, _ = end.Write([]byte("state")) })
+		}
+		rig.Eventually(t, "the other edge to forget the connections", func() bool { return bed.edges[1].Metric("relay_offload_connections") == 0 })
+		player.Send("the connection hasn't been reset")
+		assert.Equal(t, 2, bed.edges[0].Metric("relay_offload_connections"))
 	})
 }
 

@@ -25,6 +25,7 @@ type agent struct {
 	tenant     string
 	request    *control.Request // may be nil
 	renewedFor time.Duration    // the player's last segment when the agent was last asked
+	suspected  bool             // the replies seemed to go elsewhere at the last check too
 }
 
 // askAgent has the agent translate a new connection, or move one to this edge, before its segment is sent on.
@@ -59,10 +60,13 @@ func (c *conn) ask(request encap.MessageType, seq, ack uint32, done func(*encap.
 // If the player has been silent since, they may have left for another edge instead.
 func (c *conn) checkAgent(now time.Duration) time.Duration {
 	sent := c.player.LastSeen
-	if sent > c.agent.renewedFor && sent > c.server.LastSeen+suspectSilence && now > sent+suspectSilence/3 && now < sent+2*agentCheck {
+	suspect := sent > c.agent.renewedFor && sent > c.server.LastSeen+suspectSilence && now < sent+2*agentCheck
+	// The server is given a moment to answer the last segment. A player who never pauses for that long leaves it until the next check.
+	if suspect && (now > sent+suspectSilence/3 || c.agent.suspected) {
 		c.agent.renewedFor = sent
 		c.ask(encap.Resume, c.player.Next, c.player.Ack, func(*encap.Message) {})
 	}
+	c.agent.suspected = suspect
 	return now + agentCheck
 }
 

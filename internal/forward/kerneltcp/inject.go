@@ -31,10 +31,12 @@ func (c *conn) keepAlive(now time.Duration) (next time.Duration, alive bool) {
 	idle := c.listener.worker.options.Keepalive
 	player, server := now-max(c.player.LastSeen, c.opened), now-max(c.server.LastSeen, c.opened)
 	if max(player, server) >= 3*idle {
-		if player < 2*idle {
+		// This lies between the longest silence of a side that answers each probe, and that of one which has answered only the first.
+		answering := 5 * idle / 3
+		if player < answering {
 			c.resetPlayer()
 		}
-		if server < 2*idle {
+		if server < answering {
 			c.resetServer()
 		}
 		c.remove(meter.EndTimeout)
