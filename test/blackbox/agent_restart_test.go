@@ -103,6 +103,17 @@ func TestUpgradeOfTheAgentDropsNoPlayer(t *testing.T) {
 	}, "--drain-timeout", "1h")
 }
 
+func TestNewAgentStandsByThoughTheOldIsSlowToAnswer(t *testing.T) {
+	withAgent(t, false, func(t *testing.T, bed *testbed, old *rig.Relay) {
+		var next *rig.Relay
+		old.Paused(func() {
+			next = rig.Launch(t, "127.0.0.1:0", bed.agentArgs()...)
+			next.WaitLog("can't serve the Pod, and will try again")
+		})
+		waitState(t, next.WaitStarted(), api.PodStandby)
+	})
+}
+
 func TestOldAgentKeepsItsConnectionsInUserspace(t *testing.T) {
 	withAgent(t, false, func(t *testing.T, bed *testbed, old *rig.Relay) {
 		playing := bed.startPlaying(func(p pairing) netip.AddrPort { return p.player.RoundTrip(p.edgeAddr, p.server, "hello") })

@@ -4,10 +4,13 @@ package agent
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"runtime/debug"
+	"slices"
 	"syscall"
+	"time"
 
 	"gameserver.relay/relay/internal/agent"
 	"gameserver.relay/relay/internal/app"
@@ -15,6 +18,9 @@ import (
 	"gameserver.relay/relay/internal/route"
 	"gameserver.relay/relay/internal/wire/encap"
 )
+
+// portPatience is how long the start waits to learn whether an agent has a namespace's port.
+const portPatience = 2 * time.Second
 
 // Run serves until ctx has ended, and the Pods have drained or have been taken over.
 func Run(ctx context.Context, p *app.Process) error {
@@ -80,7 +86,13 @@ func serveNamespaces(p *app.Process, a *agent.Agent) error {
 		}})
 	}
 	a.Set(pods)
-	for _, s := range a.Pods() {
+	// A running agent that is slow to answer looks like another program on the port, until it is asked again.
+	portInUse := func(s agent.Status) bool { return errors.Is(s.Err, syscall.EADDRINUSE) }
+	statuses := a.Pods()
+	for deadline := time.Now().Add(portPatience); slices.ContainsFunc(statuses, portInUse) && time.Now().Before(deadline); statuses = a.Pods() {
+		time.Sleep(portPatience / 100)
+	}
+	for _, s := range statuses {
 		if s.Err != nil {
 			return fmt.Errorf("%s %q: %w", p.Origins.Of("netns"), s.Name, s.Err)
 		}
