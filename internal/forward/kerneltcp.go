@@ -14,8 +14,8 @@ import (
 	"gameserver.relay/relay/internal/route"
 )
 
-// collectTimeout is how long a reading waits for the kernel worker, which the RTNL lock can hold up.
-const collectTimeout = 200 * time.Millisecond
+// collectTimeout is how long a reading waits for the workers. The RTNL lock can hold up the kernel worker for seconds.
+const collectTimeout = time.Second
 
 // kernelWorker is the loop that admits and watches the connections that the kernel forwards. It has no sockets of routes.
 type kernelWorker struct {

@@ -122,8 +122,8 @@ func (f *Forwarder) settleCounters() {
 	defer cancel()
 	_ = f.Responsive(ctx)
 	if f.offload != nil {
-		f.offload.Collect()
 		_, _ = f.collectKernel(ctx)
+		f.offload.Collect() // which has a timeout of its own
 	}
 }
 

@@ -10,7 +10,7 @@ import (
 
 // collectTimeout is how long Collect waits. The engine's goroutine can be held up
 // for seconds by the kernel's RTNL lock.
-const collectTimeout = 200 * time.Millisecond
+const collectTimeout = time.Second
 
 // Stats is what the program has forwarded. No worker's counters include it.
 type Stats struct {
