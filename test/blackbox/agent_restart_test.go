@@ -44,13 +44,15 @@ func (playing inPlay) goOn(when string) {
 // recover sends until each UDP player is heard again.
 func (playing inPlay) recover() {
 	for _, p := range playing.sessions {
-		rig.Eventually(playing.t, "the player to be heard again", func() bool {
-			p.player.Send(p.edgeAddr, "anyone?")
-			_, from, ok := p.server.Receive(50 * time.Millisecond)
-			require.True(playing.t, !ok || from == p.player.Addr())
-			return ok
-		})
-		p.server.Drain()
+		p.player.SendUntil(p.edgeAddr, p.server, "the player to be heard again", onlyFrom(playing.t, p.player.Addr()))
+	}
+}
+
+// onlyFrom is for SendUntil, and fails the test on any other source.
+func onlyFrom(t *testing.T, want netip.AddrPort) func(netip.AddrPort) bool {
+	return func(source netip.AddrPort) bool {
+		require.Equal(t, want, source)
+		return true
 	}
 }
 
@@ -165,12 +167,12 @@ func TestStoppedAgentLeavesOnlyWhatConnectionsNeed(t *testing.T) {
 func TestAgentWithNoSuccessorServesItsPlayersToTheEnd(t *testing.T) {
 	withAgent(t, false, func(t *testing.T, bed *testbed, agent *rig.Relay) {
 		bed.relay.Stop()
-		bed.startEdge(rig.Key, "true", "--idle-timeout", "1s")
+		bed.startEdge(rig.Key, "true", "--idle-timeout", "2s")
 		p := bed.families()[0]
 		bed.joinDirect(p)
 		agent.Signal(syscall.SIGTERM)
 		agent.WaitMetric(1, "relay_draining")
-		rig.Consistently(t, 2*time.Second, "the player plays", func() bool { return p.player.RoundTrip(edgeAddr, p.server, "still") == p.player.Addr() })
+		rig.Consistently(t, 3*time.Second, "the player plays", func() bool { return p.player.RoundTrip(edgeAddr, p.server, "still") == p.player.Addr() })
 		require.NoError(t, agent.Wait())
 		assert.Empty(t, bed.traces())
 	}, "--drain-timeout", "1h")

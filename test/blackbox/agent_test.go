@@ -24,12 +24,15 @@ import (
 var edgeAddr6 = rig.Addr("[fd00::1]:20006")
 
 // withAgent is withSidecar for an agent, which runs beside the edge and serves the pods' host.
+//
+// A worker gives a Pod that has never answered it only a moment, and then sends the connection with a header.
+// So the edge has one worker, which knows the agent once a UDP session is direct.
 func withAgent(t *testing.T, offload bool, test func(t *testing.T, bed *testbed, agent *rig.Relay), args ...string) {
 	t.Helper()
 	needRoot(t)
 	inTestbed(t, offload, func(t *testing.T, bed *testbed) {
 		agent := bed.startAgent(args...)
-		bed.startEdge(rig.Key, "true")
+		bed.startEdge(rig.Key, "true", "--workers", "1")
 		test(t, bed, agent)
 	})
 }
@@ -65,7 +68,14 @@ func (bed *testbed) joinDirect(p pairing) (seen netip.AddrPort) {
 	bed.t.Helper()
 	before := bed.relay.Metric("relay_direct_sessions")
 	seen = p.player.RoundTrip(p.edgeAddr, p.server, "hello")
-	rig.Eventually(bed.t, "the session to be direct", func() bool { return bed.relay.Metric("relay_direct_sessions") > before })
+	heard := time.Now()
+	rig.Eventually(bed.t, "the session to be direct", func() bool {
+		if time.Since(heard) > rig.Quiet { // or a short idle timeout would end it
+			p.player.RoundTrip(p.edgeAddr, p.server, "hello")
+			heard = time.Now()
+		}
+		return bed.relay.Metric("relay_direct_sessions") > before
+	})
 	require.Equal(bed.t, seen, bed.join(p.player, p.edgeAddr, p.server))
 	return seen
 }
@@ -241,6 +251,7 @@ func TestAgentLeavesOtherTrafficAlone(t *testing.T) {
 		other.Send(p.player.Addr(), "direct, from another port")
 		assert.Equal(t, other.Addr(), p.player.Expect("direct, from another port"))
 
+		p.player.RoundTrip(edgeAddr, p.server, "so that its session outlasts the next step")
 		bed.player().Send(edge(20001), "to a port that is closed, and so is never answered")
 		agent.WaitMetric(2, "relay_agent_kernel_sessions")
 		playerConn, serverConn := bed.connect(p)

@@ -69,7 +69,7 @@ func TestCheckOfAStandaloneEdge(t *testing.T) {
 		{[]string{"20004"}, 1, "backends are alive", "nothing listens on the port"},
 		{[]string{"127.0.0.1:7008", "--admin", relay.Admin()}, 1, "traffic passes", "1 as connect_refused"},
 		{[]string{"20006", "--timeout", "300ms"}, 2, "traffic passes", "the game was silent"},
-		{[]string{"20007", "--timeout", "300ms"}, 2, "traffic passes", "during the check the edge dropped 3 as denied"},
+		{[]string{"20007", "--timeout", "1500ms"}, 2, "traffic passes", "during the check the edge dropped 3 as denied"},
 		{[]string{"20009", "--timeout", "300ms"}, 1, "traffic passes", "the edge didn't see it"},
 		{[]string{"20010"}, 2, "traffic passes", "its tokens are secret"},
 		{[]string{"20010", "--payload", "00616263"}, 0, "", "answered in"},

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"gameserver.relay/relay/internal/admin/api"
 	"gameserver.relay/relay/internal/wire/packet"
 	"gameserver.relay/relay/test/netns"
 	"gameserver.relay/relay/test/rig"
@@ -166,6 +167,7 @@ func TestConnectionResumesAfterTheAgentHasRestartedToo(t *testing.T) {
 
 func TestSegmentOfNoConnectionIsReset(t *testing.T) {
 	withTwoEdges(t, func(t *testing.T, bed *twoEdges, playing inPlay) {
+		bed.edges[0].Kill() // or the Pod's answer to its keepalive could be what resets the player
 		bed.agent.Kill()
 		bed.startAgent("--translate=off").Stop()
 		bed.startAgent()
@@ -199,7 +201,12 @@ func TestForgedSegmentsThroughAnotherEdgeTakeNoConnection(t *testing.T) {
 				rig.Elapse(t, rig.Quiet/3, "the agent to answer")
 			}
 			playing.goOn("after forged segments")
-			assert.Zero(t, bed.edges[1].Metric("relay_offload_connections"))
+			rig.Eventually(t, "the agent to refuse them", func() bool { // the edge counts a connection while it asks
+				for _, s := range rig.Must(api.At(bed.edges[1].Admin()).Sessions(t.Context(), game))(t) {
+					require.False(t, s.Answered, s)
+				}
+				return bed.edges[1].Metric("relay_offload_connections") == 0
+			})
 		}
 	})
 }

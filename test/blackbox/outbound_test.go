@@ -60,11 +60,7 @@ func (bed *outboundBed) allow(options string) {
 // waitSource waits until what the game sends to a host arrives from an address.
 func (bed *outboundBed) waitSource(outside *rig.UDP, want netip.AddrPort) {
 	bed.t.Helper()
-	rig.Eventually(bed.t, "a datagram from "+want.String(), func() bool {
-		bed.game.Send(outside.Addr(), "heartbeat")
-		_, from, _ := outside.Receive(100 * time.Millisecond)
-		return from == want
-	})
+	bed.game.SendUntil(outside.Addr(), outside, "a datagram from "+want.String(), func(from netip.AddrPort) bool { return from == want })
 }
 
 func TestGameSendsFromItsPublicAddress(t *testing.T) {
@@ -148,12 +144,7 @@ func TestOutboundOutlivesRestartsWithoutALeak(t *testing.T) {
 		bed.allow("outbound: 203.0.113.1")
 		bed.beside.Kill()
 		bed.start()
-		rig.Eventually(t, "the edge to renew its offer", func() bool {
-			bed.game.Send(master.Addr(), "heartbeat")
-			_, from, ok := master.Receive(100 * time.Millisecond)
-			require.True(t, !ok || from == edgeAddr, "it came from %s", from)
-			return ok
-		})
+		bed.game.SendUntil(master.Addr(), master, "the edge to renew its offer", onlyFrom(t, edgeAddr))
 	})
 }
 
@@ -196,7 +187,6 @@ func TestHeartbeatsGoOnAfterTheEdgeHasLostTheMastersSession(t *testing.T) {
 		master := bed.udp(bed.players, "203.0.113.1:1")
 		bed.allow("outbound: 203.0.113.1")
 		bed.waitSource(master, edgeAddr)
-		master.Drain()
 		master.RoundTrip(edgeAddr, bed.game, "challenge")
 		bed.edge.Kill()
 		bed.edge = bed.serveFile(nil, "--sidecar-key-file", rig.TempFile(t, rig.Key))

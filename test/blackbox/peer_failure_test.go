@@ -18,12 +18,8 @@ import (
 // playUntil has a player send until the server sees it at a source that is wanted, and returns that. The server answers nothing.
 func playUntil(t *testing.T, player *rig.UDP, to netip.AddrPort, server *rig.UDP, wanted func(netip.AddrPort) bool) (source netip.AddrPort) {
 	t.Helper()
-	rig.Eventually(t, "the server to hear the player", func() (ok bool) {
-		player.Send(to, "again")
-		_, source, ok = server.Receive(rig.Quiet)
-		return ok && wanted(source)
-	})
-	server.Drain()
+	source = player.SendUntil(to, server, "the server to hear the player", wanted)
+	server.Drain() // of what took another path
 	return source
 }
 

@@ -250,7 +250,7 @@ func TestSessionLogSummarizesAFloodAndIsRotated(t *testing.T) {
 	rig.Player(t).RoundTrip(endpoint, server, "hello")
 	relay.WaitMetric(0, "relay_sessions")
 	relay.WaitMetric(1, "relay_session_log_lines_total")
-	assert.Equal(t, flood, relay.Metric("relay_session_log_lines_summarized_total", "unanswered"))
+	relay.WaitMetric(flood, "relay_session_log_lines_summarized_total", "unanswered")
 
 	require.NoError(t, os.Rename(path, path+".1"))
 	relay.Signal(syscall.SIGHUP)

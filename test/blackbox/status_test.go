@@ -96,10 +96,9 @@ func TestEachRouteCountsItsOwnTraffic(t *testing.T) {
 
 		// Nothing reads the counters between these packets and the change.
 		roundTrips(t, player, edgeAddr, server)
-		logged := relay.Log()
 		rig.WriteFile(t, relay.Path, rig.RoutesFile(`{name: next, protocol: udp, listen: 20000, to: "`+pod(7002)+`"}`))
 		relay.Signal(syscall.SIGHUP)
-		rig.Eventually(t, "the reload", func() bool { return relay.Log() != logged })
+		relay.WaitLog("config reloaded")
 		require.Equal(t, "next", relay.Routes()[0].Name)
 		assert.Zero(t, relay.Routes()[0].Traffic, "a port's next server starts from nothing")
 		_, metrics = relay.Get("/metrics")

@@ -267,15 +267,14 @@ func TestNewProcessesTakeTurns(t *testing.T) {
 		next.WaitLog("relay started")
 	}
 	players.finish()
-	serving := 0
-	for _, relay := range all {
-		if strings.Contains(relay.Log(), "handed over") {
-			assert.NoError(t, relay.Wait())
-		} else {
-			serving++
-		}
+	var replaced []*rig.Relay
+	rig.Eventually(t, "all but one to have handed over", func() bool {
+		replaced = slices.DeleteFunc(slices.Clone(all), func(r *rig.Relay) bool { return !strings.Contains(r.Log(), "handed over") })
+		return len(replaced) == len(all)-1
+	})
+	for _, relay := range replaced {
+		assert.NoError(t, relay.Wait())
 	}
-	assert.Equal(t, 1, serving)
 }
 
 func TestSignalsInATakeOver(t *testing.T) {

@@ -69,7 +69,7 @@ func TestResponseOverALimitLeavesTheRoutesAlone(t *testing.T) {
 			c.spoil(bad)
 			plane.responses <- bad
 			edge.WaitLog(c.want)
-			assert.Contains(t, edge.Log(), c.log)
+			edge.WaitLog(c.log)
 			assert.Zero(t, edge.Metric("relay_xds_connected"))
 			assert.Equal(t, source, player.RoundTrip(endpoint, udp, "none of it is taken"))
 			rig.Eventually(t, "the edge to come back", func() bool { return plane.streams.Load() > 1 })

@@ -52,7 +52,7 @@ func ServeFile(t *testing.T, content string, args ...string) Configured {
 	return Configured{Serve(t, append(args, "--config", path)...), path}
 }
 
-// SetRoutes rewrites the file, sends SIGHUP, and waits for the reload.
+// SetRoutes rewrites the file, sends SIGHUP, and waits for the reload and its lines in the log.
 func (c Configured) SetRoutes(routes ...string) {
 	c.t.Helper()
 	c.SetFile(RoutesFile(routes...))
@@ -61,8 +61,10 @@ func (c Configured) SetRoutes(routes ...string) {
 // SetFile is SetRoutes for the whole file.
 func (c Configured) SetFile(content string) {
 	c.t.Helper()
-	before := c.Metric("relay_config_reloads_total", "success")
+	counted := func() int { return c.Metric("relay_config_reloads_total", "success") }
+	logged := func() int { return strings.Count(c.Log(), "config reloaded") }
+	before := counted()
 	WriteFile(c.t, c.Path, content)
 	c.Signal(syscall.SIGHUP)
-	Eventually(c.t, "the reload", func() bool { return c.Metric("relay_config_reloads_total", "success") > before })
+	Eventually(c.t, "the reload", func() bool { return counted() > before && logged() > before })
 }

@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -94,10 +95,15 @@ func (r *Relay) WaitStarted() *Relay {
 	return r
 }
 
-// WaitReady waits for /readyz.
+var readyLine = regexp.MustCompile(`msg"?[=:]"?ready\b`)
+
+// WaitReady waits for /readyz. For an edge it also waits until the log has all the lines of the start.
 func (r *Relay) WaitReady() *Relay {
 	r.t.Helper()
 	Eventually(r.t, "readiness", func() bool { status, _ := r.Get("/readyz"); return status == http.StatusOK })
+	if slices.Contains(r.cmd.Args, "serve") {
+		Eventually(r.t, "readiness to be logged", func() bool { return readyLine.MatchString(r.Log()) })
+	}
 	return r
 }
 
@@ -145,7 +151,7 @@ func (r *Relay) PID() int { return r.cmd.Process.Pid }
 // Usage is what the process is using.
 func (r *Relay) Usage() proc.Usage { return Must(proc.Read(r.cmd.Process.Pid))(r.t) }
 
-// Log is all that the process has logged.
+// Log is what the process has logged. Lines are written in order, but some time after their events, so use WaitLog for the last one.
 func (r *Relay) Log() string { return string(Must(os.ReadFile(r.logFile))(r.t)) }
 
 // WaitLog waits for text to be logged.

@@ -103,6 +103,27 @@ func (u *UDP) Ask(endpoint netip.AddrPort) string {
 	}
 }
 
+// SendUntil repeats a datagram until one reaches receiver from a source that is wanted, and returns that source. It is
+// for a path that is changing. Only the latest datagram counts, so none that was merely slow is left for the next read.
+func (u *UDP) SendUntil(to netip.AddrPort, receiver *UDP, what string, wanted func(source netip.AddrPort) bool) (source netip.AddrPort) {
+	u.t.Helper()
+	Eventually(u.t, what, func() bool {
+		latest := fmt.Sprint("attempt ", time.Now().UnixNano())
+		u.Send(to, latest)
+		for {
+			got, from, ok := receiver.Receive(Quiet)
+			if !ok {
+				return false
+			}
+			if isWanted := wanted(from); got == latest { // wanted sees every source, since it may forbid some
+				source = from
+				return isWanted
+			}
+		}
+	})
+	return source
+}
+
 // ExpectNothing requires silence.
 func (u *UDP) ExpectNothing() {
 	u.t.Helper()
