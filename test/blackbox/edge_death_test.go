@@ -12,7 +12,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"gameserver.relay/relay/internal/admin/api"
 	"gameserver.relay/relay/internal/wire/packet"
 	"gameserver.relay/relay/test/netns"
 	"gameserver.relay/relay/test/rig"
@@ -22,6 +21,9 @@ var (
 	sharedAddr  = rig.Addr("198.18.9.9:20000")
 	sharedAddr6 = rig.Addr("[fd00:9::9]:20006")
 )
+
+// An edge gives a connection up after three times this much silence.
+const edgeKeepalive = 2 * time.Second
 
 // twoEdges has the test's own host route a public address to either of two edges, which are no peers. The pods have an agent.
 type twoEdges struct {
@@ -59,7 +61,7 @@ func (bed *twoEdges) start(i int) {
 	config := rig.TempFile(bed.t, rig.RoutesFile(fmt.Sprintf(route, 20000, game), fmt.Sprintf(route, 20006, "[fd00:1::2]:7000")))
 	bed.on(bed.hosts[i], func() {
 		bed.edges[i] = rig.StartAt(bed.t, fmt.Sprintf("198.18.%d.2:0", 2+i),
-			"serve", "--config", config, "--offload", "on", "--tcp-keepalive", "2s", "--sidecar-key-file", rig.TempFile(bed.t, rig.Key))
+			"serve", "--config", config, "--offload", "on", "--tcp-keepalive", edgeKeepalive.String(), "--sidecar-key-file", rig.TempFile(bed.t, rig.Key))
 	})
 	bed.edges[i].WaitReady()
 }
@@ -142,11 +144,13 @@ func TestRepliesFollowAPlayerWhoReturnsAndNeverPauses(t *testing.T) {
 		playing.goOn("through the other edge")
 		bed.balanceTo(0)
 		player, server := playing.connections[0][0], playing.connections[0][1]
-		for _, end := range []*rig.TCP{player, server} {
-			everyTick(t, func() { _, _ = end.Write([]byte("state")) })
-		}
-		rig.Eventually(t, "the other edge to forget the connections", func() bool { return bed.edges[1].Metric("relay_offload_connections") == 0 })
-		player.Send("the connection hasn't been reset")
+		rig.Eventually(t, "the other edge to forget the connections", func() bool {
+			for range paced(20, 5*time.Millisecond) {
+				player.Exchange(server, "state")
+			}
+			return bed.edges[1].Metric("relay_offload_connections") == 0
+		})
+		player.Exchange(server, "still here")
 		assert.Equal(t, 2, bed.edges[0].Metric("relay_offload_connections"))
 	})
 }
@@ -200,13 +204,10 @@ func TestForgedSegmentsThroughAnotherEdgeTakeNoConnection(t *testing.T) {
 				bed.sendRaw(packet.Segment{IP: forged, Flags: flags, Seq: n, Ack: n, Window: 1})
 				rig.Elapse(t, rig.Quiet/3, "the agent to answer")
 			}
+			sent := time.Now()
+			bed.edges[1].WaitMetric(0, "relay_offload_connections") // which counts one while the agent is asked
+			assert.Less(t, time.Since(sent), 2*edgeKeepalive, "a connection that it had taken would end only by keepalive")
 			playing.goOn("after forged segments")
-			rig.Eventually(t, "the agent to refuse them", func() bool { // the edge counts a connection while it asks
-				for _, s := range rig.Must(api.At(bed.edges[1].Admin()).Sessions(t.Context(), game))(t) {
-					require.False(t, s.Answered, s)
-				}
-				return bed.edges[1].Metric("relay_offload_connections") == 0
-			})
 		}
 	})
 }
