@@ -107,7 +107,8 @@ func TestStatusAndMetricsShowTLS(t *testing.T) {
 	_, page := relay.Get("/metrics")
 	assert.NotContains(t, page, "relay_tls_")
 
-	relay.SetRoutes("{name: arena, protocol: tcp, listen: 20000, to: '127.0.0.1:7000', " + certificateKeys(t, certificate) + "}")
+	file := rig.TempFile(t, string(certificate.CertPEM)+string(certificate.KeyPEM))
+	relay.SetRoutes(fmt.Sprintf("{name: arena, protocol: tcp, listen: 20000, to: '127.0.0.1:7000', tls-cert: %s, tls-key: %[1]s}", file))
 	config := ca.Client("play.example.com")
 	config.ClientSessionCache = tls.NewLRUClientSessionCache(1)
 	for range 2 {
@@ -133,4 +134,8 @@ func TestStatusAndMetricsShowTLS(t *testing.T) {
 	_, page = relay.Get("/metrics")
 	assert.NotContains(t, page, "file:")
 	assert.NotContains(t, page, "example.com")
+
+	rig.WriteFile(t, file, string(ca.Issue("play.example.com").CertPEM)+string(certificate.KeyPEM))
+	relay.WaitMetric(1, "relay_tls_certificate_reload_failures_total")
+	assert.Regexp(t, "has a new version that was refused", statusReport(t, relay.Relay).Warnings)
 }

@@ -33,6 +33,7 @@ type tlsInstall struct {
 	ca           *testca.CA
 	ours, theirs string
 	controller   controller
+	firstEdge    *rig.Relay
 	restart      func()
 }
 
@@ -60,7 +61,7 @@ func (w *world) withTLS(pool string) *tlsInstall {
 		i.controller.WaitLog("edge connected")
 	}
 	start()
-	w.edge("--xds-tls-dir", w.mountEdgeSecret(w.t.TempDir()))
+	i.firstEdge = w.edge("--xds-tls-dir", w.mountEdgeSecret(w.t.TempDir()))
 	return i
 }
 

@@ -73,5 +73,8 @@ func TestEndpointHasAHandshakeIfAnyEdgeEndsTLSThere(t *testing.T) {
 	current := edge{routes: []api.Route{{Protocol: "tcp", Port: 443, Path: api.TLS, Options: "tls-alpn=h2"}}}
 	e := discovery.Endpoint{Protocol: "TCP", Address: "a.example.com", Port: 443}
 	assert.Equal(t, &handshake{"a.example.com", []string{"h2"}}, handshakeAt(e, []edge{old, current}))
+	e.Address, e.URL = "192.0.2.1", "wss://b.example.com/game3"
+	assert.Equal(t, &handshake{"b.example.com", []string{"h2"}}, handshakeAt(e, []edge{current}))
+	assert.Equal(t, &handshake{host: "b.example.com"}, handshakeAt(e, nil), "no edge can be read")
 	assert.Nil(t, handshakeAt(e, []edge{old}))
 }

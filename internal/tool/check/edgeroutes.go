@@ -37,7 +37,7 @@ func (c *checker) checkRoute(ctx context.Context, e edge, r api.Route) (Finding,
 	ours := func(backend netip.AddrPort) bool { return slices.Contains(s.Pod.IPs, backend.Addr()) }
 	switch {
 	case r.State == "failed" && lacksCertificates(&r):
-		return failed("%s has failed: %s", where, r.Error).fix(fixNoCertificate), true
+		return c.explainNoCertificate(ctx, e, failed("%s has failed: %s", where, r.Error)), true
 	case r.State == "failed":
 		return failed("%s has failed: %s", where, r.Error).fix(fixPortUnavailable), true
 	case c.sharesPort() && !s.Pod.Ready:

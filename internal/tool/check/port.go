@@ -43,6 +43,9 @@ func (c *checker) portAllocated(ctx context.Context) Finding {
 	if portRefusal, ok := c.portRefusal(); ok && !published && (!has || len(c.install.ports) == 0 && c.dedicated == nil || c.sharesPort()) && !c.hasNoLeader(ctx) {
 		return portRefusal
 	}
+	if refusal, ok := c.certificateRefusal(); ok && !published && !c.hasNoLeader(ctx) {
+		return refusal
+	}
 	// The same Event is recorded for a server that has its port and waits for an agent. A later stage explains that.
 	if e, refused := c.lastWarning(event.ReasonAgentUnavailable); refused && (!has && c.install.portsErr == nil || c.agentsAreOff()) {
 		return failed("%s", formatEvent(e)).fix("%s", c.turnOnAgentsFix())

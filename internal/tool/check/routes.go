@@ -61,7 +61,7 @@ func (c *checker) edgesHaveRoute(ctx context.Context) Finding {
 	for _, e := range edges {
 		f = warnOfProcess(f, e)
 	}
-	return c.warnOfOutbound(warnOfTCPPath(warnOfPings(ctx, warnOfCertificates(f, edges), edges), edges), edges)
+	return c.warnOfOutbound(warnOfTCPPath(warnOfPings(ctx, c.warnOfCertificates(f, edges), edges), edges), edges)
 }
 
 // warnOfProcess adds what is wrong with an edge, though it serves its players.

@@ -5,10 +5,12 @@ import (
 	"crypto/tls"
 	"fmt"
 	"net"
+	"net/url"
 	"slices"
 	"time"
 
 	"gameserver.relay/relay/internal/admin/api"
+	"gameserver.relay/relay/internal/controller/event"
 	"gameserver.relay/relay/internal/discovery"
 	"gameserver.relay/relay/internal/route"
 )
@@ -38,14 +40,27 @@ func handshakeFor(r *api.Route, host string) *handshake {
 	return &handshake{host, policy.ALPN.Protocols()}
 }
 
-// handshakeAt returns nil unless the edges end TLS at a server's endpoint.
+// handshakeAt returns nil unless the edges end TLS at a server's endpoint. It goes by the endpoint's URL if no edge
+// has shown the route. A tenant can write that URL, so its host is only ever a server name, and is never dialled.
 func handshakeAt(e discovery.Endpoint, edges []edge) *handshake {
-	for _, edge := range edges {
-		if h := handshakeFor(edge.route(e.Network(), e.Port), e.Address); h != nil {
-			return h
+	var published *handshake
+	host := e.Address
+	if u, err := url.Parse(e.URL); err == nil && e.Network() == "tcp" && u.Hostname() != "" {
+		switch host = u.Hostname(); u.Scheme {
+		case "wss":
+			published = &handshake{host: host}
+		case "https":
+			published = &handshake{host, []string{http2}}
 		}
 	}
-	return nil
+	for _, edge := range edges {
+		if r := edge.route(e.Network(), e.Port); r != nil {
+			if published = handshakeFor(r, host); published != nil {
+				break
+			}
+		}
+	}
+	return published
 }
 
 // run accepts any certificate, so that the probe can go on and its faults can be named. Nothing secret is sent.
@@ -107,6 +122,32 @@ func warnOfCertificates(f Finding, edges []edge) Finding {
 		}
 	}
 	return f
+}
+
+// warnOfCertificates adds the controller's Event only if the edges show a problem too, since no Event says that a fault is over.
+func (c *checker) warnOfCertificates(f Finding, edges []edge) Finding {
+	warned := warnOfCertificates(f, edges)
+	if refusal, found := c.certificateRefusal(); found && len(warned.Warnings) > len(f.Warnings) {
+		return warned.note("%s", refusal.Detail)
+	}
+	return warned
+}
+
+// certificateRefusal returns what the controller has last said, if that is a fault in the server's certificate.
+func (c *checker) certificateRefusal() (Finding, bool) {
+	e, refused := c.lastWarning(event.ReasonCertificateInvalid)
+	return failed("%s", formatEvent(e)).fix("correct the Secret, or the Role that lets the controller read it; nothing needs a restart"), refused
+}
+
+// explainNoCertificate is for a route that has failed, because its edge has none of its certificates.
+func (c *checker) explainNoCertificate(ctx context.Context, e edge, f Finding) Finding {
+	if xds := e.status.XDS; xds != nil && !xds.Connected {
+		return c.explainStaleEdge(ctx, e, f)
+	}
+	if warning, found := c.lastWarning(event.ReasonCertificateInvalid, event.ReasonPortUnavailable); found {
+		f = f.note("%s", formatEvent(warning))
+	}
+	return f.fix(fixNoCertificate)
 }
 
 // lacksCertificates reports whether a route ends TLS, and its edge has nothing to do that with.

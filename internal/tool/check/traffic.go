@@ -134,11 +134,19 @@ func worstOf(findings []Finding) (f Finding) {
 		if i != worst {
 			f = f.note("%s", other.Detail)
 		}
-		for _, warning := range other.Warnings {
-			if !slices.Contains(f.Warnings, warning) {
-				f = f.warn("%s", warning)
-			}
+		if other.Result == Passed { // any other's notes explain a result that isn't shown
+			f.Notes = appendNew(f.Notes, other.Notes)
 		}
+		f.Warnings = appendNew(f.Warnings, other.Warnings)
 	}
 	return f
+}
+
+func appendNew(lines, more []string) []string {
+	for _, line := range more {
+		if !slices.Contains(lines, line) {
+			lines = append(lines, line)
+		}
+	}
+	return lines
 }
