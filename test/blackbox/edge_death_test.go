@@ -138,7 +138,8 @@ func TestFlowsMoveBetweenLiveEdgesAndBack(t *testing.T) {
 }
 
 // The edge that the player has left still gets the server's segments. If that lasted, it would take the player for dead.
-func TestRepliesFollowAPlayerWhoReturnsAndNeverPauses(t *testing.T) {
+// One connection never pauses, and the other is silent.
+func TestRepliesFollowPlayersWhoReturnToAnEdge(t *testing.T) {
 	withTwoEdges(t, func(t *testing.T, bed *twoEdges, playing inPlay) {
 		bed.balanceTo(1)
 		playing.goOn("through the other edge")
@@ -150,7 +151,7 @@ func TestRepliesFollowAPlayerWhoReturnsAndNeverPauses(t *testing.T) {
 			}
 			return bed.edges[1].Metric("relay_offload_connections") == 0
 		})
-		player.Exchange(server, "still here")
+		playing.goOn("after that")
 		assert.Equal(t, 2, bed.edges[0].Metric("relay_offload_connections"))
 	})
 }

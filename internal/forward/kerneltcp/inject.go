@@ -27,28 +27,29 @@ func (c *conn) sendOn(e *nat.Event) {
 //
 // Only a side that still answers is reset. If both are silent, the load balancer has probably
 // moved the player to another edge, where the connection goes on and a reset would end it.
+// The server's answers can come here until that edge has probed too. So only an answer in the
+// last third of the wait counts, and both sides are probed then.
 func (c *conn) keepAlive(now time.Duration) (next time.Duration, alive bool) {
 	idle := c.listener.worker.options.Keepalive
 	player, server := now-max(c.player.LastSeen, c.opened), now-max(c.server.LastSeen, c.opened)
-	if max(player, server) >= 3*idle {
-		// This lies between the longest silence of a side that answers each probe, and that of one which has answered only the first.
-		answering := 5 * idle / 3
-		if player < answering {
+	longest := max(player, server)
+	if longest >= 3*idle {
+		if server-player >= 2*idle {
 			c.resetPlayer()
 		}
-		if server < answering {
+		if player-server >= 2*idle {
 			c.resetServer()
 		}
 		c.remove(meter.EndTimeout)
 		return 0, false
 	}
-	if player >= idle {
+	if player >= idle || longest >= 2*idle {
 		c.probe(c.fromPlayer.Reverse(), &c.player, &c.server)
 	}
-	if server >= idle {
+	if server >= idle || longest >= 2*idle {
 		c.probeServer()
 	}
-	return now + max(idle-max(player, server), idle/3), true
+	return now + max(idle-longest, idle/3), true
 }
 
 func (c *conn) probeServer() { c.probe(c.toServer, &c.server, &c.player) }
