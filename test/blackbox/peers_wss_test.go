@@ -43,7 +43,7 @@ Promise.all([
 // serveWebSocket serves plain WebSocket. It says its port, and then echoes each frame.
 func serveWebSocket(t *testing.T, port int) {
 	serveHTTP(t, port, websocket.Server{Handler: func(c *websocket.Conn) {
-		defer c.Close() // which answers the browser's Close frame
+		defer func() { _ = c.Close() }() // which answers the browser's Close frame
 		message := fmt.Sprint("server ", port)
 		for websocket.Message.Send(c, message) == nil && websocket.Message.Receive(c, &message) == nil {
 			continue

@@ -2,6 +2,7 @@ package blackbox
 
 import (
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"io"
 	"net/http"
@@ -181,7 +182,7 @@ func TestCurlReachesServersByHostAndByPath(t *testing.T) {
 			require.NoError(t, err, "%s: %.200s", url, out)
 			line, echo, _ := strings.Cut(out, "\n")
 			assert.Equal(t, want, line)
-			assert.True(t, echo == body, "the body came back changed from %s", url)
+			assert.Equal(t, sha256.Sum256([]byte(body)), sha256.Sum256([]byte(echo)), "the body came back changed from %s", url)
 		}
 	}
 
