@@ -61,7 +61,7 @@ func (w *world) withTLS(pool string) *tlsInstall {
 		i.controller.WaitLog("edge connected")
 	}
 	start()
-	i.firstEdge = w.edge("--xds-tls-dir", w.mountEdgeSecret(w.t.TempDir()))
+	i.firstEdge = w.edge("--xds-tls-dir", w.mountEdgeSecret(w.t.TempDir()), "--tls-handshake-timeout", "1m")
 	return i
 }
 
@@ -225,7 +225,7 @@ func TestCertificateThatExpiresInUse(t *testing.T) {
 	i := newWorld(t).withTLS("options: {tls-secret: play}")
 	g := i.launch("arena")
 	g.waitMessage("CertificateInvalid", "it doesn't exist")
-	c := i.ca.IssueFor(testca.Request{Hosts: []string{playHost}, NotAfter: time.Now().Add(5 * time.Second)})
+	c := i.ca.IssueFor(testca.Request{Hosts: []string{playHost}, NotAfter: time.Now().Add(8 * time.Second)})
 	i.save(i.namespace, "play", c.CertPEM, c.KeyPEM)
 	g.endpoint()
 	g.waitMessage("CertificateInvalid", "the certificate expired at")
@@ -260,8 +260,10 @@ func TestTenantsSecretNeedsItsRole(t *testing.T) {
 		assert.True(t, i.connect(endpoint, playHost).reaches(g).got(first), c[0])
 	}
 	i.restart()
+	slow := tls.Client(rig.Dial(t, endpoint), i.ca.Client(playHost))
 	assert.True(t, i.connect(endpoint, playHost).reaches(g).got(first))
 	i.waitServed(endpoint, playHost, i.issue(i.ours, "second", playHost))
+	require.NoError(t, slow.HandshakeContext(t.Context()), "it was accepted before the route changed")
 	player.reaches(g)
 
 	g.annotate("tls-secret", nil)

@@ -1,6 +1,7 @@
 package tlsterm
 
 import (
+	"cmp"
 	"crypto/hkdf"
 	"crypto/sha256"
 	"crypto/tls"
@@ -22,7 +23,7 @@ var cipherSuites = []uint16{
 // configFor looks the certificate up for each handshake, so a renewal needs nothing more than a change of the store.
 func (t *Terminator) configFor(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 	transfer := hello.Conn.(*socket).transfer
-	pair := selectPair(hello, t.options.Certificates, transfer.Certificates)
+	pair := cmp.Or(selectPair(hello, t.options.Certificates, transfer.Certificates), transfer.Fallback)
 	if pair == nil {
 		return nil, errNoCertificate
 	}

@@ -77,6 +77,11 @@ func (t *Terminator) Terminate(transfer *tcp.Transfer) meter.Reason {
 		return meter.HandshakeLimit
 	}
 	t.inProgress.Add(1)
+	for _, name := range transfer.Certificates {
+		if transfer.Fallback = t.options.Certificates.Get(name); transfer.Fallback != nil {
+			break
+		}
+	}
 	th.loop.Post(func() {
 		th.posted.Add(-1)
 		th.start(transfer)
