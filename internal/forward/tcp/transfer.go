@@ -6,7 +6,6 @@ import (
 
 	"gameserver.relay/relay/internal/forward/admit"
 	"gameserver.relay/relay/internal/forward/meter"
-	"gameserver.relay/relay/internal/keypair"
 	"gameserver.relay/relay/internal/route"
 )
 
@@ -30,8 +29,6 @@ type Transfer struct {
 	Key route.Key
 	// The handshake offers these.
 	Certificates, ALPN []string
-	// Fallback is for the Terminator. The route may change to other certificates before the client's hello comes, and these are then freed.
-	Fallback *keypair.Pair
 
 	owner       string // of the route
 	byPath      bool

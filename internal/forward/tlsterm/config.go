@@ -22,13 +22,13 @@ var cipherSuites = []uint16{
 
 // configFor looks the certificate up for each handshake, so a renewal needs nothing more than a change of the store.
 func (t *Terminator) configFor(hello *tls.ClientHelloInfo) (*tls.Config, error) {
-	transfer := hello.Conn.(*socket).transfer
-	pair := cmp.Or(selectPair(hello, t.options.Certificates, transfer.Certificates), transfer.Fallback)
+	s := hello.Conn.(*socket)
+	pair := cmp.Or(selectPair(hello, t.options.Certificates, s.transfer.Certificates), s.fallback)
 	if pair == nil {
 		return nil, errNoCertificate
 	}
 	config := &tls.Config{
-		Certificates: []tls.Certificate{*pair.Certificate()}, NextProtos: transfer.ALPN,
+		Certificates: []tls.Certificate{*pair.Certificate()}, NextProtos: s.transfer.ALPN,
 		MinVersion: tls.VersionTLS12, CipherSuites: cipherSuites,
 	}
 	// A ticket of TLS 1.2 holds the session's own secret, so a key that lasts as long as the certificate's would

@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 
 	"gameserver.relay/relay/internal/forward/tcp"
+	"gameserver.relay/relay/internal/keypair"
 	"gameserver.relay/relay/internal/wire/proxyproto"
 )
 
@@ -17,8 +18,8 @@ type conn struct {
 	socket socket
 }
 
-func newConn(t *tcp.Transfer, config *tls.Config) *conn {
-	c := &conn{socket: socket{fd: t.FD, transfer: t}}
+func newConn(t *tcp.Transfer, fallback *keypair.Pair, config *tls.Config) *conn {
+	c := &conn{socket: socket{fd: t.FD, transfer: t, fallback: fallback}}
 	c.tls = tls.Server(&c.socket, config)
 	return c
 }
@@ -28,7 +29,7 @@ func (c *conn) handshake(wait func() bool) error {
 	c.socket.wait = wait
 	err := c.tls.Handshake()
 	err = cmp.Or(err, c.socket.flush()) // the last flight, or an alert
-	c.socket.wait, c.socket.transfer = nil, nil
+	c.socket.wait, c.socket.transfer, c.socket.fallback = nil, nil, nil
 	return err
 }
 

@@ -13,6 +13,7 @@ import (
 	"gameserver.relay/relay/internal/forward/meter"
 	"gameserver.relay/relay/internal/forward/sock"
 	"gameserver.relay/relay/internal/forward/tcp"
+	"gameserver.relay/relay/internal/keypair"
 )
 
 const handshakeEvents = unix.EPOLLIN | unix.EPOLLOUT | unix.EPOLLRDHUP | unix.EPOLLET
@@ -21,6 +22,7 @@ const handshakeEvents = unix.EPOLLIN | unix.EPOLLOUT | unix.EPOLLRDHUP | unix.EP
 type handshake struct {
 	thread   *thread
 	transfer *tcp.Transfer
+	fallback *keypair.Pair // in case the store no longer has any of the transfer's
 	started  time.Duration
 	place    *admit.Pending[*handshake]
 	timer    loop.Timer
@@ -38,7 +40,7 @@ func (h *handshake) Ready(events uint32) {
 		if events&^unix.EPOLLOUT == 0 {
 			return
 		}
-		h.conn = newConn(h.transfer, h.thread.terminator.config)
+		h.conn = newConn(h.transfer, h.fallback, h.thread.terminator.config)
 		h.resume, h.stop = iter.Pull(func(yield func(struct{}) bool) {
 			h.err = h.conn.handshake(func() bool { return yield(struct{}{}) })
 		})

@@ -10,6 +10,7 @@ import (
 
 	"gameserver.relay/relay/internal/forward/sock"
 	"gameserver.relay/relay/internal/forward/tcp"
+	"gameserver.relay/relay/internal/keypair"
 )
 
 // maxUnsent bounds the answers to key updates, which wait for the next bytes from the server.
@@ -25,6 +26,7 @@ type socket struct {
 
 	// During the handshake.
 	transfer *tcp.Transfer
+	fallback *keypair.Pair
 	wait     func() bool
 
 	// After it.

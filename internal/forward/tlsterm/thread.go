@@ -8,6 +8,7 @@ import (
 	"gameserver.relay/relay/internal/forward/loop"
 	"gameserver.relay/relay/internal/forward/meter"
 	"gameserver.relay/relay/internal/forward/tcp"
+	"gameserver.relay/relay/internal/keypair"
 )
 
 const (
@@ -30,12 +31,12 @@ type thread struct {
 	handshakes admit.PendingQueue[*handshake] // belongs to the loop
 }
 
-func (th *thread) start(t *tcp.Transfer) {
+func (th *thread) start(t *tcp.Transfer, fallback *keypair.Pair) {
 	if th.handshakes.Len() >= th.limit && !th.makeRoomFor(t.Source) {
 		th.reject(t, meter.HandshakeLimit)
 		return
 	}
-	h := &handshake{thread: th, transfer: t, started: th.loop.Now()}
+	h := &handshake{thread: th, transfer: t, fallback: fallback, started: th.loop.Now()}
 	h.place = th.handshakes.Add(h, t.Source)
 	th.loop.Schedule(&h.timer, h.started+th.terminator.options.Timeout, h)
 	if err := th.loop.Watch(t.FD, handshakeEvents, h); err != nil {

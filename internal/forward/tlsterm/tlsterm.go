@@ -77,14 +77,16 @@ func (t *Terminator) Terminate(transfer *tcp.Transfer) meter.Reason {
 		return meter.HandshakeLimit
 	}
 	t.inProgress.Add(1)
+	// The route may change to other certificates before the client's hello comes, and these are then freed.
+	var fallback *keypair.Pair
 	for _, name := range transfer.Certificates {
-		if transfer.Fallback = t.options.Certificates.Get(name); transfer.Fallback != nil {
+		if fallback = t.options.Certificates.Get(name); fallback != nil {
 			break
 		}
 	}
 	th.loop.Post(func() {
 		th.posted.Add(-1)
-		th.start(transfer)
+		th.start(transfer, fallback)
 	})
 	return meter.None
 }
