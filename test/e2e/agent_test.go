@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"encoding/json"
+	"net/netip"
 	"slices"
 	"testing"
 
@@ -24,11 +25,14 @@ func TestAgent(t *testing.T) {
 		gs.SetAnnotations(map[string]string{agentAnnotation: "true"})
 	})
 	network := s.recordNetwork(t)
-	r.upgrade(t, "edge.replicas=1")
+	r.upgrade(t, "edge.replicas=1", "edge.workers=1")
 	r.waitServices(t, 1)
 	r.provision(t)
 
-	match := s.play(t, 2)
+	// A connection waits only a moment for an agent that has yet to answer its worker, so a UDP player goes first.
+	match := match{newPlayer(t, netip.Addr{}, "udp", s.endpoints(t)["udp"], s.name)}
+	s.waitDirect(t, match)
+	match = append(match, s.play(t, 2)...)
 	s.waitDirect(t, match)
 	match.requireRealAddresses(t)
 	network.requireChanged(t)
