@@ -109,6 +109,7 @@ type Forwarder struct {
 	namespaces meter.Namespaces
 
 	inheritance inheritance
+	tlsFailed   bool // some route has a tlsErr
 	handedOver  bool // the sockets are another process's
 }
 

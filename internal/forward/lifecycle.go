@@ -159,7 +159,7 @@ func (f *Forwarder) retryUntilStopped() {
 		}
 		f.resumer.expire(time.Now())
 		f.namespaces.Sweep()
-		recovered := f.open(slices.Collect(maps.Values(f.failed)))
+		recovered := append(f.open(slices.Collect(maps.Values(f.failed))), f.retryTLS()...)
 		notify := f.onRecovery
 		f.mu.Unlock()
 		for _, key := range recovered {

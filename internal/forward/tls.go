@@ -123,7 +123,7 @@ func (f *Forwarder) ensureTLSShards(a *activeRoute) {
 	}
 	if f.tls.Load() == nil {
 		if err := f.startTLS(); err != nil {
-			a.tlsErr = fmt.Errorf("start the workers for TLS: %w", err)
+			a.tlsErr, f.tlsFailed = fmt.Errorf("start the workers for TLS: %w", err), true
 			return
 		}
 	}
@@ -138,6 +138,22 @@ func (f *Forwarder) ensureTLSShards(a *activeRoute) {
 		muxes := m.tlsShards
 		f.startTLSShards(a, func(i int, _ *worker, gate *admit.Gate) listener { return listenBehind(muxes[i].listener, gate) })
 	}
+}
+
+// retryTLS returns the keys of the routes that have got their listeners, after the workers had failed to start.
+func (f *Forwarder) retryTLS() (recovered []route.Key) {
+	if !f.tlsFailed {
+		return nil
+	}
+	f.tlsFailed = false
+	for key, a := range f.routes {
+		if a.tlsErr != nil && a.shards != nil {
+			if f.ensureTLSShards(a); a.err() == nil {
+				recovered = append(recovered, key)
+			}
+		}
+	}
+	return recovered
 }
 
 func (f *Forwarder) startTLSShards(a *activeRoute, start func(i int, w *worker, gate *admit.Gate) listener) {

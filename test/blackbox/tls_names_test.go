@@ -1,7 +1,11 @@
 package blackbox
 
 import (
+	"bytes"
 	"crypto/tls"
+	"fmt"
+	"net"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -91,6 +95,49 @@ func TestPathPicksTheServerAfterTheHandshake(t *testing.T) {
 		relay.WaitMetric(i+1, "relay_drops_total", "unknown_name")
 	}
 	relay.WaitLog("name=b.games.example.com/game10")
+}
+
+// corkedConn holds what is written to it, so that many records arrive at once.
+type corkedConn struct {
+	net.Conn
+	held *bytes.Buffer // nil until it is corked
+}
+
+func (c *corkedConn) Write(b []byte) (int, error) {
+	if c.held == nil {
+		return c.Conn.Write(b)
+	}
+	return c.held.Write(b)
+}
+
+func TestRequestInThousandsOfRecordsFindsItsServer(t *testing.T) {
+	if !rig.Isolate(t) {
+		return
+	}
+	e, servers := newEndingTLS(t), rig.ListenTCP(t, backend)
+	e.serve("names: [/game]")
+	raw := rig.Dial(t, public)
+	corked := &corkedConn{Conn: raw}
+	player := tls.Client(corked, e.Client(playHost))
+	require.NoError(t, player.Handshake())
+	corked.held = new(bytes.Buffer)
+	request := "GET /game HTTP/1.1\r\nCookie: " + strings.Repeat("x", 2000) + "\r\n\r\n"
+	for _, b := range []byte(request) {
+		rig.Must(player.Write([]byte{b}))(t)
+	}
+	raw.Send(corked.held.String())
+	servers.Next().Expect(request)
+}
+
+func TestPathsKeepTheOrderOfTheirCertificates(t *testing.T) {
+	if !rig.Isolate(t) {
+		return
+	}
+	e, other := newEndingTLS(t), newEndingTLS(t)
+	second := other.file(playHost) // whose name sorts first
+	e.key = fmt.Sprintf("tls-cert: [%s, %s]", e.file(playHost), second)
+	e.serve("names: [/game]")
+	e.dial()
 }
 
 func TestRouteGainsAndLosesTLSUnderItsPlayers(t *testing.T) {

@@ -48,6 +48,8 @@ func (h *httpConn) nextStep(s *stream, w *Worker) {
 		step, err = h.Response(w.scratch[:n])
 	}
 	switch incomplete := errors.Is(err, io.ErrUnexpectedEOF); {
+	case incomplete && s.from.isPlayer() && s.from.conn.layer.mayHaveMore():
+		return
 	case incomplete && s.from.hungUp && s.direction == meter.ToPlayer:
 		step.Pass = http1.Rest
 	case incomplete && s.from.hungUp, h.held && s.from.failure != 0 && s.direction == meter.ToServer:

@@ -16,6 +16,7 @@ type Layer interface {
 	// Read reads from the socket, and decrypts into b. An error can come with bytes. It is io.EOF at
 	// the end of the stream, and EAGAIN once the socket is empty. With trustShortRead, a read
 	// that brings less than was asked for shows that, and saves the call that would confirm it.
+	// If it neither fills b nor fails, it has run out of time, and no event will announce the rest.
 	Read(b []byte, trustShortRead bool) (int, error)
 	// Seal appends to dst the records that carry plaintext. The caller must send all that it returns, in order.
 	Seal(dst, plaintext []byte) []byte
@@ -32,6 +33,7 @@ type layer struct {
 
 	unread    []byte     // plaintext from the player
 	blocked   bool       // the socket was empty at the last read
+	outOfTime bool       // the last read stopped before it could tell
 	readEnded bool       // nothing follows unread
 	readErr   unix.Errno // why, unless the player meant it
 
@@ -53,10 +55,11 @@ func (l *layer) recv(fd int, b []byte, flags uintptr) (int, unix.Errno) {
 
 func (l *layer) read(b []byte, trustShortRead bool) (int, unix.Errno) {
 	n := copy(b, l.unread)
-	l.unread, l.blocked = after(l.unread, n), false
+	l.unread, l.blocked, l.outOfTime = after(l.unread, n), false, false
 	if n < len(b) && !l.readEnded {
 		more, err := l.Read(b[n:], trustShortRead)
 		n += more
+		l.outOfTime = err == nil && n < len(b)
 		l.noteReadError(err)
 	}
 	switch {
@@ -81,6 +84,9 @@ func (l *layer) noteReadError(err error) {
 		l.readEnded, l.readErr = true, unix.EBADMSG
 	}
 }
+
+// mayHaveMore reports whether a peek has seen less than has come. It is false for a socket that has no layer.
+func (l *layer) mayHaveMore() bool { return l != nil && l.outOfTime }
 
 // putBack has the next read start with b.
 func (l *layer) putBack(b []byte) {

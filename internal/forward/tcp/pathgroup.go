@@ -1,6 +1,7 @@
 package tcp
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -11,14 +12,23 @@ import (
 // pathGroup is the routes of a Mux that end TLS for one host, and differ in their paths.
 // Only a request can tell them apart, so the handshake is made with the certificates of them all.
 type pathGroup struct {
-	uses      map[string]int // of each certificate
-	sorted    []string       // those certificates, or nil if they have changed
-	edgeLists route.Policy   // the edge's Allow and Deny, which every route has
+	uses      map[rankedCertificate]int // by so many routes
+	sorted    []string                  // those certificates, or nil if they have changed
+	edgeLists route.Policy              // the edge's Allow and Deny, which every route has
 }
 
+// rankedCertificate is a certificate, and its place in a route's order of preference.
+type rankedCertificate struct {
+	rank int
+	name string
+}
+
+// certificates has every route's first choice before any second one.
 func (g *pathGroup) certificates() []string {
 	if g.sorted == nil {
-		g.sorted = slices.Sorted(maps.Keys(g.uses))
+		for _, c := range slices.SortedFunc(maps.Keys(g.uses), func(a, b rankedCertificate) int { return cmp.Or(a.rank-b.rank, cmp.Compare(a.name, b.name)) }) {
+			g.sorted = append(g.sorted, c.name)
+		}
 	}
 	return g.sorted
 }
@@ -38,11 +48,12 @@ func (groups pathGroups) count(r *route.Route, change int) {
 		}
 		key := classify.AnyPath(host)
 		if groups[key] == nil {
-			groups[key] = &pathGroup{uses: map[string]int{}}
+			groups[key] = &pathGroup{uses: map[rankedCertificate]int{}}
 		}
 		g := groups[key]
 		g.sorted, g.edgeLists = nil, route.Policy{Allow: r.EdgeAllow, Deny: r.EdgeDeny}
-		for _, certificate := range r.Certificates {
+		for rank, name := range r.Certificates {
+			certificate := rankedCertificate{rank, name}
 			if g.uses[certificate] += change; g.uses[certificate] == 0 {
 				delete(g.uses, certificate)
 			}

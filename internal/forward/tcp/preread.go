@@ -68,8 +68,9 @@ func (l *Listener) preread(c client, prereaders []prereader) {
 	if !p.peek(false) {
 		return
 	}
-	l.pending[p] = struct{}{}
-	w.loop.Schedule(&p.timer, p.deadline, p)
+	if l.pending[p] = struct{}{}; !p.peekDue {
+		w.loop.Schedule(&p.timer, p.deadline, p)
+	}
 	if err := w.loop.Watch(c.fd, pendingEvents, p); err != nil {
 		p.refuse(meter.ReasonFor(err))
 	}
@@ -77,12 +78,17 @@ func (l *Listener) preread(c client, prereaders []prereader) {
 
 // Ready peeks, now or soon.
 func (p *pendingConn) Ready(ready uint32) {
-	switch l, hungUp := p.acceptor.worker.loop, ready&(unix.EPOLLRDHUP|unix.EPOLLHUP) != 0; {
-	case p.peeks < eagerPeeks || hungUp:
+	if hungUp := ready&(unix.EPOLLRDHUP|unix.EPOLLHUP) != 0; p.peeks < eagerPeeks || hungUp {
 		p.peek(hungUp)
-	case !p.peekDue:
+	} else {
+		p.peekIn(peekInterval)
+	}
+}
+
+func (p *pendingConn) peekIn(delay time.Duration) {
+	if l := p.acceptor.worker.loop; !p.peekDue && l.Now() < p.deadline {
 		p.peekDue = true
-		l.Schedule(&p.timer, min(l.Now()+peekInterval, p.deadline), p)
+		l.Schedule(&p.timer, min(l.Now()+delay, p.deadline), p)
 	}
 }
 
@@ -112,6 +118,10 @@ func (p *pendingConn) peek(hungUp bool) bool {
 		p.acceptor.worker.loop.Close(p.fd)
 	case errors.Is(err, classify.ErrNoRoute):
 		p.refuse(meter.UnknownName)
+	case errors.Is(err, io.ErrUnexpectedEOF) && p.layer.mayHaveMore():
+		p.enqueue()
+		p.peekIn(time.Millisecond)
+		return true
 	case !errors.Is(err, io.ErrUnexpectedEOF) || hungUp:
 		p.refuse(meter.HeaderReason(err))
 	default:

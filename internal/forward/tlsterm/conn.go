@@ -3,14 +3,15 @@ package tlsterm
 import (
 	"cmp"
 	"crypto/tls"
+	"time"
 
 	"gameserver.relay/relay/internal/forward/tcp"
 	"gameserver.relay/relay/internal/keypair"
 	"gameserver.relay/relay/internal/wire/proxyproto"
 )
 
-// maxRecords bounds the work of one Read, since a client can send a record for each byte.
-const maxRecords = 512
+// readTime bounds the work of one Read. Its size doesn't, since a client can send a record and 16 key updates for each byte.
+const readTime = 100 * time.Microsecond
 
 // conn is a tcp.Layer.
 type conn struct {
@@ -36,7 +37,7 @@ func (c *conn) handshake(wait func() bool) error {
 // Read relies on crypto/tls to keep a partial record when its socket returns a temporary error, as EAGAIN is.
 func (c *conn) Read(b []byte, trustShortRead bool) (n int, err error) {
 	c.socket.trustShortRead, c.socket.empty = trustShortRead, false
-	for records := 0; n < len(b) && err == nil && records < maxRecords; records++ {
+	for start := time.Now(); n < len(b) && err == nil && (n == 0 || time.Since(start) < readTime); {
 		var size int
 		size, err = c.tls.Read(b[n:])
 		n += size
