@@ -72,6 +72,8 @@ func TestNoFieldOfAPolicyIsForgotten(t *testing.T) {
 				sample = route.HealthCheck{
 					Kind: route.CheckUDP, Port: 1, Send: "a", Expect: "b", Interval: route.HealthInterval(time.Hour), Timeout: route.HealthTimeout(time.Second), Rise: 1, Fall: 1,
 				}
+			} else if field.Name == "ALPN" {
+				sample = "h2,http/1.1"
 			} else if !isRestriction {
 				sample = 1
 			}
