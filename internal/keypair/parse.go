@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"crypto"
+	"crypto/rsa"
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/pem"
@@ -101,6 +102,10 @@ func (f File) parseChain(blocks []block) ([]*x509.Certificate, error) {
 		}
 		if chain[i], err = x509.ParseCertificate(der); err != nil {
 			return nil, f.errorAt(b.line, "the certificate is damaged or unsupported: %.200q", strings.TrimPrefix(err.Error(), "x509: "))
+		}
+		// A tenant chooses these keys, and checking a signature with a huge one would hold up the controller and every edge.
+		if key, ok := chain[i].PublicKey.(*rsa.PublicKey); ok && i > 0 && key.N.BitLen() > maxRSABits {
+			return nil, f.errorAt(b.line, "the issuer's RSA key has %d bits, and clients accept up to %d", key.N.BitLen(), maxRSABits)
 		}
 		if i > 0 && hasBadSignature(chain[i-1], chain[i]) {
 			return nil, f.errorAt(blocks[i-1].line, "the certificate or its issuer's, on line %d, is damaged: the signature is wrong", b.line)

@@ -11,6 +11,7 @@ import (
 	"encoding/base64"
 	"encoding/pem"
 	"fmt"
+	"math/big"
 	"slices"
 	"strings"
 	"testing"
@@ -172,4 +173,12 @@ func FuzzParse(f *testing.F) {
 		require.NoError(t, err)
 		require.True(t, p.Equal(again))
 	})
+}
+
+func TestIssuerWithAHugeKeyIsRefusedBeforeItIsUsed(t *testing.T) {
+	s, root := newSample(nil), testca.New()
+	huge := &rsa.PublicKey{N: new(big.Int).SetBit(big.NewInt(1), 100_000, 1), E: 1<<31 - 1}
+	issuer := noError(x509.CreateCertificate(rand.Reader, &x509.Certificate{}, root.Leaf, huge, root.Key))
+	_, err := parse(s.leaf+inPEM("CERTIFICATE", issuer), s.key)
+	require.ErrorContains(t, err, "the issuer's RSA key has 100001 bits")
 }
