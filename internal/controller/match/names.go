@@ -138,11 +138,14 @@ func (x *nameIndex) overlaps(name match, use nameUse) bool {
 	return false
 }
 
-// domainsAbove yields "b.c" and "c" for "a.b.c".
+// domainsAbove yields "b.c" and "c" for "a.b.c". It leaves out those too long for
+// a wildcard, or a name with many labels and a deep path would take megabytes to count.
 func domainsAbove(host string) iter.Seq[string] {
 	return func(yield func(string) bool) {
-		for _, domain, found := strings.Cut(host, "."); found && yield(domain); {
-			_, domain, found = strings.Cut(domain, ".")
+		for covering := range route.CoveringHosts(strings.Replace(host, "*", "any", 1)) {
+			if domain, wildcard := strings.CutPrefix(covering, "*."); wildcard && !yield(domain) {
+				return
+			}
 		}
 	}
 }

@@ -2,6 +2,7 @@ package match
 
 import (
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -90,4 +91,12 @@ func TestPublishedNameMayOverlapOnlyItsOwnNamespace(t *testing.T) {
 	require.False(t, x.add(game, nameUse{namespace: "theirs", published: true}))
 	require.True(t, x.add(game, nameUse{namespace: "ours", published: true}))
 	require.False(t, x.add(game, nameUse{namespace: "theirs"}), "the next in line doesn't inherit the overlap")
+}
+
+func TestLongNameTakesBoundedRoom(t *testing.T) {
+	const labels, segments = 128, 128
+	x, name := newNameIndex(), strings.Repeat("a.", labels-1)+"a"+strings.Repeat("/a", segments)
+	require.True(t, x.add(match{"p", name}, nameUse{namespace: "ours"}))
+	require.Less(t, len(x.counts), 20*segments)
+	require.False(t, x.add(match{"p", "*.a.a.a.a.a.a.a.a"}, nameUse{namespace: "theirs"}), "the longest wildcard still overlaps it")
 }
