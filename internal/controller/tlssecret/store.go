@@ -28,12 +28,12 @@ const (
 // ErrLimit is the Err of a Secret that there is no room for. Use tries again each time that it is called.
 var ErrLimit = fmt.Errorf("the servers of a namespace can use %d Secrets, and those of all namespaces %d: put more hosts in one certificate", maxPerNamespace, maxTotal)
 
-const namePrefix = "secret:"
+func nameOf(secret discovery.Key) string { return keypair.SuppliedPrefix + secret.String() }
 
 // Names returns the names that the Secrets' pairs have in routes and in the sink.
 func Names(secrets []discovery.Key) (names []string) {
 	for _, key := range secrets {
-		names = append(names, namePrefix+key.String())
+		names = append(names, nameOf(key))
 	}
 	return names
 }
@@ -41,7 +41,7 @@ func Names(secrets []discovery.Key) (names []string) {
 // Keys is the inverse of Names.
 func Keys(names []string) (secrets []discovery.Key) {
 	for _, name := range names {
-		namespace, name, _ := strings.Cut(strings.TrimPrefix(name, namePrefix), "/")
+		namespace, name, _ := strings.Cut(strings.TrimPrefix(name, keypair.SuppliedPrefix), "/")
 		secrets = append(secrets, discovery.Key{Namespace: namespace, Name: name})
 	}
 	return secrets
@@ -156,7 +156,7 @@ func (s *Store) remove(sec *secret) {
 	sec.stop()
 	delete(s.secrets, sec.key)
 	s.count(sec.key, -1)
-	s.options.Sink.Remove(namePrefix + sec.key.String())
+	s.options.Sink.Remove(nameOf(sec.key))
 }
 
 // update records a Secret's status, and tells the sink and then the servers.
@@ -168,7 +168,7 @@ func (s *Store) update(sec *secret, next Status) {
 		return
 	}
 	if !next.Pair.Equal(old.Pair) {
-		s.options.Sink.Set(namePrefix+sec.key.String(), next.Pair)
+		s.options.Sink.Set(nameOf(sec.key), next.Pair)
 	}
 	if next.Err != nil {
 		log.Warn("can't use a TLS Secret", "error", next.Err)

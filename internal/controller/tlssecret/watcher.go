@@ -3,6 +3,7 @@ package tlssecret
 import (
 	"cmp"
 	"context"
+	"crypto/rsa"
 	"errors"
 	"fmt"
 	"time"
@@ -26,6 +27,14 @@ const (
 
 	// watchTime is how long one watch lasts. RBAC is checked only when a watch starts, so it also bounds how long a revoked Role goes unnoticed.
 	watchTime = 5 * time.Minute
+
+	// changeInterval is the least time between two versions of a Secret. Each is parsed here and on
+	// every edge, and queues all of its servers, so a tenant who keeps writing one mustn't set the pace.
+	changeInterval = time.Second
+
+	// maxRSABits is the most that public CAs certify. A signature with twice as
+	// many takes about eight times as long, on the threads that make every tenant's handshakes.
+	maxRSABits = 4096
 )
 
 var errMissing = errors.New("it doesn't exist: create it, or see why cert-manager hasn't with kubectl describe certificate")
@@ -83,18 +92,27 @@ func (w *watcher) follow(ctx context.Context) error {
 		return err
 	}
 	defer changes.Stop()
+	var (
+		newest   watch.Event      // of the changes that have yet to take effect
+		due      <-chan time.Time // when it will; nil if there is none
+		tookLast time.Time
+	)
+	w.evaluate(nil)
 	for {
-		w.evaluate(nil)
 		select {
 		case <-time.After(w.untilDatesMatter()):
-		case change := <-changes.ResultChan():
-			secret, ok := change.Object.(*corev1.Secret)
-			if !ok { // the watch has ended
+			w.evaluate(nil)
+		case newest = <-changes.ResultChan():
+			if _, ok := newest.Object.(*corev1.Secret); !ok { // the watch has ended
 				return nil
 			}
-			if w.latest, w.invalid = nil, errMissing; change.Type != watch.Deleted {
-				w.latest, w.invalid = parse(secret)
+			due = time.After(changeInterval - time.Since(tookLast))
+		case tookLast = <-due:
+			if w.latest, w.invalid = nil, errMissing; newest.Type != watch.Deleted {
+				w.latest, w.invalid = parse(newest.Object.(*corev1.Secret))
 			}
+			newest, due = watch.Event{}, nil
+			w.evaluate(nil)
 		}
 	}
 }
@@ -131,6 +149,9 @@ func parse(secret *corev1.Secret) (*keypair.Pair, error) {
 	pair, err := keypair.Parse(secret.Data[corev1.TLSCertKey], secret.Data[corev1.TLSPrivateKeyKey])
 	if err != nil {
 		return nil, fmt.Errorf("%w: put a certificate's chain in %s and its key in %s, both in PEM", err, corev1.TLSCertKey, corev1.TLSPrivateKeyKey)
+	}
+	if key, ok := pair.Leaf().PublicKey.(*rsa.PublicKey); ok && key.N.BitLen() > maxRSABits {
+		return nil, fmt.Errorf("its RSA key has %d bits, and over %d would slow down every server's handshakes: use a smaller one, or ECDSA", key.N.BitLen(), maxRSABits)
 	}
 	return pair, nil
 }
