@@ -42,7 +42,7 @@ func (st *Strategy) request(s *expose.Snapshot, old match.Server) *match.Server 
 		case !s.Pool.Multiplexed():
 			return nil
 		default:
-			if desired, _ := st.env.Desired(s); desired.Ports != nil && desired.Strategy != st {
+			if desired := st.desired(s, old); desired.Ports != nil && desired.Strategy != st {
 				return nil
 			} else if desired.Ports != nil {
 				if policy, ok := st.nextPolicy(s, old, desired.Options.Policy); ok {
@@ -73,8 +73,8 @@ func (st *Strategy) request(s *expose.Snapshot, old match.Server) *match.Server 
 // nextPolicy returns what to store for a server that asks for desired, unless it must wait for its certificates.
 func (st *Strategy) nextPolicy(s *expose.Snapshot, old match.Server, desired spec.Policy) (next spec.Policy, ok bool) {
 	next = st.env.NextPolicy(s, old.Binding, desired)
-	if old.Pool == "" && len(s.Allocations) == 0 && s.Server.Published.Ready != "" {
-		return next, true // it has no RelayRoute, but may have players, and the edges its certificates
+	if isUnrecorded(s, old) {
+		return next, true // the edges may have its certificates
 	}
 	next.Secrets, ok = st.env.NextSecrets(s, old.Binding, desired.Secrets)
 	return next, ok

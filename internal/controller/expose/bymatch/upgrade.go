@@ -2,6 +2,7 @@ package bymatch
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -10,7 +11,9 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"gameserver.relay/relay/internal/controller/event"
+	"gameserver.relay/relay/internal/controller/expose"
 	"gameserver.relay/relay/internal/controller/match"
+	"gameserver.relay/relay/internal/controller/publish"
 	"gameserver.relay/relay/internal/discovery"
 	"gameserver.relay/relay/internal/route"
 )
@@ -49,4 +52,38 @@ func (st *Strategy) refusedTokens(ctx context.Context, servers []*discovery.Serv
 func (st *Strategy) hasUnrecordedTokens(s *discovery.Server) bool {
 	restored, _ := st.registry.Get(s.Key)
 	return restored.Granted == nil && s.Phase >= discovery.Allocated && s.Tokens != "" && st.env.Pools[s.Pool].Kind == route.ByToken
+}
+
+// isUnrecorded reports whether a server may have players, though it has neither a route, old, nor a RelayPort.
+func isUnrecorded(s *expose.Snapshot, old match.Server) bool {
+	return old.Pool == "" && len(s.Allocations) == 0 && s.Server.Published.Ready != ""
+}
+
+// desired returns what a server asks for, as far as it can be served.
+//
+// v0.2.0 ignored OpenKruiseGame's parameters for TLS. If those are refused now, a server that it has
+// published has no last valid options to keep. So it goes on without TLS, as its players know it.
+func (st *Strategy) desired(s *expose.Snapshot, old match.Server) expose.Desired {
+	desired, err := st.env.Desired(s)
+	if err == nil || !isUnrecorded(s, old) || !publishesPlainText(s) {
+		return desired
+	}
+	plain := *s
+	plain.Server = new(*s.Server)
+	plain.Server.TLSHosts, plain.Server.Options = nil, map[string]string{}
+	maps.Copy(plain.Server.Options, s.Server.Options)
+	plain.Server.Options["tls-secret"] = "off"
+	desired, _ = st.env.Desired(&plain)
+	return desired
+}
+
+// publishesPlainText reports whether a server is published on its pool's port, and no TLS was ended for it there.
+// Its URL tells that, unless tls-alpn has left it without one.
+func publishesPlainText(s *expose.Snapshot) bool {
+	if s.Server.Options["tls-alpn"] != "" || s.Pool.Defaults.Route.ALPN != "" {
+		return false
+	}
+	return slices.ContainsFunc(publish.Endpoints(s.Server), func(e discovery.Endpoint) bool {
+		return e.Port == s.Pool.Ports.First && !strings.HasPrefix(e.URL, "wss:")
+	})
 }
