@@ -20,6 +20,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/yaml"
 
@@ -393,4 +394,60 @@ func TestOneProcessEndsTLSWithASecret(t *testing.T) {
 	g := i.launch("arena")
 	assert.Equal(t, []string{"", "wss://" + g.endpoint()}, g.urls())
 	i.connect(g.endpoint(), publicIP).reaches(g)
+}
+
+func TestTenantCanNeitherTakeNorTurnOffAnothersHTTP2(t *testing.T) {
+	i := newWorld(t).withTLS("nameTemplate: '{name}.example.com', allowTlsSecrets: true, options: {tls-secret: play}")
+	i.issue(i.namespace, "play", "*.example.com")
+	i.optIn(i.ours, "own")
+	i.issue(i.ours, "own", "grpc.example.com")
+	grpc := i.launch("grpc", inNamespace(i.ours), annotated("tls-secret", "own"), annotated("tls-alpn", "h2"))
+	wide := i.launch("wide", inNamespace(i.theirs), annotated("tls-alpn", "h2"))
+	negotiated := func(g *game) string {
+		return i.connect(g.endpoint(), g.GetName()+".example.com", "h2", "http/1.1").ConnectionState().NegotiatedProtocol
+	}
+	wide.waitMessage("OptionIgnored", "the requests for every host in the certificate")
+	assert.Equal(t, "http/1.1", negotiated(wide))
+
+	// It keeps the pool's certificate while its own is missing.
+	wide.annotate("tls-secret", "missing")
+	wide.waitMessage("CertificateInvalid", "may not read it")
+	assert.Equal(t, "http/1.1", negotiated(wide))
+
+	byPath := i.apply("kruise.yaml", "spec.gameServerTemplate").pod("0", "game.kruise.io/network-conf="+kruiseConf("Path", "/game"))
+	byPath.waitMessage("InvalidOption", "would turn off HTTP/2")
+	assert.Equal(t, "h2", negotiated(grpc))
+}
+
+func TestHostInAURLCannotBeTakenFromAPath(t *testing.T) {
+	i := newWorld(t).withTLS("nameTemplate: 'play.example.com/{name}', options: {tls-secret: play}")
+	i.issue(i.namespace, "play", playHost)
+	g := i.apply("kruise.yaml", "spec.gameServerTemplate").pod("0", "game.kruise.io/network-conf="+kruiseConf("Path", "/game"))
+	assert.Equal(t, []string{fmt.Sprint("wss://", playHost, ":", i.port(0), "/game")}, g.urls())
+	i.launch("game", inNamespace(i.theirs)).waitMessage("NameTaken", playHost+"/game")
+	i.connect(g.endpoint(), playHost).reaches(g, getRequest("/game")...)
+}
+
+// Version 0.2.0 ignores TlsSecretName, and writes no RelayRoutes.
+func TestUpgradeKeepsAServerWhoseTLSParametersWereIgnored(t *testing.T) {
+	w := newWorld(t)
+	config := w.onePort("name-template: '/{name}'")
+	old := w.control(config, "--kruise")
+	w.edge()
+	set, conf := w.apply("kruise.yaml", "spec.gameServerTemplate"), kruiseConf("Path", "/game<id>", "TlsHosts", playHost, "TlsSecretName", "own")
+	g := set.pod("0", "game.kruise.io/network-conf="+kruiseConf("Path", "/game<id>"))
+	endpoint := g.endpoint()
+	old.Stop()
+	require.NoError(t, w.relayRoutes().DeleteCollection(t.Context(), metav1.DeleteOptions{}, metav1.ListOptions{}))
+	patch := fmt.Sprintf(`{"metadata": {"annotations": {"game.kruise.io/network-conf": %q}}}`, conf)
+	rig.Must(w.CoreV1().Pods(w.namespace).Patch(t.Context(), g.GetName(), types.MergePatchType, []byte(patch), metav1.PatchOptions{}))(t)
+
+	w.control(config, "--kruise").WaitLog("edge connected")
+	g.waitMessage("InvalidOption", "can set allow-tls-secrets")
+	require.True(t, g.ready())
+	g.request(strings.TrimSuffix(endpoint, "/game0"), "/game0")
+
+	late := set.pod("1", "game.kruise.io/network-conf="+conf)
+	late.waitMessage("InvalidOption", "can set allow-tls-secrets")
+	late.requireUnpublished()
 }

@@ -64,6 +64,7 @@ func (s *Snapshot) Route(b spec.Binding, r route.Route, previous route.Table) ro
 		r.Policy.Health = route.HealthCheck{} // that port may be any program's on the node
 	}
 	spec.DropUnusableOptions(&r)
+	spec.RestrictALPN(&r, b, s.pools[b.Pool])
 	return r
 }
 

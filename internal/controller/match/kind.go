@@ -62,19 +62,14 @@ func readName(m *Server, s *discovery.Server, pool *spec.Pool) {
 		return
 	}
 	// The Secrets may be from earlier options than the name, so the two are checked together.
-	checkCertificate := func(name string) error {
-		if !m.Policy.Secrets.Own() {
-			return nil
-		}
-		return pool.CheckOwnCertificate(name, s.Key)
-	}
+	checkTLS := func(name string) error { return pool.CheckTLSName(name, s.Key, m.Policy.Secrets) }
 	name, err := pool.NameOf(s)
 	if err == nil {
-		err = checkCertificate(name)
+		err = checkTLS(name)
 	}
 	if m.Err = event.Warn(event.ReasonInvalidOption, err); err == nil {
 		m.Requested = []string{name}
-	} else if len(m.Requested) > 0 && (!pool.AllowsName(m.Requested[0], s.Namespace) || checkCertificate(m.Requested[0]) != nil) {
+	} else if len(m.Requested) > 0 && (!pool.AllowsName(m.Requested[0], s.Namespace) || checkTLS(m.Requested[0]) != nil) {
 		m.Requested = nil // it keeps its last valid name only while the template allows that
 	}
 }

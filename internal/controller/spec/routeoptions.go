@@ -41,8 +41,8 @@ func (p *Pool) IgnoredOption(own route.Policy, routes []route.Route) error {
 	if err == nil && own.TCPPath == route.Kernel {
 		name, err = "tcp-path", p.whyNoKernelTCP(routes)
 	}
-	if err == nil && own.ALPN.Protocols() != nil && !slices.ContainsFunc(routes, func(r route.Route) bool { return r.EndsTLS() }) {
-		name, err = "tls-alpn", errors.New("the edges end TLS on none of the server's ports")
+	if err == nil && own.ALPN.Protocols() != nil {
+		name, err = "tls-alpn", p.whyNoALPN(own.ALPN, routes)
 	}
 	if err == nil && own.Outbound.On() {
 		name, err = "outbound", p.whyNoOutbound(routes)

@@ -3,7 +3,6 @@ package spec
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -72,65 +71,34 @@ func (p *Pool) SetInstallNamespace(namespace string) {
 
 // validateTLS refuses Secrets that a server may not have. secrets are those that its options come to.
 func (p *Pool) validateTLS(s *discovery.Server, secrets Secrets) error {
-	if secrets == "" && s.TLSHosts != nil {
+	switch {
+	case secrets == "" && s.TLSHosts != nil:
 		return fmt.Errorf("TlsHosts asks for TLS, and the server has no certificate: add TlsSecretName, or give pool %q the option tls-secret", p.Name)
-	}
-	if _, given := s.Options["tls-secret"]; !given || secrets == "" {
+	case secrets == "":
 		return nil
 	}
-	var err error
-	switch {
-	case !p.AllowTLSSecrets:
-		err = fmt.Errorf("pool %q lets no server name a Secret: its operator can set allow-tls-secrets", p.Name)
-	case !secrets.Own():
-		err = errors.New("a server can use only the Secrets of its own namespace: give just the name")
-	case s.Namespace == p.installNamespace:
-		err = fmt.Errorf("namespace %s has the relay's own Secrets, so its servers can name none: use the pool's option, or another namespace", s.Namespace)
-	case p.Kind == route.ByName:
-		if name, invalid := p.NameOf(s); invalid == nil { // which is reported with the name
-			err = p.CheckOwnCertificate(name, s.Key)
+	if _, given := s.Options["tls-secret"]; given {
+		if err := p.checkOwnSecrets(s.Namespace, secrets); err != nil {
+			return fmt.Errorf("annotation %stls-secret: %w", discovery.Prefix, err)
 		}
 	}
-	if err != nil {
-		return fmt.Errorf("annotation %stls-secret: %w", discovery.Prefix, err)
+	if p.Kind == route.ByName {
+		if name, invalid := p.NameOf(s); invalid == nil { // which is reported with the name
+			return p.CheckTLSName(name, s.Key, secrets)
+		}
 	}
 	return nil
 }
 
-// namespacedHost matches a template's host that no two namespaces can both be given. That isn't so
-// for {name}-{namespace}, nor for a {name} further right, since a name can have hyphens and dots.
-var namespacedHost = regexp.MustCompile(`(^|\.)[^.{}<>]*\{namespace\}[^{}<>]*$`)
-
-// CheckOwnCertificate says why a server can't have both a name and a certificate of its own.
-//
-// The edges make the handshake before they see a path, with the certificates of all the servers that share the
-// host. So either the host is the namespace's alone, or it is the one that the template gives the server, and has no path.
-func (p *Pool) CheckOwnCertificate(name string, server discovery.Key) error {
-	templateHost, _ := route.SplitName(strings.TrimSpace(p.NameTemplate))
-	_, listed := p.Namespaces[server.Namespace]
-	given, _ := expand(p.NameTemplate, server)
-	const remedy = "use the pool's certificate, or a pool that is for one namespace or whose name-template has {namespace} as a label of its host"
-	switch _, path := route.SplitName(name); {
-	case listed && len(p.Namespaces) == 1, namespacedHost.MatchString(templateHost) && p.AllowsName(name, server.Namespace):
-		return nil
-	case path != "":
-		return fmt.Errorf("other namespaces can share the host of %s by path, and their players would be offered this certificate: %s", name, remedy)
-	case name != given:
-		return fmt.Errorf("the host %s may be another namespace's, since the pool doesn't give it to this server: %s", name, remedy)
+// checkOwnSecrets says why a server of a namespace can't name these Secrets.
+func (p *Pool) checkOwnSecrets(namespace string, secrets Secrets) error {
+	switch {
+	case !p.AllowTLSSecrets:
+		return fmt.Errorf("pool %q lets no server name a Secret: its operator can set allow-tls-secrets", p.Name)
+	case !secrets.Own():
+		return errors.New("a server can use only the Secrets of its own namespace: give just the name")
+	case namespace == p.installNamespace:
+		return fmt.Errorf("namespace %s has the relay's own Secrets, so its servers can name none: use the pool's option, or another namespace", namespace)
 	}
 	return nil
-}
-
-// IgnoredTLSHosts says so if OpenKruiseGame's TlsHosts leaves out a server's host. As in an
-// Ingress, it only lists the certificate's hosts, and a wildcard in it stands for one label.
-func (p *Pool) IgnoredTLSHosts(s *discovery.Server) error {
-	if s.TLSHosts == nil || p.Kind != route.ByName {
-		return nil
-	}
-	name, _ := p.NameOf(s)
-	host, _ := route.SplitName(PublicName(name))
-	if _, domain, _ := strings.Cut(host, "."); host == "" || slices.Contains(s.TLSHosts, host) || slices.Contains(s.TLSHosts, "*."+domain) {
-		return nil
-	}
-	return fmt.Errorf("TlsHosts gives a server no host, and TLS is ended for %s, which it doesn't list: set Host to choose another", host)
 }

@@ -43,7 +43,7 @@ func TestOwnCertificateNeedsAnOwnHost(t *testing.T) {
 		{"{name}-{namespace}.example.com/ws", "", nil, false},
 		{"{namespace}.{name}.example.com/ws", "", nil, false},
 		{"team-{namespace}.example.com/{name}", "", nil, true},
-		{"{name}.{namespace}.example.com", "other.ours.example.com/ws", nil, true},
+		{"{name}.{namespace}.example.com", "other.ours.example.com", nil, true},
 		{"/{name}", "example.com/ws", map[string]int{"ours": 0}, true},
 		{"/{name}", "example.com/ws", map[string]int{"ours": 0, "theirs": 0}, false},
 	} {
@@ -67,5 +67,54 @@ func TestOnlyTheTemplateGivesAWildcard(t *testing.T) {
 			_, err := (&Pool{NameTemplate: template}).NameOf(&discovery.Server{Key: discovery.Key{Namespace: "ours", Name: "arena"}, Host: host})
 			assert.Equal(t, allowed, err == nil, "%s: %s: %v", template, host, err)
 		}
+	}
+}
+
+func TestOnlyThePoolDecidesToEndTLSForPaths(t *testing.T) {
+	for _, c := range []struct {
+		template, secret string
+		namespaces       map[string]int
+		allowed          bool
+	}{
+		{"{name}.{namespace}.example.com", "", nil, false},
+		{"{name}.{namespace}.example.com/", "own", nil, false},
+		{"{name}.{namespace}.example.com", "off", nil, true},
+		{"{name}.{namespace}.example.com", "", map[string]int{"ours": 0}, true},
+		{"{name}.{namespace}.example.com/ws", "", nil, true},
+	} {
+		pool := &Pool{Classifier: Classifier{Kind: route.ByName}, NameTemplate: c.template, Namespaces: c.namespaces, AllowTLSSecrets: true}
+		pool.Defaults.Policy.Secrets = "relay/play"
+		s := &discovery.Server{Key: discovery.Key{Namespace: "ours", Name: "arena"}, Host: "arena.ours.example.com", Path: "/ws"}
+		if c.secret != "" {
+			s.Options = map[string]string{"tls-secret": c.secret}
+		}
+		if _, err := pool.OptionsOf(s, discovery.Pod{}); c.allowed {
+			assert.NoError(t, err, c)
+		} else {
+			assert.ErrorContains(t, err, "would turn off HTTP/2", c)
+		}
+	}
+}
+
+func TestWhoMayOfferHTTP2OnAPortSharedByName(t *testing.T) {
+	const byHost, pools = "{name}.example.com", "relay/play"
+	for _, c := range []struct {
+		template              string
+		secrets               Secrets
+		namespaces            map[string]int
+		poolALPN, asked, want route.ALPN
+	}{
+		{byHost, pools, nil, "", "h2", "http/1.1"},
+		{byHost, pools, nil, "http/1.1", "h2,mqtt,http/1.1,h2", "mqtt,http/1.1"},
+		{byHost, pools, nil, "h2", "h2", "h2"},
+		{byHost, pools, map[string]int{"ours": 0}, "", "h2", "h2"},
+		{byHost, "own", nil, "", "h2", "h2"},
+		{"{namespace}.example.com/{name}", "own", nil, "", "h2", "http/1.1"},
+	} {
+		pool := &Pool{NameTemplate: c.template, Namespaces: c.namespaces}
+		pool.Defaults.Route.ALPN = c.poolALPN
+		r := route.Route{Kind: route.ByName, Policy: route.Policy{ALPN: c.asked}}
+		RestrictALPN(&r, Binding{Owner: Owner{Key: discovery.Key{Namespace: "ours"}}, Policy: Policy{Secrets: c.secrets}}, pool)
+		assert.Equal(t, c.want, r.Policy.ALPN, c)
 	}
 }

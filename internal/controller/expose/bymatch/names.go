@@ -34,7 +34,8 @@ func publishesName(s *discovery.Server, name string) bool {
 }
 
 // isAnyHost reports whether players may use a server's host to dial the pool's names that have no host. Those
-// are published with the pool's address. If the template has no host, any DNS name may lead there too.
+// are published with the pool's address. If the template has no host, any DNS name may lead there too,
+// and if the pool ends TLS for paths, their URLs may have any host that is in its certificate.
 func (st *Strategy) isAnyHost(m *match.Server) bool {
 	if !m.Named() || len(m.Requested) == 0 {
 		return false
@@ -43,7 +44,8 @@ func (st *Strategy) isAnyHost(m *match.Server) bool {
 	if _, err := netip.ParseAddr(host); err == nil {
 		return true
 	}
-	if pool := st.env.Pools[m.Pool]; pool == nil || strings.HasPrefix(strings.TrimSpace(pool.NameTemplate), "/") {
+	pool := st.env.Pools[m.Pool]
+	if pool == nil || strings.HasPrefix(strings.TrimSpace(pool.NameTemplate), "/") || pool.RoutesByPath() && pool.Defaults.Policy.Secrets != "" {
 		return true
 	}
 	return slices.ContainsFunc(st.env.Services.Blocks(m.Pool), func(b spec.PortBlock) bool {
