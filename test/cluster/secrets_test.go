@@ -298,6 +298,23 @@ func TestSharedPortEndsTLS(t *testing.T) {
 	assert.Equal(t, "h2", i.connect(g.endpoint(), playHost, "h2").reaches(g).ConnectionState().NegotiatedProtocol)
 }
 
+func TestRetainedSharedPortIsNotServedInPlainText(t *testing.T) {
+	i := newWorld(t).withTLS("options: {tls-secret: play}")
+	set := i.apply("shared.yaml", "spec.template")
+	plain := set.pod("a", "ports=7777/tcp", "tls-secret=off")
+	endpoint := plain.endpoint()
+	plain.deletePod()
+	i.waitState(i.port(0), "Retained")
+
+	g := set.pod("b", "ports=7777/tcp")
+	g.waitMessage("CertificateInvalid", "play: it doesn't exist")
+	g.requireUnpublished()
+	assert.True(t, rig.Refused(t, endpoint))
+	i.issue(i.namespace, "play", playHost)
+	assert.Equal(t, endpoint, g.endpoint())
+	i.connect(endpoint, playHost).reaches(g)
+}
+
 func TestDedicatedServiceIsNotServedInPlainText(t *testing.T) {
 	i := newWorld(t).withTLS("dedicated: {}, options: {tls-secret: play, dedicated: true}")
 	i.launch("arena").waitMessage("InvalidOption", "no relay in its path to end TLS")

@@ -62,6 +62,9 @@ func (g *groupStrategy) Ensure(ctx context.Context, s *expose.Snapshot, e *expos
 // Routes adds routes that balance over the members.
 func (g *groupStrategy) Routes(s *expose.Snapshot, previous, next route.Table) {
 	for _, a := range ownports.Kept(s) {
+		if awaitsCertificates(s, a) {
+			continue
+		}
 		r := route.Route{Kind: route.Plain, Exhaustive: true}
 		r.Backends, r.Draining = g.backends(s, a.Binding)
 		r.Owner = fmt.Sprint(a.Owner.Key, "/", cmp.Or(a.Policy.FirstTarget, a.Target)) // unchanged by a new target, so sessions survive it
@@ -69,6 +72,13 @@ func (g *groupStrategy) Routes(s *expose.Snapshot, previous, next route.Table) {
 			next[r.Key] = s.Route(a.Binding, r, previous)
 		}
 	}
+}
+
+// awaitsCertificates reports whether a port was retained from earlier members, and the new ones ask for TLS that it doesn't have.
+// The port is claimed again only once their Secrets are good, and mustn't serve them in plain text meanwhile.
+func awaitsCertificates(s *expose.Snapshot, a alloc.Allocation) bool {
+	m := primary(s.Members)
+	return m != nil && m.Policy.Secrets != "" && a.State != alloc.Claimed && a.Protocols[route.TCP] && a.Policy.Secrets != m.Policy.Secrets
 }
 
 // UsesAgent is false, because a group has no Pod of its own. Each member answers for itself.
