@@ -46,7 +46,7 @@ func TestResponseOverALimitLeavesTheRoutesAlone(t *testing.T) {
 		log, want string
 		backoff   time.Duration
 	}{
-		"size":  {func(r *response) { r.Nonce = strings.Repeat("x", 128<<20) }, overLimit, "larger than max", 5 * time.Second},
+		"size":  {func(r *response) { r.Nonce = strings.Repeat("x", 144<<20) }, overLimit, "larger than max", 5 * time.Second},
 		"count": {func(r *response) { r.Resources = make([]*discoveryv3.Resource, 300_000) }, overLimit, "resources has more than the limit of 262144", 5 * time.Second},
 		"depth": {func(r *response) { r.Resources = []*discoveryv3.Resource{{Metadata: envoy.Nested(4000)}} }, "the last routes stay", "exceeded maximum recursion depth", 0},
 	} {

@@ -33,7 +33,7 @@ func TestRequestOverALimitEndsOnlyItsStream(t *testing.T) {
 	}
 	names := &request{TypeUrl: resource.EndpointType, ResourceNamesSubscribe: make([]string, 200_000)}
 	for want, requests := range map[string][]*request{
-		"larger than max":                     {{TypeUrl: strings.Repeat("x", 128<<20)}},
+		"larger than max":                     {{TypeUrl: strings.Repeat("x", 144<<20)}},
 		tooDeep:                               {{Node: &corev3.Node{Metadata: envoy.Nested(4000).GetFilterMetadata()["a"]}}},
 		"more than the limit of 262144 items": {{ResourceNamesUnsubscribe: make([]string, 300_000)}},
 		"more than the limit of 262144 names": {names, names},

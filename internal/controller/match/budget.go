@@ -8,7 +8,7 @@ import (
 	"gameserver.relay/relay/internal/discovery"
 )
 
-// A new edge gets all its routes in one xDS message of up to 128 MiB, or gets none. The number
+// A new edge gets all its routes in one xDS message, which has 128 MiB for them, or gets none. The number
 // of ports bounds the plain routes, but a pool can have any number of multiplexed ones.
 const (
 	namespaceBudget = 64 << 20

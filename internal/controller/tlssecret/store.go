@@ -20,6 +20,7 @@ import (
 )
 
 // Each Secret costs a watch, and a place in every edge's memory. The pools' own don't count against these limits.
+// The size of an xDS message allows for maxTotal pairs of keypair.MaxSize.
 const (
 	maxPerNamespace = 32
 	maxTotal        = 512

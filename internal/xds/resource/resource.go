@@ -24,9 +24,9 @@ const (
 )
 
 const (
-	// MaxMessageSize has room for every port on both protocols in one response.
+	// MaxMessageSize has room for every port on both protocols in one response, and 16 MiB more for the tenants' certificates.
 	// gRPC's default of 4 MiB is reached at about 9,000 routes.
-	MaxMessageSize = 128 << 20
+	MaxMessageSize = (128 + 16) << 20
 
 	// MaxCount is the most resources of one type, and is twice the number of those ports.
 	MaxCount = 1 << 18
