@@ -19,10 +19,11 @@ func paced(n int, interval time.Duration) iter.Seq[int] {
 }
 
 // sendInPieces sends each piece once the relay has had its chance to read the one
-// before. A scrape shows that, since every worker runs a round to answer it.
+// before. The liveness probe shows that, since every worker runs a round to answer it.
+// A scrape would too, but dozens of those can outlast the wait for a client's first bytes.
 func sendInPieces(relay *rig.Relay, conn *rig.TCP, pieces ...string) {
 	for _, piece := range pieces {
-		relay.Get("/metrics")
+		relay.Get("/livez")
 		conn.Send(piece)
 	}
 }
