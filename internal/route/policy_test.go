@@ -68,13 +68,14 @@ func TestNoFieldOfAPolicyIsForgotten(t *testing.T) {
 		t.Run(field.Name, func(t *testing.T) {
 			var p, unset route.Policy
 			sample, isRestriction := restrictive[field.Type]
-			if field.Name == "Health" {
+			switch {
+			case field.Name == "Health":
 				sample = route.HealthCheck{
 					Kind: route.CheckUDP, Port: 1, Send: "a", Expect: "b", Interval: route.HealthInterval(time.Hour), Timeout: route.HealthTimeout(time.Second), Rise: 1, Fall: 1,
 				}
-			} else if field.Name == "ALPN" {
+			case field.Name == "ALPN":
 				sample = "h2,http/1.1"
-			} else if !isRestriction {
+			case !isRestriction:
 				sample = 1
 			}
 			reflect.ValueOf(&p).Elem().FieldByIndex(field.Index).Set(reflect.ValueOf(sample).Convert(field.Type))

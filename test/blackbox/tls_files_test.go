@@ -224,13 +224,13 @@ func TestKeyFromAFileIsShownAndSavedNowhere(t *testing.T) {
 	require.Contains(t, places, stateFile(dir))
 
 	scalar := rig.Must(f.first.Key.(*ecdsa.PrivateKey).Bytes())(t)
-	forms := []string{string(scalar), hex.EncodeToString(scalar), strings.Trim(fmt.Sprint(scalar), "[]"), keyLines[2][:16]}
+	forms := []string{string(scalar), hex.EncodeToString(scalar), strings.Trim(fmt.Sprintf("%d", scalar), "[]"), keyLines[2][:16]}
 	for shift := range 3 { // of the PEM within a longer text that is in base64, as JSON has bytes
 		forms = append(forms, base64.StdEncoding.EncodeToString([]byte(keyLines[2][shift:shift+15])))
 	}
 	for place, text := range places {
 		for _, form := range forms {
-			assert.False(t, strings.Contains(text, form), "%s has the key", place)
+			assert.NotContains(t, text, form, "%s has the key", place)
 		}
 	}
 }

@@ -90,7 +90,7 @@ func (s *socket) flush() error {
 
 // collect appends to dst what is unsent, and what write adds.
 func (s *socket) collect(dst []byte, write func()) []byte {
-	s.unsent = append(dst, s.unsent...) //nolint:gocritic // dst stands in as the buffer, so that nothing is copied twice
+	s.unsent = append(dst, s.unsent...) // dst stands in as the buffer, so that nothing is copied twice
 	write()
 	dst, s.unsent = s.unsent, nil
 	return dst
