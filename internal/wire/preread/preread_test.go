@@ -50,7 +50,7 @@ func TestNameIsFoundOnlyInTheWholeMessage(t *testing.T) {
 		var b []byte
 		switch rapid.IntRange(0, 2).Draw(t, "protocol") {
 		case 0:
-			b = inRecords(hello(host), rapid.IntRange(20, 2000).Draw(t, "record"))
+			b, want.TLS = inRecords(hello(host), rapid.IntRange(20, 2000).Draw(t, "record")), true
 		case 1:
 			b = handshake(host + rapid.SampledFrom([]string{"", ".", "\x00FML3\x00", ".///192.0.2.7:51000///1700000000"}).Draw(t, "suffix"))
 		default:

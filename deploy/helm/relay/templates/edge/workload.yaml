@@ -151,12 +151,8 @@ spec:
             - --idle-timeout={{ $values.idleTimeout }}
             - --connect-timeout={{ $values.connectTimeout }}
             - --tcp-keepalive={{ $values.tcpKeepalive }}
-            {{- with $values.tlsMaxHandshakes }}
-            - --tls-max-handshakes={{ int . }}
-            {{- end }}
-            {{- with $values.tlsHandshakeTimeout }}
-            - --tls-handshake-timeout={{ . }}
-            {{- end }}
+            - --tls-max-handshakes={{ int (default 1024 $values.tlsMaxHandshakes) }}
+            - --tls-handshake-timeout={{ default "10s" $values.tlsHandshakeTimeout }}
             - --log-level={{ .Values.log.level }}
             - --log-format={{ .Values.log.format }}
             {{- with $values.reservedPorts }}
