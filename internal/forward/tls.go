@@ -99,7 +99,7 @@ func (f *Forwarder) startTLSWorker(running *sync.WaitGroup) (*worker, error) {
 	running.Go(func() {
 		defer w.tcp.Close()
 		if cpus := f.options.TLS.CPUs; cpus != nil {
-			tlsterm.RunOnOwnThread("relay-tls", cpus, 0, l.Run)
+			tlsterm.RunOnOwnThread("relay-tls", cpus, l.Run)
 		} else {
 			l.Run()
 		}

@@ -9,34 +9,31 @@ import (
 )
 
 // RunOnOwnThread calls run on a thread that nothing else uses, and that ends with the calling goroutine.
-// The thread runs on the given CPUs, unless there are none, and is nicer than the process by so much.
-func RunOnOwnThread(name string, cpus []int, niceness int, run func()) {
+// The thread runs on the given CPUs, unless there are none.
+func RunOnOwnThread(name string, cpus []int, run func()) {
 	runtime.LockOSThread()
-	if unix.Gettid() == unix.Getpid() { // tools take the first thread's name and priority for the process's
+	if unix.Gettid() == unix.Getpid() { // tools take the first thread's name and CPUs for the process's
 		done := make(chan struct{})
 		locked := make(chan struct{})
 		go func() {
 			defer close(done)
-			RunOnOwnThread(name, cpus, niceness, func() { close(locked); run() })
+			RunOnOwnThread(name, cpus, func() { close(locked); run() })
 		}()
 		<-locked
 		runtime.UnlockOSThread()
 		<-done
 		return
 	}
-	// TLS works without any of these, and CheckCPUs has tried the one that a user asks for.
+	// TLS works without either of these, and CheckCPUs has tried the one that a user asks for.
 	_ = os.WriteFile("/proc/thread-self/comm", []byte(name), 0)
 	_ = setAffinity(cpus)
-	if priority, err := unix.Getpriority(unix.PRIO_PROCESS, 0); err == nil {
-		_ = unix.Setpriority(unix.PRIO_PROCESS, 0, 20-priority+niceness) // the system call returns 20 less the nice value
-	}
 	run()
 }
 
 // CheckCPUs says why a thread can't run on each of the CPUs.
 func CheckCPUs(cpus []int) error {
 	result := make(chan error)
-	go RunOnOwnThread("relay", nil, 0, func() {
+	go RunOnOwnThread("relay", nil, func() {
 		for _, cpu := range cpus {
 			if err := setAffinity([]int{cpu}); err != nil {
 				result <- fmt.Errorf("this process may not use CPU %d: %w", cpu, err)

@@ -12,8 +12,6 @@ import (
 )
 
 const (
-	// handshakeNiceness has the kernel prefer the threads that serve players who are already connected.
-	handshakeNiceness = 10
 	// A handshake that has taken slowHandshake can lose its place to a new one. A real one takes a round trip or two.
 	slowHandshake = time.Second
 	// minPosted connections may wait for a thread's attention, however low its limit is.

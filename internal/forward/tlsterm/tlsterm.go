@@ -20,8 +20,14 @@ import (
 	"gameserver.relay/relay/internal/keypair"
 )
 
-// Handshakes may hold one in descriptorShare of the process's descriptors.
-const descriptorShare = 8
+const (
+	// Handshakes may hold one in descriptorShare of the process's descriptors.
+	descriptorShare = 8
+	// A handshake leaves 40 kB of garbage, and each collection holds up packets for milliseconds. On the small heap of an
+	// edge, a storm would cause ten a second. The collector counts a ballast as live, and so waits for as much
+	// garbage again. Nothing touches the ballast, so only that garbage is resident.
+	ballastSize = 64 << 20
+)
 
 // Options configure a Terminator.
 type Options struct {
@@ -45,6 +51,7 @@ type Terminator struct {
 	failures *ratelog.Logger
 	threads  []*thread
 	running  sync.WaitGroup
+	ballast  []byte
 
 	turn          atomic.Uint32 // picks the next thread
 	inProgress    atomic.Int64  // until a Worker has the connection
@@ -53,7 +60,7 @@ type Terminator struct {
 
 // New starts a thread of handshakes for each worker.
 func New(o Options, workers []Worker) (*Terminator, error) {
-	t := &Terminator{options: o, failures: ratelog.New(o.Log)}
+	t := &Terminator{options: o, failures: ratelog.New(o.Log), ballast: make([]byte, ballastSize)}
 	t.config = &tls.Config{GetConfigForClient: t.configFor}
 	limit := max(min(o.MaxHandshakes, sock.DescriptorLimit()/descriptorShare)/len(workers), 1)
 	for _, w := range workers {
@@ -63,7 +70,7 @@ func New(o Options, workers []Worker) (*Terminator, error) {
 			return nil, err
 		}
 		t.threads = append(t.threads, &thread{terminator: t, loop: l, worker: w, limit: limit})
-		t.running.Go(func() { RunOnOwnThread("relay-handshake", o.CPUs, handshakeNiceness, l.Run) })
+		t.running.Go(func() { RunOnOwnThread("relay-handshake", o.CPUs, l.Run) })
 	}
 	return t, nil
 }
