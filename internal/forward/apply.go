@@ -138,7 +138,7 @@ func (f *Forwarder) remove(key route.Key) {
 
 // joinMux returns the mux for a route. A new one gets the route's settings, for its first classifier.
 func (f *Forwarder) joinMux(r route.Route) *mux {
-	r.Key, r.Matches, r.Certificates = r.Listener(), nil, nil
+	r.Key, r.Matches, r.Certificates, r.Tickets = r.Listener(), nil, nil, route.Tickets{}
 	key := muxKey{r.Key, r.Kind}
 	if f.muxes[key] == nil {
 		f.muxes[key] = &mux{activeRoute: activeRoute{route: r}}

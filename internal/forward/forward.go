@@ -14,6 +14,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"gameserver.relay/relay/internal/forward/ticketed"
+
 	"gameserver.relay/relay/internal/forward/admit"
 	"gameserver.relay/relay/internal/forward/header"
 	"gameserver.relay/relay/internal/forward/health"
@@ -84,6 +86,7 @@ type Forwarder struct {
 	kernel      *kernelWorker // nil if noOffload isn't
 	loops       []*loop.Loop  // of the workers, and the kernel worker
 	admission   *admit.ProcessState
+	tickets     *ticketed.Process
 	sourcePorts *snat.Ports
 	checker     *health.Checker
 	offload     *offload.Engine // nil if noOffload isn't

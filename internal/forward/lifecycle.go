@@ -7,6 +7,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"gameserver.relay/relay/internal/forward/ticketed"
+
 	"gameserver.relay/relay/internal/forward/admit"
 	"gameserver.relay/relay/internal/forward/header"
 	"gameserver.relay/relay/internal/forward/ratelog"
@@ -57,6 +59,7 @@ func New(o Options) (*Forwarder, error) {
 			MaxSessions: int64(o.MaxSessions), MaxSourceSessions: o.MaxSourceSessions, SourcePrefix: o.SourcePrefix,
 			SourcePorts: sourcePorts.Len(), UnansweredTimeout: o.UnansweredTimeout, Descriptors: sock.UsableDescriptors,
 		}),
+		tickets:     ticketed.NewProcess(),
 		sourcePorts: sourcePorts,
 		stop:        make(chan struct{}),
 		routes:      map[route.Key]*activeRoute{},

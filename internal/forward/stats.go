@@ -6,6 +6,7 @@ import (
 
 	"gameserver.relay/relay/internal/forward/meter"
 	"gameserver.relay/relay/internal/forward/offload"
+	"gameserver.relay/relay/internal/forward/ticketed"
 	"gameserver.relay/relay/internal/forward/tlsterm"
 	"gameserver.relay/relay/internal/route"
 )
@@ -16,6 +17,7 @@ type Stats struct {
 	Offload           offload.Stats // the kernel's part of those
 	WorkerSessions    []uint64
 	KernelConnections uint64
+	Hellos            ticketed.Counters
 	TLSConnections    uint64
 	Handshakes        tlsterm.Stats
 }
@@ -25,9 +27,11 @@ func (f *Forwarder) Stats(ctx context.Context) (Stats, error) {
 	var s Stats
 	for i, w := range f.workers {
 		var udp, tcp meter.Counters
-		if err := f.call(ctx, i, func() { udp, tcp = w.udp.Counters, w.tcp.Counters }); err != nil {
+		var hellos ticketed.Counters
+		if err := f.call(ctx, i, func() { udp, tcp, hellos = w.udp.Counters, w.tcp.Counters, w.lock.Counters }); err != nil {
 			return Stats{}, err
 		}
+		s.Hellos.Add(&hellos)
 		s.Protocols[route.UDP].Add(&udp)
 		s.Protocols[route.TCP].Add(&tcp)
 		s.WorkerSessions = append(s.WorkerSessions, udp.Opened-udp.Ended+tcp.Opened-tcp.Ended)

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	"gameserver.relay/relay/internal/forward/ticketed"
+
 	"gameserver.relay/relay/internal/forward/admit"
 	"gameserver.relay/relay/internal/forward/control"
 	"gameserver.relay/relay/internal/forward/direct"
@@ -20,6 +22,7 @@ type worker struct {
 	admission *admit.Worker
 	udp       *udp.Worker
 	tcp       *tcp.Worker
+	lock      *ticketed.Worker // nil unless it has sockets of routes
 	control   *control.Client
 	stalls    stallWatch
 
@@ -52,9 +55,9 @@ func (f *Forwarder) startWorker(udpOptions udp.Options) error {
 		return err
 	}
 	l.BusyPoll(f.options.BusyPoll)
-	w := &worker{loop: l, admission: f.admission.NewWorker(l.Post)}
+	w := &worker{loop: l, admission: f.admission.NewWorker(l.Post), lock: f.tickets.NewWorker()}
 	mapper := f.newMapper()
-	udpOptions.Mapper = mapper
+	udpOptions.Mapper, udpOptions.Lock = mapper, w.lock
 	if f.offload != nil {
 		udpOptions.FastPath = f.offload.NewWorker()
 	}
@@ -83,7 +86,7 @@ func (f *Forwarder) newMapper() *direct.Mapper {
 // attachTCP gives a worker its TCP, and the mapper its client, which counts what it drops in messages.
 func (f *Forwarder) attachTCP(w *worker, mapper *direct.Mapper, messages *meter.Counters) {
 	options := f.tcpOptions
-	options.Mapper = mapper
+	options.Mapper, options.Lock = mapper, w.lock
 	w.tcp, w.control = tcp.NewWorker(w.loop, options), control.NewClient(w.loop, messages, f.controlOptions())
 	mapper.Client = w.control
 }

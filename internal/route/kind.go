@@ -11,6 +11,7 @@ const (
 	Plain     Kind = ""        // the listener has one route
 	ByToken   Kind = "token"   // UDP: each datagram carries one of a route's Matches
 	ByName    Kind = "name"    // TCP: a connection's first bytes name one of a route's Matches
+	ByTicket  Kind = "ticket"  // a hello's ticket has the route's Name, which is its only match
 	FromEdges Kind = "sidecar" // in a sidecar: the edge's header names the server
 	Ping      Kind = "ping"    // there is no server: the relay answers QCMP itself
 )

@@ -82,6 +82,8 @@ type Route struct {
 	Policy Policy
 	// A TCP route with Certificates ends TLS. They are names in the edge's keypair.Store, in order of preference.
 	Certificates []string
+	// A plain route can have Tickets, and one of the kind ByTicket must.
+	Tickets Tickets
 
 	// The data path fills these in with the edge's own lists, which a player must
 	// pass too. They stay apart from Policy's, so that a long one is held once.
@@ -115,9 +117,10 @@ func (r *Route) Admits(player netip.AddrPort) bool {
 // AdmitsNobody reports whether the route or its edge denies every address, as an empty allow list does.
 func (r *Route) AdmitsNobody() bool { return r.Policy.AdmitsNobody() || r.EdgeDeny == allAddresses }
 
-// SameAdmission reports whether the two routes have the same networks, firewall and policy.
+// SameAdmission reports whether the two routes have the same networks, firewall, policy and withdrawn tickets.
 func (r *Route) SameAdmission(o *Route) bool {
-	return r.Policy == o.Policy && r.EdgeAllow == o.EdgeAllow && r.EdgeDeny == o.EdgeDeny && slices.Equal(r.Firewall, o.Firewall)
+	return r.Policy == o.Policy && r.EdgeAllow == o.EdgeAllow && r.EdgeDeny == o.EdgeDeny && slices.Equal(r.Firewall, o.Firewall) &&
+		r.Tickets.Withdrawn == o.Tickets.Withdrawn
 }
 
 // WithDefaults fills in the route's policy from an edge's.
@@ -141,6 +144,8 @@ func (r Route) SameServer(owner string, backends ...netip.AddrPort) bool {
 // CheckKernelTCP says why the route's connections can't be forwarded packet by packet, whatever the edge.
 func (r *Route) CheckKernelTCP() error {
 	switch p := &r.Policy; {
+	case r.Tickets.On():
+		return errors.New("the edge must read a connection's first bytes to check its ticket")
 	case r.Kind != Plain:
 		return errors.New("the edge must read a connection's first bytes to find its server")
 	case len(r.Certificates) > 0:

@@ -14,6 +14,10 @@ type Session struct {
 	Match       string // the token that the player last sent; secret
 	Established bool   // whether the backend has sent anything
 
+	// Only a session that has a ticket has these.
+	Holder Holder
+	Origin netip.AddrPort // the player's first address
+
 	IdleTimeout time.Duration // its route's own, if that has one
 
 	// SO_REUSEPORT hashes a flow to the same Socket as long as the port has the same number

@@ -77,22 +77,27 @@ type sessionRecord struct {
 	Worker      uint16         `json:"worker,omitempty"`
 	Match       []byte         `json:"token,omitempty"`
 	IdleTimeout time.Duration  `json:"idleTimeout,omitempty"`
+	Holder      []byte         `json:"holder,omitempty"`
+	Channel     uint8          `json:"channel,omitempty"`
+	Origin      netip.AddrPort `json:"origin,omitzero"`
 }
 
 func encodeSession(s route.Session) sessionRecord {
 	return sessionRecord{
 		encodeKey(s.Key), s.Player, s.Local, s.Owner, s.Backend, s.SourcePort, s.Established,
 		uint16(s.Socket), uint16(s.Sockets), uint16(s.Worker), []byte(s.Match), s.IdleTimeout,
+		[]byte(s.Holder.Player), s.Holder.Channel, s.Origin,
 	}
 }
 
 func (s *sessionRecord) decode() (route.Session, error) {
-	if s.SourcePort != 0 && (s.TCP || s.Socket >= s.Sockets || !s.Player.IsValid() || !s.Backend.IsValid()) {
+	if s.SourcePort != 0 && (s.TCP || s.Socket >= s.Sockets || !s.Player.IsValid() || !s.Backend.IsValid() || len(s.Holder) > 0 && !s.Origin.IsValid()) {
 		return route.Session{}, fmt.Errorf("a session on port %d makes no sense", s.Port)
 	}
 	return route.Session{
 		Flow:  route.Flow{Key: s.key(), Player: s.Player, Local: s.Local},
 		Owner: s.Owner, Backend: s.Backend, SourcePort: s.SourcePort, Established: s.Established,
 		Socket: int(s.Socket), Sockets: int(s.Sockets), Worker: int(s.Worker), Match: string(s.Match), IdleTimeout: s.IdleTimeout,
+		Holder: route.Holder{Player: string(s.Holder), Channel: s.Channel}, Origin: s.Origin,
 	}, nil
 }

@@ -43,7 +43,7 @@ func NewGates(r route.Route, state *RouteState, workers []*Worker) []*Gate {
 
 // Admit decides whether a player may have a new session.
 func (g *Gate) Admit(player netip.AddrPort, now time.Duration) meter.Reason {
-	if refusal := cmp.Or(g.checkPlayer(player), g.checkBackends()); refusal != meter.None {
+	if refusal := cmp.Or(g.CheckPlayer(player), g.checkBackends()); refusal != meter.None {
 		return refusal
 	}
 	return g.checkLimits(player, now)
@@ -51,7 +51,7 @@ func (g *Gate) Admit(player netip.AddrPort, now time.Duration) meter.Reason {
 
 // AdmitMoved is Admit for a connection that another edge has carried so far, which a draining backend keeps.
 func (g *Gate) AdmitMoved(player netip.AddrPort, now time.Duration) meter.Reason {
-	if refusal := g.checkPlayer(player); refusal != meter.None {
+	if refusal := g.CheckPlayer(player); refusal != meter.None {
 		return refusal
 	}
 	return g.checkLimits(player, now)
@@ -72,7 +72,7 @@ func (g *Gate) checkLimits(player netip.AddrPort, now time.Duration) meter.Reaso
 // Readmit is Admit for a session that was open before a restart. Rates don't apply,
 // and nor do fair shares, since they depend on the order in which sessions came.
 func (g *Gate) Readmit(player netip.AddrPort) meter.Reason {
-	if refusal := g.checkPlayer(player); refusal != meter.None {
+	if refusal := g.CheckPlayer(player); refusal != meter.None {
 		return refusal
 	}
 	return g.checkCaps(player.Addr())
@@ -85,7 +85,7 @@ func (g *Gate) Accept(player netip.AddrPort, now time.Duration) meter.Reason {
 
 // AcceptAdmitted is Accept for a connection that has passed Admit some time ago, and so has been counted against the rates.
 func (g *Gate) AcceptAdmitted(player netip.AddrPort) meter.Reason {
-	return g.accept(player, cmp.Or(g.checkPlayer(player), g.checkBackends(), g.checkCaps(player.Addr()), g.checkShares(player.Addr())))
+	return g.accept(player, cmp.Or(g.CheckPlayer(player), g.checkBackends(), g.checkCaps(player.Addr()), g.checkShares(player.Addr())))
 }
 
 // AdmitToPort refuses a player whom every route of a multiplexed port would refuse. edge has the lists that they share.
@@ -162,7 +162,20 @@ func (g *Gate) BackendFailed(backend netip.AddrPort, now time.Duration) {
 	}
 }
 
-func (g *Gate) checkPlayer(player netip.AddrPort) meter.Reason {
+// Move decides whether a UDP session may go on at another address, and counts it for that source if it is established.
+func (g *Gate) Move(from, to netip.AddrPort, established bool) meter.Reason {
+	if refusal := g.CheckPlayer(to); refusal != meter.None || !established || g.Process.SourceOf(from.Addr()) == g.Process.SourceOf(to.Addr()) {
+		return refusal
+	}
+	if !g.Process.addToSource(to.Addr(), g.RouteState, g.Route.Protocol, 1) {
+		return meter.SourceLimit
+	}
+	g.Process.addToSource(from.Addr(), g.RouteState, g.Route.Protocol, -1)
+	return meter.None
+}
+
+// CheckPlayer applies the bans and the route's networks, and counts nothing.
+func (g *Gate) CheckPlayer(player netip.AddrPort) meter.Reason {
 	switch r := &g.Route; {
 	case r.Closed:
 		return meter.RouteClosed

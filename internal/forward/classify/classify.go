@@ -25,6 +25,9 @@ type Kind struct {
 	TCP func(*route.Route) Stream
 }
 
+// Locked is the Kind of a port that has no classifier, since its lock finds the route in a hello.
+var Locked = Kind{UDP: func(*route.Route) Datagram { return nil }, TCP: func(*route.Route) Stream { return nil }}
+
 // Supports reports whether the kind has a classifier for the protocol.
 func (k Kind) Supports(p route.Protocol) bool {
 	return p == route.UDP && k.UDP != nil || p == route.TCP && k.TCP != nil

@@ -77,7 +77,7 @@ func (s *session) Expire(time.Duration) {
 	s.renewedFor = sent
 	s.request = pod.Ask(encap.Message{
 		Type: encap.Map, Protocol: route.UDP, Edge: netip.AddrPortFrom(pod.Source(), s.SourcePort()),
-		Player: d.Address, GamePort: d.Backend.Port(), Lifetime: s.Listener().Timeout(true),
+		Player: s.ShownPlayer(), GamePort: d.Backend.Port(), Lifetime: s.Listener().Timeout(true),
 	}, s.answered)
 }
 

@@ -60,5 +60,6 @@ type Session struct {
 	SourcePort     uint16         // of the socket that faces the backend
 	Backend        netip.AddrPort
 	QUICSize       uint16               // if not 0, larger datagrams must not be fragmented
+	Hellos         bool                 // the player's datagrams that start with a ticket message's magic are for the worker, which won't call Queued for them
 	RouteCounters  *meter.RouteCounters // of its route
 }

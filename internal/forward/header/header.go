@@ -82,9 +82,9 @@ func (f *Factory) encapsulated(r *route.Route, player, backend netip.AddrPort) H
 func SentOnce(p *route.Policy) bool { return p.Header == route.V2 && !p.Sidecar.On() }
 
 // Describe corrects the source that an operator is shown, where a sidecar gives the game the player's own.
-func Describe(p *route.Policy, s *meter.Session) {
+func Describe(p *route.Policy, shown netip.AddrPort, s *meter.Session) {
 	if p.Sidecar.On() {
-		s.Source, s.PseudoIPv4 = s.Address, transparent.PseudoIPv4(s.Address.Addr())
+		s.Source, s.PseudoIPv4 = shown, transparent.PseudoIPv4(shown.Addr())
 	}
 }
 

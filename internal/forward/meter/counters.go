@@ -52,6 +52,11 @@ const (
 	HandshakeTimeout
 	HandshakeLimit
 	NoCertificate
+	NoTicket
+	BadTicket
+	ExpiredTicket
+	WithdrawnTicket
+	StaleHello
 	Reasons
 )
 
@@ -90,12 +95,17 @@ var reasonNames = [Reasons]string{
 	HandshakeTimeout: "tls_handshake_timeout",
 	HandshakeLimit:   "tls_handshake_limit",
 	NoCertificate:    "tls_no_certificate",
+	NoTicket:         "no_ticket",
+	BadTicket:        "bad_ticket",
+	ExpiredTicket:    "expired_ticket",
+	WithdrawnTicket:  "withdrawn_ticket",
+	StaleHello:       "stale_hello",
 }
 
 func (r Reason) String() string { return reasonNames[r] }
 
 // Evictions are the reasons for which an open session can be ended.
-var Evictions = []Reason{Denied, Banned, SessionLimit, ServerLimit, UnknownToken}
+var Evictions = []Reason{Denied, Banned, SessionLimit, ServerLimit, UnknownToken, WithdrawnTicket}
 
 // Counters are one worker's totals for one protocol. Only that worker touches them.
 type Counters struct {

@@ -36,7 +36,7 @@ func (e End) String() string { return endNames[e] }
 // End is the cause of an eviction or a refusal for this reason.
 func (r Reason) End() End {
 	switch r {
-	case Denied:
+	case Denied, WithdrawnTicket:
 		return EndDenied
 	case UnknownToken:
 		return EndRouteChange

@@ -15,6 +15,7 @@ type Session struct {
 	PseudoIPv4 netip.Addr     // the pseudo-IPv4 address that an IPv4-only game behind a sidecar sees instead
 	Backend    netip.AddrPort
 	Via        netip.AddrPort // the peer that its datagrams come through, if it has moved
+	Holder     string         // the player that its ticket names, if it has had one
 	Answered   bool
 	Offloaded  bool
 	Direct     bool          // it has no header, since the kernel of the game's Pod translates its addresses

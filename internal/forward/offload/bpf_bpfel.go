@@ -31,7 +31,9 @@ type bpfFlowEntry struct {
 	Reverse    uint32
 	QuicSize   uint16
 	Direction  uint8
+	Hellos     bool
 	Overflows  uint8
+	_          [3]byte
 	Arrivals   struct {
 		_       structs.HostLayout
 		Last    uint32
@@ -39,6 +41,7 @@ type bpfFlowEntry struct {
 		Jitter  uint16
 		Longest [2]uint16
 	}
+	_       [4]byte
 	Packets uint64
 	Bytes   uint64
 }

@@ -109,6 +109,7 @@ func (e *Engine) tryInstall(f *flow) error {
 			return err
 		}
 		entries[meter.ToServer].QuicSize, entries[meter.ToPlayer].QuicSize = s.QUICSize, s.QUICSize
+		entries[meter.ToServer].Hellos = s.Hellos
 	}
 	if f.source != toServer.source {
 		return errSourceChanged

@@ -30,15 +30,19 @@ func (w *worker) Established(s *udp.Session, resumed bool) {
 	if resumed {
 		opened = opened.Add(-resumedAge)
 	}
-	w.owned[flow] = s
-	w.mesh.publisher.announce(peerproto.Record{Kind: peerproto.Claim, Worker: w.index, Opened: uint32(opened.UnixMilli()), Flow: flow})
+	for _, claimed := range claimsOf(s) {
+		w.owned[claimed] = s
+		w.mesh.publisher.announce(peerproto.Record{Kind: peerproto.Claim, Worker: w.index, Opened: uint32(opened.UnixMilli()), Flow: claimed})
+	}
 }
 
 // Ended implements udp.Peers.
 func (w *worker) Ended(s *udp.Session) {
-	if flow := sessionFlow(s); w.owned[flow] == s {
-		delete(w.owned, flow)
-		w.mesh.publisher.announce(peerproto.Record{Kind: peerproto.Withdraw, Worker: w.index, Flow: flow})
+	for _, claimed := range claimsOf(s) {
+		if w.owned[claimed] == s {
+			delete(w.owned, claimed)
+			w.mesh.publisher.announce(peerproto.Record{Kind: peerproto.Withdraw, Worker: w.index, Flow: claimed})
+		}
 	}
 }
 
@@ -46,7 +50,8 @@ func (w *worker) Ended(s *udp.Session) {
 func (w *worker) yieldIfLost(flow peerproto.Flow, own directory.Claim[*link]) {
 	age := time.Duration(int32(uint32(time.Now().UnixMilli())-own.Opened)) * time.Millisecond
 	winner, ok := w.mesh.directory.Lookup(flow, func(c directory.Claim[*link]) bool { return c.Owner.up() })
-	if s := w.owned[flow]; s != nil && ok && winner != own && age < maxAgeToYield {
+	// A ticket gives its holder the flow, whoever has had that before.
+	if s := w.owned[flow]; s != nil && ok && winner != own && age < maxAgeToYield && (s.Ticket() == nil || flow != sessionFlow(s)) {
 		s.Close(meter.EndReplaced)
 	}
 }
@@ -54,11 +59,11 @@ func (w *worker) yieldIfLost(flow peerproto.Flow, own directory.Claim[*link]) {
 // receiveFromPlayer forwards a datagram that a peer has passed on, or else gives it back.
 func (w *worker) receiveFromPlayer(c *channel, m *peerproto.Message, d *mmsg.Datagram) {
 	answer := peerproto.Message{Kind: peerproto.Return, Flow: m.Flow}
-	if s := w.owned[m.Flow]; s != nil {
+	if s := w.owned[m.Flow]; s != nil && m.Kind != peerproto.Roam {
 		if s.Listener().ReceiveVia(c, s.Flow(), d, nil) {
 			return
 		}
-	} else if socket, ok := w.socketFor(&m.Flow); ok && m.Kind == peerproto.Open {
+	} else if socket, ok := w.socketFor(&m.Flow); ok && m.Kind != peerproto.ToServer {
 		flow := mmsg.Flow{Remote: mmsg.EndpointOf(m.Flow.PlayerAddr()), Local: m.Local}
 		// The peer drops replies under another key than its own.
 		mayOpen := func(l *udp.Listener) bool {
@@ -66,7 +71,8 @@ func (w *worker) receiveFromPlayer(c *channel, m *peerproto.Message, d *mmsg.Dat
 		}
 		if socket.worker != w {
 			answer.Kind, answer.Worker = peerproto.Redirect, socket.worker.index
-		} else if socket.listener.ReceiveVia(c, flow, d, mayOpen) {
+		} else if m.Kind == peerproto.Roam && socket.listener.HelloVia(c, flow, d, mayOpen(socket.listener)) ||
+			m.Kind == peerproto.Open && socket.listener.ReceiveVia(c, flow, d, mayOpen) {
 			return
 		}
 	}

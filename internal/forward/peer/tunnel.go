@@ -4,6 +4,8 @@ import (
 	"slices"
 	"time"
 
+	"gameserver.relay/relay/internal/wire/ticket"
+
 	"gameserver.relay/relay/internal/forward/loop"
 	"gameserver.relay/relay/internal/forward/meter"
 	"gameserver.relay/relay/internal/forward/mmsg"
@@ -35,14 +37,14 @@ type tunnel struct {
 func (w *worker) Locate(l *udp.Listener, d *mmsg.Datagram, isNew bool) (_ *udp.Session, taken bool) {
 	flow := d.Flow()
 	key := flowOf(l, flow.Remote.AddrPort())
-	if s := w.owned[key]; s != nil && s.Listener() == l {
+	if s := w.owned[key]; s != nil && behind(s.Listener(), l) {
 		return s, false // it was opened under another of the addresses that players dial
 	}
 	if l.Gate.Process.Banned(flow.Remote.AddrPort().Addr()) {
 		return nil, false // so the gate refuses it, even if its owner has no such ban
 	}
 	t := w.tunnels[key]
-	if t == nil || t.listener != l || t.channel == nil || t.opening || !t.channel.link.up() {
+	if t == nil || !behind(t.listener, l) || t.channel == nil || t.opening || !t.channel.link.up() {
 		if t = w.route(key, l, t, isNew); t == nil {
 			return nil, false
 		}
@@ -55,6 +57,9 @@ func (w *worker) Locate(l *udp.Listener, d *mmsg.Datagram, isNew bool) (_ *udp.S
 	t.send(d)
 	return nil, true
 }
+
+// behind reports whether a route's listener is l, or is on the port l. Locate is given a port that needs tickets in place of its routes.
+func behind(own, l *udp.Listener) bool { return own == l || own.Port() == l && !own.Closed() }
 
 // route returns a tunnel that leads to the session's owner, or nil if the session belongs here. t is the flow's tunnel so far, or nil.
 func (w *worker) route(key peerproto.Flow, l *udp.Listener, t *tunnel, isNew bool) *tunnel {
@@ -104,7 +109,10 @@ func (t *tunnel) set(c *channel, opening bool) {
 
 func (t *tunnel) send(d *mmsg.Datagram) {
 	m := peerproto.Message{Kind: peerproto.ToServer, Flow: t.key}
-	if t.opening {
+	switch {
+	case t.listener.Locked() && ticket.IsMessage(d.Payload()): // only Refer sends one
+		m.Kind, m.Local = peerproto.Roam, t.flow.Local
+	case t.opening:
 		m.Kind, m.Local = peerproto.Open, t.flow.Local
 	}
 	t.channel.send(m, d, nil)

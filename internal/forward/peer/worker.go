@@ -10,6 +10,7 @@ import (
 	"gameserver.relay/relay/internal/forward/mmsg"
 	"gameserver.relay/relay/internal/forward/sock"
 	"gameserver.relay/relay/internal/forward/udp"
+	"gameserver.relay/relay/internal/route"
 	"gameserver.relay/relay/internal/wire/peerproto"
 )
 
@@ -58,7 +59,11 @@ func (w *worker) closeSockets() {
 }
 
 func flowOf(l *udp.Listener, player netip.AddrPort) peerproto.Flow {
-	return peerproto.NewFlow(player, l.Gate.Route.Port, l.Gate.Route.Member)
+	r := &l.Gate.Route
+	if r.Kind == route.ByTicket { // a datagram doesn't say which of the port's routes it is for
+		return peerproto.NewFlow(player, r.Port, "")
+	}
+	return peerproto.NewFlow(player, r.Port, r.Member)
 }
 
 func sessionFlow(s *udp.Session) peerproto.Flow {
@@ -75,7 +80,7 @@ func (w *worker) Receive(d *mmsg.Datagram) {
 		return
 	}
 	switch m.Kind {
-	case peerproto.ToServer, peerproto.Open:
+	case peerproto.ToServer, peerproto.Open, peerproto.Roam:
 		w.receiveFromPlayer(c, &m, d)
 	case peerproto.ToPlayer, peerproto.Return, peerproto.Redirect:
 		w.receiveFromOwner(c, &m, d)

@@ -14,6 +14,7 @@ type Client struct {
 	Player      netip.AddrPort
 	Destination netip.AddrPort // zero unless a header has given it
 	DSCP        route.DSCP
+	Holder      string // the player that its ticket names, if it has had one
 }
 
 // Pending is a connection that has yet to say who its player is, or which route it wants.

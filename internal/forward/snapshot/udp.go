@@ -4,6 +4,8 @@ import (
 	"encoding/binary"
 	"net/netip"
 	"time"
+
+	"gameserver.relay/relay/internal/route"
 )
 
 // Upstream is a UDP socket that faces backends.
@@ -26,6 +28,7 @@ type Session struct {
 
 	PlayerSilence, BackendSilence time.Duration
 
+	Ticket   *Ticket   // nil unless one has opened it
 	Failover *Failover // nil unless its backend is silent
 }
 
@@ -36,6 +39,12 @@ type Leg struct {
 	BackendPort uint16
 	HeaderOnce  bool  // the backend knows the player by a header on the first datagram
 	Header      uint8 // the kind that its next datagram gets
+}
+
+// Ticket is what a session has of its ticket.
+type Ticket struct {
+	Holder route.Holder
+	Origin Addr // the player's first address
 }
 
 // Failover is a session's search for a backend that answers.

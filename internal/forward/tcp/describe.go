@@ -27,7 +27,7 @@ func (l *Listener) Sessions(picks meter.Picker) iter.Seq[meter.Session] {
 }
 
 func (c *conn) describe() meter.Session {
-	s := meter.Session{ID: c, Address: c.address, Source: sock.Local(c.server.fd), Backend: c.backend, Answered: c.dialer == nil, Direct: c.direct, TLS: c.layer != nil, Opened: loop.Time(c.opened)}
+	s := meter.Session{ID: c, Address: c.address, Source: sock.Local(c.server.fd), Backend: c.backend, Answered: c.dialer == nil, Holder: c.holder, Direct: c.direct, TLS: c.layer != nil, Opened: loop.Time(c.opened)}
 	if d := c.dialer; d != nil && len(d.attempts) > 0 {
 		s.Source, s.Backend = sock.Local(d.attempts[0].fd), d.attempts[0].backend
 	}
@@ -35,7 +35,7 @@ func (c *conn) describe() meter.Session {
 		s.Bytes[direction] = c.streams[direction].written
 	}
 	s.PlayerLeg, s.ServerLeg = legOf(c.player.fd), legOf(c.server.fd)
-	header.Describe(&c.listener.gate.Route.Policy, &s)
+	header.Describe(&c.listener.gate.Route.Policy, c.address, &s)
 	return s
 }
 

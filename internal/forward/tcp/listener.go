@@ -65,6 +65,10 @@ type client struct {
 	dscp        route.DSCP
 	http        *httpConn // nil unless it has sent plain HTTP to a Mux
 
+	// On a port that needs tickets.
+	hellos uint8
+	holder string
+
 	// Where the edge ends TLS.
 	pathGroup *pathGroup // before the handshake, if only a request can tell its route
 	layer     *layer     // after it
@@ -131,6 +135,8 @@ func (l *Listener) prereaders(proxyHeader bool) (all []prereader) {
 	}
 	if l.prereader != nil {
 		all = append(all, l.prereader)
+	} else if l.gate.Route.Tickets.On() {
+		all = append(all, l.worker.helloReader(l.ifNamed))
 	}
 	return all
 }
@@ -163,6 +169,8 @@ func (l *Listener) accept(c *client) meter.Reason {
 	switch {
 	case c.layer != nil && !l.gate.Route.EndsTLS(): // it has stopped doing so during the handshake
 		return meter.RouteClosed
+	case l.gate.Route.Tickets.Withdraws(c.holder):
+		return meter.WithdrawnTicket
 	case c.admitted:
 		return l.gate.AcceptAdmitted(c.player)
 	}

@@ -23,7 +23,9 @@ type Mux struct {
 func NewMux(l *Listener, kind classify.Kind) *Mux {
 	m := &Mux{Listener: l, table: classify.NewTable[*Listener](kind.TCP, &l.gate.Route), pathGroups: pathGroups{}}
 	m.routed = func(match string) bool { return m.table.Get(match) != nil || m.pathGroups[match] != nil }
-	l.prereader = m.assign
+	if l.prereader = m.assign; l.gate.Route.Kind == route.ByTicket {
+		l.prereader = l.worker.helloReader(m.routeNamed)
+	}
 	return m
 }
 

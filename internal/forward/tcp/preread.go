@@ -109,13 +109,16 @@ func (p *pendingConn) peek(hungUp bool) bool {
 		return false
 	}
 	p.peeks++
-	switch err := p.runPrereaders(); {
+	err := p.runPrereaders()
+	switch refused, isRefusal := errors.AsType[refusal](err); {
 	case err == nil:
 		p.remove()
 		p.listener.open(p.client)
 	case errors.Is(err, io.EOF): // it has closed without sending anything, as health checks do
 		p.remove()
 		p.acceptor.worker.loop.Close(p.fd)
+	case isRefusal:
+		p.refuse(refused.reason)
 	case errors.Is(err, classify.ErrNoRoute):
 		p.refuse(meter.UnknownName)
 	case errors.Is(err, io.ErrUnexpectedEOF) && p.layer.mayHaveMore():
@@ -133,7 +136,7 @@ func (p *pendingConn) peek(hungUp bool) bool {
 
 func (p *pendingConn) runPrereaders() (err error) {
 	scratch := p.acceptor.worker.scratch
-	for ; ; p.prereaders = p.prereaders[1:] {
+	for {
 		for p.discard > 0 {
 			n, _ := p.layer.recv(p.fd, scratch[:min(p.discard, len(scratch))], unix.MSG_TRUNC)
 			if p.discard -= n; n == 0 {
@@ -147,7 +150,10 @@ func (p *pendingConn) runPrereaders() (err error) {
 		if n == 0 && errno != unix.EAGAIN {
 			return io.EOF
 		}
-		if p.discard, err = p.prereaders[0](&p.client, scratch[:n]); err != nil {
+		switch p.discard, err = p.prereaders[0](&p.client, scratch[:n]); {
+		case err == nil:
+			p.prereaders = p.prereaders[1:]
+		case !errors.Is(err, errReadAgain):
 			return err
 		}
 	}

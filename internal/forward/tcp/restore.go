@@ -75,7 +75,7 @@ func Reconfigure(fd, family int, o Options) error {
 }
 
 func (l *Listener) restoreClient(old *snapshot.Client) client {
-	return client{fd: int(old.FD), listener: l, player: old.Player, destination: old.Destination, dscp: old.DSCP}
+	return client{fd: int(old.FD), listener: l, player: old.Player, destination: old.Destination, dscp: old.DSCP, holder: old.Holder}
 }
 
 func (l *Listener) restorePending(old *snapshot.Pending) error {
@@ -90,7 +90,8 @@ func (l *Listener) restorePending(old *snapshot.Pending) error {
 }
 
 func (l *Listener) reaccept(old *snapshot.Conn) bool {
-	return (len(old.Attempts) > 0 || l.allowsBackend(old.Backend)) && l.gate.Reaccept(old.Client.Player) == meter.None
+	return (len(old.Attempts) > 0 || l.allowsBackend(old.Backend)) && !l.gate.Route.Tickets.Withdraws(old.Client.Holder) &&
+		l.gate.Reaccept(old.Client.Player) == meter.None
 }
 
 func (l *Listener) restoreConn(old *snapshot.Conn) error {

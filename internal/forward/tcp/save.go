@@ -25,12 +25,12 @@ func (l *Listener) Save(into *snapshot.Shard) {
 }
 
 func (c *client) save() snapshot.Client {
-	return snapshot.Client{FD: snapshot.FD(c.fd), Player: c.player, Destination: c.destination, DSCP: c.dscp}
+	return snapshot.Client{FD: snapshot.FD(c.fd), Player: c.player, Destination: c.destination, DSCP: c.dscp, Holder: c.holder}
 }
 
 func (c *conn) save(now time.Duration) snapshot.Conn {
 	saved := snapshot.Conn{
-		Client:  snapshot.Client{FD: snapshot.FD(c.player.fd), Player: c.address},
+		Client:  snapshot.Client{FD: snapshot.FD(c.player.fd), Player: c.address, Holder: c.holder},
 		Backend: c.backend, Direct: c.direct, Server: snapshot.FD(c.server.fd),
 		ToServer: c.streams[meter.ToServer].save(), ToPlayer: c.streams[meter.ToPlayer].save(),
 	}

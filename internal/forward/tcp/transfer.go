@@ -31,6 +31,7 @@ type Transfer struct {
 	Certificates, ALPN []string
 
 	owner       string // of the route
+	holder      string
 	byPath      bool
 	destination netip.AddrPort
 	dscp        route.DSCP
@@ -43,7 +44,7 @@ func (l *Listener) terminate(c client) {
 	w, r := l.worker, &l.gate.Route
 	t := &Transfer{
 		FD: c.fd, Player: c.player, Source: l.gate.Process.SourceOf(c.player.Addr()),
-		Key: r.Key, destination: c.destination, dscp: c.dscp,
+		Key: r.Key, holder: c.holder, destination: c.destination, dscp: c.dscp,
 	}
 	var refusal meter.Reason
 	if g := c.pathGroup; g != nil {
@@ -87,7 +88,7 @@ func (w *Worker) Adopt(t *Transfer, tls Layer) {
 		w.Reject(t, meter.RouteClosed)
 		return
 	}
-	c := client{fd: t.FD, listener: l, player: t.Player, destination: t.destination, dscp: t.dscp, layer: &layer{Layer: tls}, admitted: !t.byPath}
+	c := client{fd: t.FD, listener: l, player: t.Player, destination: t.destination, dscp: t.dscp, holder: t.holder, layer: &layer{Layer: tls}, admitted: !t.byPath}
 	if t.byPath {
 		l.preread(c, []prereader{l.prereader})
 	} else {

@@ -65,6 +65,9 @@ func (c *conn) revalidate() bool {
 	case !l.gate.Route.Admits(c.address):
 		l.worker.Counters.Evicted[meter.Denied]++
 		why = meter.EndDenied
+	case l.gate.Route.Tickets.Withdraws(c.holder):
+		l.worker.Counters.Evicted[meter.WithdrawnTicket]++
+		why = meter.EndDenied
 	case c.dialer != nil || l.allowsBackend(c.backend):
 		c.generation = l.generation
 		return true

@@ -46,6 +46,7 @@ type Options struct {
 	Terminator   Terminator      // for the routes that end TLS
 	UnknownNames *ratelog.Logger // may be nil
 
+	Lock   Lock   // may be nil if no route has tickets; each worker has its own
 	Mapper Mapper // may be nil; each worker has its own
 }
 

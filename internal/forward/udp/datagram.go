@@ -28,7 +28,7 @@ func (l *Listener) sessionFor(d *mmsg.Datagram, match string) *Session {
 	}
 	if s == nil {
 		var refusal meter.Reason
-		if s, refusal = l.admit(flow, match); s == nil {
+		if s, refusal = l.admit(flow, match, nil); s == nil {
 			l.Gate.Dropped(refusal, 1)
 		}
 	}

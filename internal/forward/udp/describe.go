@@ -33,11 +33,14 @@ func (s *Session) Describe() meter.Session {
 	for direction := range meter.Directions {
 		d.Timing[direction] = usage.Arrivals[direction].Timing()
 	}
+	if t := s.Ticket(); t != nil {
+		d.Holder = t.Player
+	}
 	if via := s.returnPath(); via != nil {
 		d.Via = via.Peer()
 	}
 	if s.leg.to.AddrPort() != d.Backend { // or else it was opened before the route had a proxy
-		header.Describe(&s.listener.Gate.Route.Policy, &d)
+		header.Describe(&s.listener.Gate.Route.Policy, s.ShownPlayer(), &d)
 	}
 	return d
 }

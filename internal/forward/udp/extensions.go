@@ -23,6 +23,7 @@ type extensions struct {
 	fastPath     fastpath.Flow // nil unless the fast path tracks the session
 	failover     *failover     // nil unless its backend is silent
 	interception *interception // nil unless a Receiver has opened the session
+	ticket       *Ticket       // nil unless one has opened the session
 	via          ReturnPath    // nil unless the session has moved
 	direct       bool          // the header is left out
 	admitted     bool          // by this process, and not an earlier one
@@ -38,7 +39,7 @@ func (s *Session) extend() *extensions {
 }
 
 func (s *Session) headerFor(leg *leg) header.Header {
-	return s.listener.headers.ForSession(&s.listener.Gate.Route, s.player(), leg.backend(), s.public())
+	return s.listener.headers.ForSession(&s.listener.Gate.Route, s.ShownPlayer(), leg.backend(), s.public())
 }
 
 // trimExtensions removes what is no longer needed now that the backend has answered.
@@ -49,10 +50,10 @@ func (s *Session) trimExtensions() {
 	if e.header != nil && !e.header.Persistent() {
 		e.header = nil
 	}
-	if s.openMapping(); e.header != nil && !e.direct || s.listener.Gate.Route.Policy.PacketRate.Limited() || s.listener.mux != nil || s.intercepted() || e.via != nil {
+	if s.openMapping(); e.header != nil && !e.direct || s.listener.Gate.Route.Policy.PacketRate.Limited() || s.listener.mux != nil && e.ticket == nil || s.intercepted() || e.via != nil {
 		return // the worker has to see every datagram
 	}
-	if s.enterFastPath(); e.fastPath == nil && e.mapping == nil {
+	if s.enterFastPath(); e.fastPath == nil && e.mapping == nil && e.ticket == nil {
 		s.ext = nil
 	}
 }

@@ -33,6 +33,7 @@ func (s *Session) translation() fastpath.Session {
 		SourcePort:    s.leg.sourcePort(),
 		Backend:       s.leg.to.AddrPort(),
 		QUICSize:      s.quicSize,
+		Hellos:        s.Ticket() != nil,
 		RouteCounters: s.listener.Gate.RouteCounters,
 	}
 }

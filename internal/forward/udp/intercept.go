@@ -90,10 +90,10 @@ func (s *Session) Migrate(flow mmsg.Flow) {
 	if s.state == Closed || s.flow == flow {
 		return
 	}
-	l := s.listener
-	l.CloseFlow(flow)
-	delete(l.sessions, s.flow)
-	s.flow, l.sessions[flow] = flow, s
+	s.listener.CloseFlow(flow)
+	s.unindex()
+	s.flow = flow
+	s.index(true)
 }
 
 // Connect attaches a New session to a bound socket of its own, in place of one from the

@@ -29,6 +29,7 @@ func (w *Worker) Listen(shard sock.Shard, gate *admit.Gate) (*Listener, error) {
 	s := &socket{worker: w, Socket: mmsg.Socket{FD: shard.FD, Family: shard.Family, Direction: meter.ToPlayer, Overflows: &gate.Recorder}}
 	l := w.newListener(s, shard, gate)
 	s.receiver = l
+	l.syncLock()
 	s.IgnoreEarlierDrops() // those of Bind's filter
 	err := s.watch()
 	if err == nil && w.peers != nil {

@@ -5,6 +5,7 @@ import (
 	"gameserver.relay/relay/internal/forward/classify"
 	"gameserver.relay/relay/internal/forward/meter"
 	"gameserver.relay/relay/internal/forward/mmsg"
+	"gameserver.relay/relay/internal/route"
 )
 
 // Mux is the listener of a multiplexed port. It has the socket and no sessions. Each route
@@ -17,7 +18,11 @@ type Mux struct {
 // NewMux turns a new listener into a Mux.
 func NewMux(l *Listener, kind classify.Kind) *Mux {
 	m := &Mux{Listener: l, table: classify.NewTable[*Listener](kind.UDP, &l.Gate.Route)}
-	l.Intercept(m)
+	if l.socket.mux = m; l.Gate.Route.Kind == route.ByTicket {
+		l.Intercept(&lockedPort{l, map[mmsg.Flow]*Session{}})
+	} else {
+		l.Intercept(m)
+	}
 	return m
 }
 

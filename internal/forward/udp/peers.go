@@ -5,6 +5,8 @@ import (
 
 	"gameserver.relay/relay/internal/forward/meter"
 	"gameserver.relay/relay/internal/forward/mmsg"
+	"gameserver.relay/relay/internal/route"
+	"gameserver.relay/relay/internal/wire/ticket"
 )
 
 // Peers shares a worker's sessions with other edges. It is called on the worker's loop, and must not block.
@@ -18,8 +20,12 @@ type Peers interface {
 	// player's established session on this listener, or takes the datagram as a Receiver does, or does neither.
 	Locate(l *Listener, d *mmsg.Datagram, isNew bool) (s *Session, taken bool)
 
+	// Refer is Locate for a hello that has proved its address, and whose holder has no session on this edge.
+	Refer(l *Listener, holder route.Holder, d *mmsg.Datagram) (taken bool)
+
 	// These are called as a session enters and leaves the state Established.
-	// It is resumed if an earlier process opened it.
+	// One that has a Ticket also enters and leaves with each of its flows, so they can be called twice.
+	// It is resumed if an earlier process opened it, or it has roamed.
 	Established(s *Session, resumed bool)
 	Ended(*Session)
 }
@@ -49,7 +55,7 @@ func (l *Listener) consultPeers(s *Session, d *mmsg.Datagram) (_ *Session, taken
 			return nil, true
 		case found != nil:
 			s = found
-			s.changeLocal(flow)
+			s.changeFlow(flow)
 		}
 	}
 	if s != nil {
@@ -58,8 +64,8 @@ func (l *Listener) consultPeers(s *Session, d *mmsg.Datagram) (_ *Session, taken
 	return s, false
 }
 
-// changeLocal has replies leave from another of the edge's addresses.
-func (s *Session) changeLocal(flow mmsg.Flow) {
+// changeFlow has replies leave from another of the edge's addresses, or go to another of the player's.
+func (s *Session) changeFlow(flow mmsg.Flow) {
 	s.extend() // the fast path has the old address
 	s.forget()
 	s.Migrate(flow)
@@ -103,6 +109,8 @@ func (l *Listener) ReceiveVia(via ReturnPath, flow mmsg.Flow, d *mmsg.Datagram, 
 	target := classified{listener: l, end: d.Len()}
 	switch r := l.socket.receiver.(type) {
 	case *Listener:
+	case *lockedPort:
+		return r.receiveVia(via, flow, d)
 	case *Mux:
 		if target = r.classify(d); target.listener == nil {
 			if mayOpen == nil {
@@ -115,7 +123,7 @@ func (l *Listener) ReceiveVia(via ReturnPath, flow mmsg.Flow, d *mmsg.Datagram, 
 	}
 	s := target.listener.sessions[flow]
 	if s == nil && mayOpen != nil && mayOpen(target.listener) {
-		s, _ = target.listener.admit(flow, target.match)
+		s, _ = target.listener.admit(flow, target.match, nil)
 	}
 	if s == nil {
 		return false
@@ -133,5 +141,9 @@ func (l *Listener) ReceiveAgain(flow mmsg.Flow, d *mmsg.Datagram) {
 
 // SendToPlayer queues a datagram on the listener's socket. The listener must not be closed.
 func (l *Listener) SendToPlayer(d *mmsg.Datagram, flow *mmsg.Flow) {
+	if l.Locked() && ticket.IsMessage(d.Payload()) {
+		l.Answer(d, *flow)
+		return
+	}
 	l.worker.batch.Queue(&l.socket.Socket, d, &flow.Remote, &flow.Local, meter.Account{Route: l.Gate.RouteCounters})
 }

@@ -77,7 +77,13 @@ func (r *Restorer) session(l *Listener, old *snapshot.Session, owner string) boo
 	if !usable || !l.readmits(flow, old.Match, owner, leg.backend()) {
 		return false
 	}
-	s := l.open(flow, leg, &extensions{match: old.Match})
+	ext := &extensions{match: old.Match}
+	if t := old.Ticket; t != nil {
+		if ext.ticket = restoredTicket(t.Holder, t.Origin.AddrPort()); l.Gate.Route.Tickets.Withdraws(t.Holder.Player) {
+			return false
+		}
+	}
+	s := l.open(flow, leg, ext)
 	s.lastFromPlayer, s.lastFromBackend = l.Now()-old.PlayerSilence, l.Now()-old.BackendSilence
 	s.quicSize, s.leg.unlisted = old.QUICSize, old.Unlisted
 	h := s.restoreHeader(&old.Leg, &leg)
@@ -112,7 +118,7 @@ func (r *Restorer) leg(l *Listener, old *snapshot.Leg) (_ leg, usable bool) {
 }
 
 func (s *Session) restoreHeader(old *snapshot.Leg, leg *leg) header.Header {
-	return s.listener.headers.OfKind(header.Kind(old.Header), &s.listener.Gate.Route, s.player(), leg.backend(), s.public())
+	return s.listener.headers.OfKind(header.Kind(old.Header), &s.listener.Gate.Route, s.ShownPlayer(), leg.backend(), s.public())
 }
 
 func restoreEndpoint(a snapshot.Addr) mmsg.Endpoint {

@@ -16,14 +16,14 @@ func (l *Listener) Records() iter.Seq[route.Session] { return mapSessions(l, (*S
 // and reports whether it could.
 func (l *Listener) Resume(old route.Session) bool {
 	r, flow := &l.Gate.Route, mmsg.Flow{Remote: mmsg.EndpointOf(old.Player), Local: old.Local.As16()}
-	if !l.readmits(flow, old.Match, old.Owner, old.Backend) {
+	if !l.readmits(flow, old.Match, old.Owner, old.Backend) || r.Tickets.Withdraws(old.Holder.Player) {
 		return false
 	}
 	leg := l.legTo(old.Backend)
 	if leg.upstream = l.worker.poolFor(&leg.to).pin(l.Gate, old.SourcePort); leg.upstream == nil || leg.upstream.sessions[leg.to] != nil {
 		return false
 	}
-	s := l.open(flow, leg, &extensions{match: old.Match})
+	s := l.open(flow, leg, &extensions{match: old.Match, ticket: restoredTicket(old.Holder, old.Origin)})
 	if leg.headerOnce {
 		s.ext.header = nil // the earlier process has sent it
 	}
@@ -66,6 +66,9 @@ func (s *Session) toRecord() route.Session {
 	}
 	if s.ext != nil {
 		record.Match = s.ext.match
+	}
+	if t := s.Ticket(); t != nil {
+		record.Holder, record.Origin = t.Holder, t.Origin
 	}
 	return record
 }

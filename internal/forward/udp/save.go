@@ -37,6 +37,9 @@ func (saver *Saver) session(s *Session) snapshot.Session {
 	if s.ext != nil {
 		saved.Match, h = s.ext.match, s.ext.header
 	}
+	if t := s.Ticket(); t != nil {
+		saved.Ticket = &snapshot.Ticket{Holder: t.Holder, Origin: snapshot.AddrOf(t.Origin, 0)}
+	}
 	saved.Leg = saver.leg(&s.leg, h)
 	if f := s.failover(); f != nil {
 		saved.Failover = &snapshot.Failover{Refused: f.refused}

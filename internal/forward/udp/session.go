@@ -43,8 +43,8 @@ type Session struct {
 	balanced bool // the balancer counts it
 }
 
-// admit opens a session for a new flow, or says why it can't.
-func (l *Listener) admit(flow mmsg.Flow, match string) (*Session, meter.Reason) {
+// admit opens a session for a new flow, or says why it can't. ticket may be nil.
+func (l *Listener) admit(flow mmsg.Flow, match string, ticket *Ticket) (*Session, meter.Reason) {
 	r, balancer, player, now := &l.Gate.Route, &l.Gate.RouteState.Balancer, flow.Remote.AddrPort(), l.Now()
 	if refusal := l.Gate.Admit(player, now); refusal != meter.None {
 		return nil, refusal
@@ -62,7 +62,7 @@ func (l *Listener) admit(flow mmsg.Flow, match string) (*Session, meter.Reason) 
 		}
 		return nil, refusal
 	}
-	s := l.open(flow, leg, &extensions{match: match, admitted: true})
+	s := l.open(flow, leg, &extensions{match: match, ticket: ticket, admitted: true})
 	s.balanced = balanced
 	s.record()
 	return s, meter.None
@@ -73,7 +73,8 @@ func (l *Listener) admit(flow mmsg.Flow, match string) (*Session, meter.Reason) 
 func (l *Listener) open(flow mmsg.Flow, leg leg, ext *extensions) *Session {
 	now := l.Now()
 	s := &Session{listener: l, flow: flow, ext: ext, lastFromPlayer: now, lastFromBackend: now, opened: uint32(now / openedUnit)}
-	ext.entry, l.sessions[flow] = l.Gate.Open(s), s
+	ext.entry = l.Gate.Open(s)
+	s.index(!ext.admitted)
 	l.worker.loop.Schedule(&s.timer, s.deadline(), s)
 	if leg.upstream != nil {
 		s.attach(leg)
@@ -132,7 +133,7 @@ func (s *Session) Close(why meter.End) {
 	s.stopExtensions()
 	s.recordEnd(why)
 	l.worker.loop.Cancel(&s.timer)
-	delete(l.sessions, s.flow)
+	s.unindex()
 	if s.state != New {
 		s.release(&s.leg, s.deadline())
 	}

@@ -16,6 +16,10 @@ type socket struct {
 	mmsg.Socket
 	worker   *Worker
 	receiver Receiver
+
+	// Only a public socket can have these.
+	mux     *Mux
+	answers *mmsg.Socket // the same one, for the replies to hellos
 }
 
 // watch starts reading the socket. If that fails, it closes it.
@@ -44,6 +48,10 @@ func (s *socket) Ready(ready uint32) {
 			r.Receive(&datagrams[i])
 		}
 	case *Mux:
+		for i := range datagrams {
+			r.Receive(&datagrams[i])
+		}
+	case *lockedPort:
 		for i := range datagrams {
 			r.Receive(&datagrams[i])
 		}

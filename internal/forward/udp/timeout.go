@@ -14,7 +14,7 @@ const unlistedTimeout = 5 * time.Second
 // deadline is when the session ends if no more datagrams come.
 func (s *Session) deadline() time.Duration {
 	timeout := s.listener.idleTimeout()
-	if s.state != Established {
+	if s.state != Established && s.Ticket() == nil { // or its address is real, and its game may be slow to start
 		timeout = s.listener.unansweredTimeout()
 	}
 	lastReply := s.lastSeen(meter.ToPlayer)

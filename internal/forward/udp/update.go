@@ -39,6 +39,7 @@ func (l *Listener) UpdateInSteps(r route.Route) iter.Seq[struct{}] {
 			}
 		}
 		l.Gate.Route, l.headers = r, l.worker.options.Headers
+		l.syncLock()
 		if !r.SameAdmission(&old) || !slices.Equal(r.Backends, old.Backends) || !slices.Equal(r.Draining, old.Draining) {
 			eachSession((*Session).revalidate)
 		}
@@ -60,6 +61,8 @@ func (s *Session) revalidate() {
 	switch r := &s.listener.Gate.Route; {
 	case !r.Admits(s.player()):
 		s.Evict(meter.Denied)
+	case s.Ticket() != nil && r.Tickets.Withdraws(s.Ticket().Player):
+		s.Evict(meter.WithdrawnTicket)
 	case r.Exhaustive && !r.HasBackend(s.leg.backend()):
 		s.Close(meter.EndRouteChange)
 	default:

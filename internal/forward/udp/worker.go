@@ -10,6 +10,7 @@
 package udp
 
 import (
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -23,7 +24,7 @@ import (
 	"gameserver.relay/relay/internal/route"
 )
 
-// Options are a worker's settings. All but FastPath and Mapper are the same for every worker.
+// Options are a worker's settings. All but FastPath, Mapper and Lock are the same for every worker.
 type Options struct {
 	Ports             *snat.Ports
 	IdleTimeout       time.Duration
@@ -33,6 +34,7 @@ type Options struct {
 
 	FastPath   fastpath.Worker  // may be nil
 	Mapper     Mapper           // may be nil
+	Lock       Lock             // may be nil if no route has tickets
 	Journal    route.Journal    // may be nil
 	SessionLog meter.SessionLog // may be nil
 }
@@ -50,7 +52,8 @@ type Worker struct {
 	ended        []endedSession // likewise
 	peers        Peers          // may be nil
 	moved        int
-	readTime     time.Time // zero until a Receiver asks for it
+	injected     atomic.Int32 // datagrams that other workers have posted
+	readTime     time.Time    // zero until a Receiver asks for it
 }
 
 // NewWorker attaches UDP forwarding to a loop that is not yet running.

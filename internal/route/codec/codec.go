@@ -42,6 +42,9 @@ func fields(r *route.Route) []field {
 		{"token-strip", &r.Capture.Strip},
 		{"public", &r.Public},
 		{"certificates", &r.Certificates},
+		{"ticket-keys", &r.Tickets.Keys},
+		{"withdrawn-tickets", &r.Tickets.Withdrawn},
+		{"tickets-since", &r.Tickets.Since},
 		{"policy", &r.Policy},
 		{"restrictions", &r.Policy.Tenant},
 		{"allow-list", &r.Policy.Allow},
@@ -71,6 +74,8 @@ func (f field) take(share func(route.Networks) string) (value any) {
 	case *bool:
 		return *p
 	case *uint8:
+		return float64(*p)
+	case *uint32:
 		return float64(*p)
 	case *[]string: // tokens are binary
 		var words []string
@@ -125,6 +130,10 @@ func (f field) set(value any, lists Lists) (err error) {
 		n, _ := value.(float64)
 		*p = uint8(n)
 		ok = value == float64(*p)
+	case *uint32:
+		n, _ := value.(float64)
+		*p = uint32(n)
+		ok = value == float64(*p)
 	case *[]string:
 		for word := range strings.FieldsSeq(text) {
 			item, err := base64.StdEncoding.DecodeString(word)
@@ -165,9 +174,11 @@ func checkKind(r *route.Route) error {
 	case route.Plain:
 		ok = r.Member == "" && r.Matches == nil && r.Capture.Size == 0
 	case route.ByToken:
-		ok = ok && r.Protocol == route.UDP && r.Capture.Size > 0
+		ok = ok && r.Protocol == route.UDP && r.Capture.Size > 0 && !r.Tickets.On()
 	case route.ByName:
-		ok = ok && r.Protocol == route.TCP && r.Capture.Size == 0
+		ok = ok && r.Protocol == route.TCP && r.Capture.Size == 0 && !r.Tickets.On()
+	case route.ByTicket:
+		ok = ok && r.Capture.Size == 0 && slices.Equal(r.Matches, []string{r.Name})
 	default:
 	}
 	if !ok {

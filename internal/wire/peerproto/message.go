@@ -21,6 +21,8 @@ const (
 	Pong
 
 	Tail // either way: the payload is the end of the next datagram's, which has HasTail
+
+	Roam // like Open, for a ticket's hello whose address the sender has checked
 	kinds
 )
 
@@ -47,7 +49,7 @@ const (
 //	1        flags: Fragmentation in the lowest two bits, then IPv6, then HasTail
 //	8        the flow's two ports and member
 //	4 or 16  the player's address
-//	4 or 16  Local, for Open
+//	4 or 16  Local, for Open and Roam
 //	2        Worker, for Redirect
 type Message struct {
 	Kind          Kind
@@ -69,7 +71,7 @@ func (m *Message) Append(b []byte) []byte {
 	}
 	b = append(m.Flow.appendPorts(append(b, byte(m.Kind), flags)), m.Flow.Player[start:]...)
 	switch m.Kind {
-	case Open:
+	case Open, Roam:
 		b = append(b, m.Local[start:]...)
 	case Redirect:
 		b = binary.BigEndian.AppendUint16(b, m.Worker)
@@ -91,9 +93,9 @@ func ParseMessage(b []byte) (m Message, size int) {
 	}
 	size = fixedSize + addrSize
 	switch rest := len(b) - size; {
-	case rest < 0, m.Kind == Open && rest < addrSize, m.Kind == Redirect && rest < 2:
+	case rest < 0, m.Kind.hasLocal() && rest < addrSize, m.Kind == Redirect && rest < 2:
 		return Message{}, 0
-	case m.Kind == Open:
+	case m.Kind.hasLocal():
 		m.Local, size = as16(b[size:][:addrSize]), size+addrSize
 	case m.Kind == Redirect:
 		m.Worker, size = binary.BigEndian.Uint16(b[size:]), size+2
@@ -101,6 +103,8 @@ func ParseMessage(b []byte) (m Message, size int) {
 	m.Flow.Player = as16(b[fixedSize:][:addrSize])
 	return m, size
 }
+
+func (k Kind) hasLocal() bool { return k == Open || k == Roam }
 
 func as16(b []byte) [16]byte {
 	addr, _ := netip.AddrFromSlice(b)

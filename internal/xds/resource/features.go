@@ -76,7 +76,7 @@ func (c Capabilities) Check(e *Encoded) error {
 	if err := c.checkPairs(); err != nil && e.Route.EndsTLS() {
 		return err
 	}
-	if !c.Relay && (e.Route.Kind != route.Plain || e.Route.Policy.NeedsRelay()) {
+	if !c.Relay && (e.Route.Kind != route.Plain || e.Route.Tickets.On() || e.Route.Policy.NeedsRelay()) {
 		return errNotRelay
 	}
 	return nil

@@ -7,6 +7,7 @@
 #include "mtu_probe.h"
 #include "rewrite.h"
 #include "table.h"
+#include "ticket.h"
 
 #define TO_PLAYER 1
 
@@ -86,6 +87,10 @@ static __always_inline int forward(struct __sk_buff *skb, struct packet *p, stru
 	*to = entry->rewrite;
 	asm volatile("" ::: "memory");
 	if (!matches(&p->tuple, entry) || skb->ifindex != entry->in_ifindex)
+		return NEXT;
+
+	// A hello has no order among the game's datagrams, so it pauses nothing.
+	if (entry->hellos && !skb->gso_size && is_hello(skb, p))
 		return NEXT;
 
 	__u64 now = bpf_ktime_get_ns();

@@ -25,6 +25,7 @@ struct flow_entry {
 	__u32 reverse;   // the index of the entry for the other direction
 	__u16 quic_size; // if not 0, larger datagrams must not be fragmented
 	__u8 direction;
+	bool hellos; // some of its datagrams are for the relay
 
 	// How many entries lie after this one, though their home slot is at or before
 	// it. A lookup can stop where there are none.

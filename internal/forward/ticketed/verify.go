@@ -1,0 +1,67 @@
+package ticketed
+
+import (
+	"strings"
+	"time"
+
+	"gameserver.relay/relay/internal/forward/meter"
+	"gameserver.relay/relay/internal/route"
+	"gameserver.relay/relay/internal/wire/ticket"
+)
+
+const (
+	// renewal is how long a ticket lasts after its holder's last hello. That is far longer than a game waits for a network to come back.
+	renewal = 5 * time.Minute
+	// maxSigners bounds what the keys that have been rotated out can hold.
+	maxSigners = 4096
+)
+
+// Verifier checks tickets. A forged one costs an HMAC for each key, and no allocation. The zero value is ready, and is for one goroutine.
+type Verifier struct {
+	signers map[string]*ticket.Signer // by key
+	renewed []byte
+}
+
+func (v *Verifier) signer(key string) *ticket.Signer {
+	s := v.signers[key]
+	if s == nil {
+		if v.signers == nil || len(v.signers) == maxSigners {
+			v.signers = map[string]*ticket.Signer{}
+		}
+		s = ticket.NewSigner(key)
+		v.signers[key] = s
+	}
+	return s
+}
+
+// Verify returns the ticket that has a body and a tag, with its secret, or says why the route that it names refuses it.
+func (v *Verifier) Verify(body ticket.Body, tag [16]byte, lock *route.Tickets, now time.Time) (ticket.Ticket, meter.Reason) {
+	if !lock.On() {
+		return ticket.Ticket{}, meter.BadTicket
+	}
+	for key := range lock.AllKeys() {
+		switch t, signed := v.signer(key).Recover(body, tag); {
+		case !signed:
+		case !now.Before(body.Expires()) || body.Issued().Unix() < int64(lock.Since):
+			return ticket.Ticket{}, meter.ExpiredTicket
+		case lock.Withdraws(string(body.Player())):
+			return ticket.Ticket{}, meter.WithdrawnTicket
+		default:
+			return t, meter.None
+		}
+	}
+	return ticket.Ticket{}, meter.BadTicket
+}
+
+// renew signs a ticket again, with the newest key. So a player who is in a match can roam after
+// their first ticket has expired or its key has been removed, and no edge has to remember that.
+// A TCP connection can't roam, so it doesn't extend its ticket.
+func (v *Verifier) renew(body ticket.Body, r *route.Route, now time.Time) ticket.Ticket {
+	expires := body.Expires()
+	if until := now.Add(renewal); r.Protocol == route.UDP && until.After(expires) {
+		expires = until
+	}
+	v.renewed = body.AppendRenewed(v.renewed[:0], expires)
+	newest, _, _ := strings.Cut(r.Tickets.Keys, "\n")
+	return v.signer(newest).Sign(v.renewed)
+}

@@ -1,0 +1,42 @@
+package route
+
+import (
+	"iter"
+	"strings"
+)
+
+// Tickets closes a route to everyone who has no ticket for its Name. The zero value leaves it open.
+// Its lists are single strings, so that a route stays small and the routes of a namespace can share them.
+type Tickets struct {
+	// Keys has a key on each line, and is secret. Any may have signed a ticket, and the first signs renewals.
+	Keys string
+	// Withdrawn has a line for each player whose tickets no longer count.
+	Withdrawn string
+	// Since is a Unix time. A ticket that was issued before it is for an earlier server of the same name.
+	Since uint32
+}
+
+// On reports whether the route needs tickets.
+func (t *Tickets) On() bool { return t.Keys != "" }
+
+// AllKeys yields the keys in order.
+func (t *Tickets) AllKeys() iter.Seq[string] { return strings.SplitSeq(t.Keys, "\n") }
+
+// Withdraws reports whether a player's tickets have been withdrawn. An empty name, of a session without a ticket, never has.
+func (t *Tickets) Withdraws(player string) bool {
+	if player == "" {
+		return false
+	}
+	for withdrawn := range strings.SplitSeq(t.Withdrawn, "\n") {
+		if withdrawn == player {
+			return true
+		}
+	}
+	return false
+}
+
+// Holder identifies a UDP session on a route with tickets, whatever its address.
+type Holder struct {
+	Player  string // as the ticket has it; empty for a session that has no ticket
+	Channel uint8
+}
