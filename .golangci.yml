@@ -243,6 +243,7 @@ linters:
             - gameserver.relay/relay/internal/tool/verdict$
             - gameserver.relay/relay/internal/wire/qcmp$
             - gameserver.relay/relay/internal/wire/query$
+            - gameserver.relay/relay/ticket$
             - github.com/prometheus/common/
             - github.com/spf13/pflag
             - golang.org/x/sync/
@@ -253,6 +254,7 @@ linters:
           allow:
             - $gostd
             - gameserver.relay/relay/internal/
+            - gameserver.relay/relay/ticket$
             - github.com/spf13/
             - google.golang.org/grpc/grpclog
             - golang.org/x/sync/
@@ -261,6 +263,12 @@ linters:
           files: ["!$test", "${base-path}/internal/app/**"]
           deny:
             - {pkg: gameserver.relay/relay/internal/tool/, desc: a server has no use for the tools}
+        # Games import it, so it brings no other module with it.
+        public-ticket:
+          files: ["!$test", "${base-path}/ticket/*"]
+          allow:
+            - $gostd
+            - gameserver.relay/relay/internal/wire/ticket$
         main:
           files: ["!$test", "${base-path}/cmd/**"]
           allow:

@@ -133,7 +133,7 @@ type Reply struct {
 	Renewed Ticket           // of a welcome
 }
 
-// ReplySize returns the size of the reply that starts with b, which must have at least ChallengeSize bytes.
+// ReplySize returns the size of the reply that starts with b, which must have the Magic and one more byte.
 func ReplySize(b []byte) int {
 	if b[len(Magic)] == kindWelcome {
 		return WelcomeSize
