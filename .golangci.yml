@@ -148,6 +148,8 @@ linters:
             - gameserver.relay/relay/internal/route$
             - gameserver.relay/relay/internal/config
             - gameserver.relay/relay/internal/keypair$
+            - gameserver.relay/relay/internal/wire/encap$
+            - gameserver.relay/relay/internal/wire/ticket$
             - gameserver.relay/relay/internal/controller/spec$
             - gameserver.relay/relay/internal/discovery$
             - github.com/spf13/pflag

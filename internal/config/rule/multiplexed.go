@@ -43,7 +43,11 @@ func shareListener(rules []*Rule) error {
 		}
 		r.Capture = first.Capture // a rule with no tokens has no size of its own
 		for i, match := range r.Matches {
-			if other := owners[match]; other != nil && other != r {
+			switch other := owners[match]; {
+			case other == nil || other == r:
+			case r.Kind == route.ByTicket:
+				return fmt.Errorf("%s: the route at %s has the same name and port, so a ticket can't tell them apart", r.Origin, other.Origin)
+			default:
 				return fmt.Errorf("%s: its %s number %d is also that of the route at %s", r.Origin, r.Kind, i+1, other.Origin)
 			}
 			owners[match] = r

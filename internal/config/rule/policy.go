@@ -67,6 +67,8 @@ func (r *Rule) checkTCPPath(defaults route.Policy, edge Edge) error {
 	switch err := (&route.Route{Kind: r.Kind, Policy: r.Policy.WithDefaults(defaults), Certificates: r.certificateNames}).CheckKernelTCP(); {
 	case !slices.Contains(r.Protocols, route.TCP):
 		return errors.New("tcp-path is for a route with TCP")
+	case r.TicketKeyFile != "":
+		return errors.New("a route can have tcp-path: kernel or ticket-key-file, and not both: the edge must read a connection's first bytes to check its ticket")
 	case !edge.Offload:
 		return errNoOffload
 	case err != nil:

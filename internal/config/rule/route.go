@@ -77,7 +77,7 @@ func (s Set) Refresh(old []*Route, hosts Hosts) ([]Route, error) {
 
 func (r *Rule) route(listener route.Key, hosts Hosts) Route {
 	rt := route.Route{
-		Key: listener, Name: r.Name, Static: true, Policy: r.Policy,
+		Key: listener, Name: r.Name, Static: true, Policy: r.Policy, Tickets: r.Tickets,
 		Kind: r.Kind, Matches: r.Matches, Capture: r.Capture, Firewall: r.Firewall, PacketPeriod: r.PacketPeriod,
 	}
 	if listener.Protocol == route.TCP {

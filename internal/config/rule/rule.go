@@ -33,6 +33,9 @@ type Rule struct {
 	Certificates     []certfile.Files // with which its TCP routes end TLS
 	certificateNames []string
 
+	TicketKeyFile string
+	Tickets       route.Tickets // whoever reads that file must set its Keys, before the rule's routes are used
+
 	// As in a route.Route.
 	Kind         route.Kind
 	Matches      []string

@@ -32,7 +32,7 @@ func NewSet(rules []Rule, pools []route.PortRange) (Set, error) {
 		}
 		for key := range r.listeners() {
 			if other := s.find(key); other != nil && (!r.Kind.Multiplexed() || other.Kind != r.Kind || other.Addr != r.Addr) {
-				return nil, fmt.Errorf("%s: %s overlaps the route at %s", r.Origin, key, other.Origin)
+				return nil, fmt.Errorf("%s: %s overlaps the route at %s%s", r.Origin, key, other.Origin, sharingAdvice(r, other))
 			}
 			if s[key], size = append(s[key], r), size+len(r.Targets); size > maxRoutes {
 				return nil, fmt.Errorf("%s: %w", r.Origin, errTooManyRoutes)
@@ -40,9 +40,12 @@ func NewSet(rules []Rule, pools []route.PortRange) (Set, error) {
 		}
 	}
 	for i := range rules {
-		if r := &rules[i]; r.Kind.Multiplexed() {
-			// Such a rule has one listener, which is checked when its first rule comes up.
-			if peers := s[route.Key{Protocol: r.Protocols[0], Addr: r.Addr, Port: r.Ports.First}]; peers[0] == r {
+		r := &rules[i]
+		if !r.Kind.Multiplexed() {
+			continue
+		}
+		for key := range r.listeners() {
+			if peers := s[key]; peers[0] == r { // each listener is checked once, when its first rule comes up
 				if err := shareListener(peers); err != nil {
 					return nil, err
 				}
@@ -63,6 +66,21 @@ func (r *Rule) listeners() iter.Seq[route.Key] {
 			}
 		}
 	}
+}
+
+// inOrder returns the rules that are wanted, in the order of their lines.
+func (s Set) inOrder(wanted func(*Rule) bool) (found []*Rule) {
+	for key, rules := range s {
+		for _, r := range rules {
+			if key.Protocol == r.Protocols[0] && key.Port == r.Ports.First && wanted(r) {
+				found = append(found, r)
+			}
+		}
+	}
+	slices.SortFunc(found, func(a, b *Rule) int {
+		return cmp.Or(cmp.Compare(len(a.Origin), len(b.Origin)), cmp.Compare(a.Origin, b.Origin), cmp.Compare(a.Ports.First, b.Ports.First))
+	})
+	return found
 }
 
 // find returns a rule that takes the traffic for key, or nil.

@@ -53,9 +53,9 @@ func (r *Rule) shape() schema.Shape {
 }
 
 func (r *Rule) longShape() schema.Shape {
-	options, tls := Options{}, new(tlsPaths)
+	options, tls, tickets := Options{}, new(tlsPaths), new(ticketValues)
 	keys := schema.Object{
-		"name":     schema.Doc("what status and logs call the route", schema.Scalar(schema.Text, r.setName)),
+		"name":     schema.Doc("what status, logs and tickets call the route", schema.Scalar(schema.Text, r.setName)),
 		"protocol": schema.Doc("what it forwards", schema.Scalar(schema.Protocols, r.setProtocol)),
 		"listen":   schema.Doc("[ADDR:]PORT[-PORT], where players reach it", schema.Scalar(listenForm, r.setListen)),
 		"to":       schema.Doc("HOST:PORT[-PORT], or several to balance over", &flags.Value{Repeatable: true, Form: schema.HostPort, Store: r.AddTargets}),
@@ -66,6 +66,7 @@ func (r *Rule) longShape() schema.Shape {
 	}
 	maps.Copy(keys, options.Keys())
 	maps.Copy(keys, tls.shapes())
+	maps.Copy(keys, tickets.shapes())
 	maps.Copy(keys, classifier.CaptureKeys(&r.Capture))
 	required := []string{"protocol", "listen", "to"}
 	return schema.Then(schema.With(keys, "required", required), func(file.Node) error {
@@ -75,7 +76,7 @@ func (r *Rule) longShape() schema.Shape {
 			}
 		}
 		r.Policy = options.policy()
-		return cmp.Or(r.CheckRanges(), r.Drain.check(r.Targets), r.completeMultiplexed(), r.setCertificates(*tls))
+		return cmp.Or(r.CheckRanges(), r.Drain.check(r.Targets), r.completeMultiplexed(), r.setTickets(*tickets), r.setCertificates(*tls))
 	})
 }
 

@@ -15,18 +15,8 @@ import (
 const maxTLSWarnings = 20
 
 // EndingTLS returns the rules that have certificates, in the order of their lines.
-func (s Set) EndingTLS() (ending []*Rule) {
-	for key, rules := range s {
-		for _, r := range rules {
-			if r.Certificates != nil && key.Protocol == route.TCP && key.Port == r.Ports.First {
-				ending = append(ending, r)
-			}
-		}
-	}
-	slices.SortFunc(ending, func(a, b *Rule) int {
-		return cmp.Or(cmp.Compare(len(a.Origin), len(b.Origin)), cmp.Compare(a.Origin, b.Origin), cmp.Compare(a.Ports.First, b.Ports.First))
-	})
-	return ending
+func (s Set) EndingTLS() []*Rule {
+	return s.inOrder(func(r *Rule) bool { return r.Certificates != nil })
 }
 
 // checkTLSByHost refuses a host that has names with a certificate and names without, among the rules of one listener.

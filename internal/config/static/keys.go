@@ -22,7 +22,7 @@ func inheritKeys(running route.Table, routes []rule.Route) {
 	}
 	byMatch, byBackend := map[match]route.Key{}, map[backend][]route.Key{}
 	for key, old := range running {
-		if !old.Kind.Multiplexed() {
+		if !outlastsRenaming(old.Kind) {
 			continue
 		}
 		for _, text := range old.Matches {
@@ -72,7 +72,7 @@ func inheritKeys(running route.Table, routes []rule.Route) {
 	done := make([]bool, len(routes))
 	for _, find := range []func(*rule.Route) (route.Key, bool){sameMatch, sameBackend, newKey} {
 		for i := range routes {
-			if r := &routes[i]; r.Kind.Multiplexed() && !done[i] {
+			if r := &routes[i]; outlastsRenaming(r.Kind) && !done[i] {
 				if key, ok := find(r); ok {
 					r.Key, taken[key], done[i] = key, true, true
 				}
@@ -80,3 +80,6 @@ func inheritKeys(running route.Table, routes []rule.Route) {
 		}
 	}
 }
+
+// outlastsRenaming leaves out routes with tickets. Their name is what a ticket admits to, so another name is another server.
+func outlastsRenaming(kind route.Kind) bool { return kind.Multiplexed() && kind != route.ByTicket }

@@ -150,6 +150,9 @@ func (s *Source) reload(ctx context.Context, mayGrow bool, reloaded func(error))
 // apply switches to a revision, or changes nothing. If its file may still
 // grow, it must not be shorter than the last one, nor lack one of its routes.
 func (s *Source) apply(ctx context.Context, next config.Revision, mayGrow bool) error {
+	if err := loadTicketKeys(next.Rules.NeedingTickets()); err != nil {
+		return err
+	}
 	addrs := next.Rules.Hosts()
 	hosts, results := s.resolveNew(ctx, addrs)
 	routes, err := next.Rules.Expand(addrs)
