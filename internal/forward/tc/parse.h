@@ -53,7 +53,6 @@ struct packet {
 
 	// The header that is being read or written.
 	union {
-		__be64 first_bytes; // of the payload
 		struct iphdr ipv4;
 		struct ipv6hdr ipv6;
 		struct {

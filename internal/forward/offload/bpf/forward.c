@@ -28,6 +28,7 @@ struct {
 struct scratch {
 	struct packet packet;
 	struct tuple tuple;
+	__be64 payload_start;
 };
 
 struct {
@@ -76,8 +77,10 @@ static __always_inline void count(struct flow_entry *entry, const struct packet 
 	}
 }
 
-static __always_inline int forward(struct __sk_buff *skb, struct packet *p, struct tuple *to)
+static __always_inline int forward(struct __sk_buff *skb, struct scratch *s)
 {
+	struct packet *p = &s->packet;
+	struct tuple *to = &s->tuple;
 	struct flow_entry *entry = flow_lookup(&p->tuple);
 	if (!entry)
 		return NEXT;
@@ -90,7 +93,7 @@ static __always_inline int forward(struct __sk_buff *skb, struct packet *p, stru
 		return NEXT;
 
 	// A hello has no order among the game's datagrams, so it pauses nothing.
-	if (entry->hellos && !skb->gso_size && is_hello(skb, p))
+	if (entry->hellos && !skb->gso_size && is_hello(skb, p, &s->payload_start))
 		return NEXT;
 
 	__u64 now = bpf_ktime_get_ns();
@@ -147,7 +150,7 @@ int relay_forward(struct __sk_buff *skb)
 	if (!s || skb->pkt_type != PACKET_HOST || skb->vlan_present || !parse_ip(skb, ETH_HLEN, &s->packet))
 		return NEXT;
 	if (parse_udp(skb, &s->packet))
-		return forward(skb, &s->packet, &s->tuple);
+		return forward(skb, s);
 	update_path_mtu(skb, &s->packet, &s->tuple);
 	return NEXT;
 }

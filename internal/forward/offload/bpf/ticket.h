@@ -5,8 +5,9 @@
 
 #define TICKET_MAGIC 0xf752454c41595401 // as in internal/wire/ticket
 
-static __always_inline bool is_hello(struct __sk_buff *skb, struct packet *p)
+// start is working memory.
+static __always_inline bool is_hello(struct __sk_buff *skb, const struct packet *p, __be64 *start)
 {
-	return payload_size(p) >= sizeof(p->first_bytes) && LOAD(skb, p->transport + sizeof(p->udp), p->first_bytes) &&
-	       p->first_bytes == bpf_cpu_to_be64(TICKET_MAGIC);
+	return payload_size(p) >= sizeof(*start) && LOAD(skb, p->transport + sizeof(p->udp), *start) &&
+	       *start == bpf_cpu_to_be64(TICKET_MAGIC);
 }
