@@ -39,7 +39,8 @@ type Conn struct {
 	client     *wire.Client
 	socket     net.PacketConn
 	closeCause error
-	sendError  error // of the last hello
+	sendError  error     // of the last hello
+	wakeAt     time.Time // when sayHellos next looks at the client
 	path
 }
 
@@ -116,8 +117,8 @@ func (c *Conn) WriteTo(b []byte, addr net.Addr) (int, error) {
 	}
 	c.mu.Lock()
 	socket := c.socket
-	if due := c.client.Due(); toEdge {
-		if c.client.Sent(time.Now()); c.client.Due().Before(due) {
+	if toEdge {
+		if c.client.Sent(time.Now()); c.client.Due().Before(c.wakeAt) {
 			c.reschedule()
 		}
 	}

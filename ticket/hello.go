@@ -48,7 +48,8 @@ func (c *Conn) poll(now time.Time) (due time.Time, events []Event) {
 			_, _ = c.spare.WriteTo(hello, c.edgeAddr) // a hello that can't be sent is tried again like one that is lost
 		}
 	}
-	return c.client.Due(), events
+	c.wakeAt = c.client.Due()
+	return c.wakeAt, events
 }
 
 // receiveFrom reads a socket until that closes. It doesn't wait for the game, which may not read for longer than a ticket lasts.

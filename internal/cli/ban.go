@@ -80,7 +80,7 @@ func banCommand(env *Env) *cobra.Command {
 			return ban.Add(cmd.Context(), components, network, duration, allowWide, env.Stdout)
 		},
 	}
-	cmd.Flags().Var(flags.One(&duration, "DURATION", "", parseBanDuration), "for", "how long the ban lasts, from 1s to 365d")
+	cmd.Flags().Var(flags.One(&duration, "DURATION", "", parseLongDuration), "for", "how long the ban lasts, from 1s to 365d")
 	cmd.Flags().BoolVar(&allowWide, "allow-wide", false, "accept a network that is wider than an IPv4 /16 or an IPv6 /32")
 	defineActingFlags(cmd, &install)
 	return cmd
@@ -120,8 +120,8 @@ func defineActingFlags(cmd *cobra.Command, install *remote.Flags) {
 	fs.Lookup("admin").Usage = "ask the process whose admin port is at `HOST:PORT`, and not the install's Pods; repeatable"
 }
 
-// parseBanDuration also takes whole days, which bans are often given in.
-func parseBanDuration(text string) (time.Duration, error) {
+// parseLongDuration also takes whole days, which bans and tickets are often given in.
+func parseLongDuration(text string) (time.Duration, error) {
 	d, err := time.ParseDuration(text)
 	if number, inDays := strings.CutSuffix(text, "d"); inDays {
 		var days uint64

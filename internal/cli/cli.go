@@ -94,6 +94,7 @@ func rootCommand(env *Env) *cobra.Command {
 	addGroup(root, "Start here:", demoCommand(env), serveCommand(env))
 	addGroup(root, "See and debug:", statusCommand(env), checkCommand(env), configCommand(env))
 	addGroup(root, "Act on players:", kickCommand(env), banCommand(env), unbanCommand(env))
+	addGroup(root, "Use tickets:", ticketCommand(env), connectCommand(env))
 	addGroup(root, "Run in a cluster:", controllerCommand(env), agentCommand(env), sidecarCommand(env), cleanupCommand(env))
 	root.AddCommand(versionCommand(env), prepareStateCommand(), startedCommand(env), detachCommand(), checkProxyNetworksCommand(), selfTestCommand(env))
 	addCompletion(root)
