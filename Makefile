@@ -33,7 +33,8 @@ SEED ?= 1
 # -vet=off, because `make lint` has vetted, and this would go through every dependency again.
 # test/dist comes last, since its compiling would starve the tests that play in real time.
 test:
-	@scripts/need ip=iproute2 iperf3=iperf3 ethtool=ethtool nft=nftables haproxy=haproxy nginx=nginx-light,libnginx-mod-stream openssl=openssl curl=curl promtool=promtool/prometheus
+	@scripts/need ip=iproute2 iperf3=iperf3 ethtool=ethtool nft=nftables haproxy=haproxy nginx=nginx-light,libnginx-mod-stream openssl=openssl curl=curl promtool=promtool/prometheus \
+		gcc=gcc,libc6-dev g++=g++ python3=python3 node=nodejs
 	assets=$$(scripts/kube-tools) && helm=$$(scripts/helm-path "$$assets") && \
 		export PATH="$$helm:$$PATH" KUBEBUILDER_ASSETS=$$assets RAPID_SEED=$(SEED) && \
 		go test -count=1 -vet=off -parallel=4 $(ARGS) $$(go list ./... | grep -v /test/dist) && \
@@ -42,7 +43,7 @@ test:
 # The black-box tests in which goroutines meet: a route change, a scrape, a restart, a drain.
 RACE_FILES := admin agent_restart balance config_edit drain edge_death failover names outbound peer_drain peer_failure peer_move resume routes sidecar status takeover_features tokens xds
 RACE_TESTS = $(shell sed -nE 's/^func (Test\w+).*/\1/p' $(RACE_FILES:%=test/blackbox/%_test.go))
-UNIT_PACKAGES := ./internal/... ./bench/... ./test/rig
+UNIT_PACKAGES := ./internal/... ./ticket ./bench/... ./test/rig
 
 # The race detector needs cgo.
 race race-build: CGO_ENABLED := 1
