@@ -18,12 +18,13 @@ import (
 func validateCommand(env *Env) *cobra.Command {
 	v := validator{env: env}
 	cmd := &cobra.Command{
-		Use:                   "validate [--for COMMAND] [--skip-certificates] FILE... [-- FLAGS]",
+		Use:                   "validate [--for COMMAND] [--skip-certificates] [--skip-ticket-keys] FILE... [-- FLAGS]",
 		DisableFlagsInUseLine: true,
 		Short:                 "Check config files as start-up would",
 		Long: "Check config files as serve, controller, sidecar or agent would at start-up, with\n" +
-			"the flags after -- and the RELAY_ variables. It reads the routes' certificates, but\n" +
-			"binds no port, looks up no name and asks no cluster. A FILE of - is standard input.",
+			"the flags after -- and the RELAY_ variables. It reads the routes' certificates and\n" +
+			"ticket keys, but binds no port, looks up no name and asks no cluster. A FILE of - is\n" +
+			"standard input.",
 		Example: "  relay config validate relay.yaml\n" +
 			"  relay config validate --for controller pools/*.yaml\n" +
 			"  relay config validate relay.yaml -- --kubernetes --ports 20000-20999\n" +
@@ -50,6 +51,7 @@ func validateCommand(env *Env) *cobra.Command {
 		return nil
 	})
 	cmd.Flags().BoolVar(&v.skipCertificates, "skip-certificates", false, "don't read the files of tls-cert and tls-key, as on a machine that lacks them")
+	cmd.Flags().BoolVar(&v.skipTicketKeys, "skip-ticket-keys", false, "don't read the files of ticket-key-file")
 	_ = cmd.RegisterFlagCompletionFunc("for", cobra.FixedCompletions(names, cobra.ShellCompDirectiveNoFileComp))
 	return cmd
 }
@@ -61,7 +63,7 @@ type validator struct {
 	command *config.Command // nil to infer each file's
 	flags   []string
 
-	skipCertificates bool
+	skipCertificates, skipTicketKeys bool
 }
 
 func (v *validator) run(paths []string) error {
@@ -98,8 +100,13 @@ func (v *validator) validate(path string) error {
 	if err != nil {
 		return err
 	}
-	var certificates int
+	var keyFiles, certificates int
 	var warnings []string
+	if !v.skipTicketKeys {
+		if keyFiles, err = static.CheckTicketKeys(s.Initial.Rules); err != nil {
+			return err
+		}
+	}
 	if !v.skipCertificates {
 		if certificates, warnings, err = static.CheckCertificates(s.Initial.Rules); err != nil {
 			return err
@@ -108,7 +115,7 @@ func (v *validator) validate(path string) error {
 	for _, warning := range slices.Concat(s.Warnings, warnings) {
 		_, _ = fmt.Fprintln(v.env.Stderr, "warning:", warning)
 	}
-	_, err = fmt.Fprintf(v.env.Stdout, "%s: good for relay %s: %s\n", text.Name, command, summary(s, len(routes), certificates))
+	_, err = fmt.Fprintf(v.env.Stdout, "%s: good for relay %s: %s\n", text.Name, command, summary(s, len(routes), certificates, keyFiles))
 	return err
 }
 
@@ -120,7 +127,7 @@ func (v *validator) read(path string) (file.Text, error) {
 }
 
 // summary says what a file configures, as in "102 routes, 1 host name to look up".
-func summary(s *config.Settings, routes, certificates int) string {
+func summary(s *config.Settings, routes, certificates, keyFiles int) string {
 	var parts []string
 	add := func(n int, what, more string) {
 		if n > 1 {
@@ -132,6 +139,7 @@ func summary(s *config.Settings, routes, certificates int) string {
 	}
 	add(routes, "route", "")
 	add(certificates, "certificate", "")
+	add(keyFiles, "ticket key file", "")
 	add(len(s.Initial.Rules.Hosts()), "host name", " to look up")
 	var pools []string
 	for _, p := range s.Pools {

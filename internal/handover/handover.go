@@ -70,6 +70,8 @@ type Welcome struct {
 	Peers  route.Peers             // secret
 	Hosts  map[string][]netip.Addr // of static routes, in case the name server is down
 	Pairs  map[string][]byte       // the certificates of static routes, in case their files have gone bad; secret
+
+	TicketKeys map[string]string // of static routes, by file, for the same reason; secret
 }
 
 // Admin is the admin port's listening socket.

@@ -133,7 +133,8 @@ func (r Route) WithDefaults(edge Policy) Route {
 
 // KeepsSessionsOf reports whether sessions opened under old stay open under r.
 func (r Route) KeepsSessionsOf(old Route) bool {
-	return !r.Closed && r.SameServer(old.Owner, old.AllBackends()...)
+	renamed := r.Tickets.On() && old.Tickets.On() && r.Name != old.Name // so its players' tickets are for another server
+	return !r.Closed && !renamed && r.SameServer(old.Owner, old.AllBackends()...)
 }
 
 // SameServer reports whether r leads to the server that had this owner and these backends.

@@ -69,6 +69,7 @@ func (out scrape) forwarder(ctx context.Context, f *forward.Forwarder, byServer 
 		out.counter(offloadPacketsDesc, stats.Offload.Packets[d], d.String())
 	}
 	out.tls(&stats, f.Certificates(), byServer)
+	out.hellos(&stats)
 	out.health(f.HealthStats())
 	routes := f.RouteCounts()
 	for _, state := range forward.States {

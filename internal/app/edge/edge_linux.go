@@ -17,7 +17,6 @@ import (
 	"gameserver.relay/relay/internal/app/supervisor"
 	"gameserver.relay/relay/internal/ban"
 	"gameserver.relay/relay/internal/config/certfile"
-	"gameserver.relay/relay/internal/config/rule"
 	"gameserver.relay/relay/internal/config/static"
 	"gameserver.relay/relay/internal/forward"
 	"gameserver.relay/relay/internal/handover"
@@ -147,14 +146,15 @@ func (e *edge) build(ctx context.Context, t turn, options forward.Options) (err 
 	}
 	e.loadBans(t)
 	e.trackLatency()
-	var hosts rule.Hosts
+	var known static.Inherited
 	if t.takeOver != nil {
-		hosts = t.takeOver.Hosts
+		known = static.Inherited{Hosts: t.takeOver.Hosts, TicketKeys: t.takeOver.TicketKeys}
 		certfile.Import(&e.certificates, t.takeOver.Pairs)
 	}
-	if e.static, err = static.New(ctx, e.Settings, hosts, e.forwarder, &e.certificates, e.Log); err != nil {
+	if e.static, err = static.New(ctx, e.Settings, known, e.forwarder, &e.certificates, e.Log); err != nil {
 		return err
 	}
+	e.status.TrackTicketKeyFiles(e.static.BadTicketKeyFiles)
 
 	var inherited *handover.Routes
 	if t.takeOver != nil {

@@ -18,13 +18,13 @@ func (e *edge) HoldsLock() bool { return e.saved.store.HeldLock() != nil }
 // Sessions counts UDP sessions and TCP connections.
 func (e *edge) Sessions() int64 { return e.forwarder.Live() }
 
-// Welcome sends the folder's lock, the admin port, the peers, and the addresses and certificates of the static routes.
+// Welcome sends the folder's lock, the admin port, the peers, and the addresses, certificates and ticket keys of the static routes.
 func (e *edge) Welcome(send func(*handover.Welcome) error) error {
 	lock := e.saved.store.HeldLock()
 	if lock == nil {
 		return errors.New("the state folder was removed or replaced")
 	}
-	w := handover.Welcome{Peers: e.peers.current(), Hosts: e.static.Addresses(e.running), Pairs: certfile.Export(&e.certificates)}
+	w := handover.Welcome{Peers: e.peers.current(), Hosts: e.static.Addresses(e.running), Pairs: certfile.Export(&e.certificates), TicketKeys: e.static.TicketKeys()}
 	return handover.WithFD(lock, func(fd int) error {
 		w.Lock = snapshot.FD(fd)
 		socket := e.status.Socket()

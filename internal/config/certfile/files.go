@@ -2,24 +2,15 @@
 package certfile
 
 import (
-	"errors"
 	"fmt"
-	"io"
-	"io/fs"
-	"os"
-	"syscall"
 	"time"
 
+	"gameserver.relay/relay/internal/config/file"
 	"gameserver.relay/relay/internal/keypair"
 )
 
-const (
-	// namePrefix sets these pairs apart from a controller's.
-	namePrefix = "file:"
-
-	// readTimeout is for the few files, such as some under /proc, that claim to be regular and yet wait for data.
-	readTimeout = time.Second
-)
+// namePrefix sets these pairs apart from a controller's.
+const namePrefix = "file:"
 
 // Files are the paths of a chain of certificates and of its key. They may be the same.
 type Files struct{ Cert, Key string }
@@ -52,25 +43,8 @@ func (f Files) Load(now time.Time) (*keypair.Pair, error) {
 	return pair, nil
 }
 
-// read reads one byte more than the parser accepts. It never waits for a pipe's writer or for a device.
+// read reads one byte more than the parser accepts.
 func read(path string) (keypair.File, error) {
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		return keypair.File{}, fmt.Errorf("%s is not a regular file", path)
-	}
-	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0) // it may have just been replaced
-	if err != nil {
-		return keypair.File{}, describe(err)
-	}
-	defer f.Close()
-	_ = f.SetReadDeadline(time.Now().Add(readTimeout)) // a file on a disk takes none
-	data, err := io.ReadAll(io.LimitReader(f, keypair.MaxSize+1))
-	return keypair.File{Name: path, Data: data}, describe(err)
-}
-
-// describe leaves out the name of the system call.
-func describe(err error) error {
-	if e, ok := errors.AsType[*fs.PathError](err); ok {
-		return fmt.Errorf("%s: %w", e.Path, e.Err)
-	}
-	return err
+	data, err := file.ReadRegular(path, keypair.MaxSize+1)
+	return keypair.File{Name: path, Data: data}, err
 }

@@ -5,16 +5,12 @@ import (
 	"strings"
 	"time"
 
+	"gameserver.relay/relay/internal/config/watch"
 	"gameserver.relay/relay/internal/keypair"
 )
 
-const (
-	// PollInterval is how often to call Poll. Each call costs one stat for each file.
-	PollInterval = 500 * time.Millisecond
-
-	// removalDelay keeps a pair for the clients that connected just before its route changed, and whose hello is on its way.
-	removalDelay = 2 * time.Second
-)
+// removalDelay keeps a pair for the clients that connected just before its route changed, and whose hello is on its way.
+const removalDelay = 2 * time.Second
 
 // Watcher keeps the pairs in a store up to date with their files. When the files
 // go bad, the last good pair stays. Only one goroutine at a time may use it.
@@ -26,6 +22,11 @@ type Watcher struct {
 	entries map[Files]*entry
 	unused  map[string]time.Time // the other pairs in the store, and since when
 	awaited *entry               // the files that the last Update failed on, or nil
+}
+
+type entry struct {
+	Files
+	changes *watch.Files
 }
 
 // NewWatcher returns a Watcher of no files. It calls renewed when it has replaced a pair.
@@ -56,13 +57,13 @@ func (u *Update) Add(f Files) error {
 		return nil
 	}
 	if e := w.entries[f]; e != nil {
-		if e.stat(); e.unread { // a route's new name may come together with the certificate for it
-			w.reload(e, u.now, retryInterval)
+		if e.changes.Unread() { // a route's new name may come together with the certificate for it
+			w.reload(e, u.now, watch.RetryInterval)
 		}
 		u.entries[f] = e
 		return nil
 	}
-	e := newEntry(f, u.now)
+	e := &entry{f, watch.Follow(u.now, f.Cert, f.Key)}
 	switch pair, err := f.Load(u.now); {
 	case err == nil:
 		u.pairs[f] = pair
@@ -108,11 +109,11 @@ func (w *Watcher) Poll(now time.Time) (retry bool) {
 		}
 	}
 	for _, e := range w.entries {
-		if e.poll(now, !e.failingSince.IsZero() || w.expired(e, now)) {
-			w.reload(e, now, retryInterval)
+		if e.changes.Poll(now, w.expired(e, now)) {
+			w.reload(e, now, watch.RetryInterval)
 		}
 	}
-	if e := w.awaited; e != nil && e.poll(now, true) {
+	if e := w.awaited; e != nil && e.changes.Poll(now, true) {
 		if _, err := e.Load(now); err == nil {
 			w.awaited = nil
 			return true
@@ -124,8 +125,7 @@ func (w *Watcher) Poll(now time.Time) (retry bool) {
 // ReloadAll reads every file at once, and doesn't wait to report a fault.
 func (w *Watcher) ReloadAll(now time.Time) {
 	for _, e := range w.entries {
-		e.stat()
-		e.unread, e.readAt = false, now
+		e.changes.Reading(now)
 		w.reload(e, now, 0)
 	}
 }
@@ -140,8 +140,7 @@ func (w *Watcher) reload(e *entry, now time.Time, patience time.Duration) {
 		w.fail(e, err, now, patience)
 		return
 	}
-	old, wasReported := w.store.Get(e.Name()), e.reported != ""
-	e.failingSince, e.reported = time.Time{}, ""
+	old, wasReported := w.store.Get(e.Name()), e.changes.Succeeded()
 	if pair.Equal(old) {
 		if w.store.Set(e.Name(), old); wasReported { // which clears the error
 			w.log.Info("certificate's files are good again", "file", e.Cert)
@@ -155,15 +154,11 @@ func (w *Watcher) reload(e *entry, now time.Time, patience time.Duration) {
 
 // fail reports each fault once, when reads have failed for as long as patience.
 func (w *Watcher) fail(e *entry, err error, now time.Time, patience time.Duration) {
-	if e.failingSince.IsZero() {
-		e.failingSince = now
-	}
 	message := "certificate can't be reloaded, so the last good one stays"
 	if w.expired(e, now) {
 		message = "certificate in use has expired, and its files have no good one"
 	}
-	if line := message + err.Error(); line != e.reported && now.Sub(e.failingSince) >= patience {
-		e.reported = line
+	if e.changes.Failed(message+err.Error(), now, patience) {
 		w.store.SetErr(e.Name(), err)
 		w.log.Error(message, "error", err)
 	}

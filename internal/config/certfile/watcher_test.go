@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"gameserver.relay/relay/internal/config/watch"
 	"gameserver.relay/relay/internal/keypair"
 	"gameserver.relay/relay/test/testca"
 )
@@ -64,8 +65,8 @@ func (b *bench) use(files ...Files) error {
 
 // pass polls for that long, and counts the calls for a retry.
 func (b *bench) pass(d time.Duration) (retries int) {
-	for range d / PollInterval {
-		if b.now = b.now.Add(PollInterval); b.Poll(b.now) {
+	for range d / watch.FilesPollInterval {
+		if b.now = b.now.Add(watch.FilesPollInterval); b.Poll(b.now) {
 			retries++
 		}
 	}
@@ -86,9 +87,9 @@ func TestCertificateAndKeyAreReplacedInTurnWithNoError(t *testing.T) {
 	b.pass(2 * time.Second)
 	b.requireServes(b.first)
 	b.replace(b.files.Key, next.KeyPEM)
-	b.pass(PollInterval)
+	b.pass(watch.FilesPollInterval)
 	b.requireServes(b.first) // the file may still be being written
-	b.pass(PollInterval)
+	b.pass(watch.FilesPollInterval)
 	b.requireServes(next)
 	b.pass(time.Minute)
 	assert.Zero(t, b.errors(), &b.lines)

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"go.yaml.in/yaml/v4"
+
 	"gameserver.relay/relay/internal/config/classifier"
 	"gameserver.relay/relay/internal/config/file"
 	"gameserver.relay/relay/internal/config/schema"
@@ -74,13 +76,19 @@ func (v *ticketValues) withdrawnShape() schema.Shape {
 		v.withdrawn = append(v.withdrawn, name)
 		return nil
 	})
-	return schema.Then(schema.List(func() schema.Shape { return player }), func(file.Node) error {
-		v.withdraws = true
-		return nil
-	})
+	list := schema.List(func() schema.Shape { return player })
+	return schema.Custom{
+		ReadFunc: func(n file.Node) error {
+			if v.withdraws = true; n.Kind == yaml.ScalarNode {
+				return player.Read(n)
+			}
+			return list.Read(n)
+		},
+		SchemaFunc: func() schema.JSON { return schema.AnyOf(player.Schema(), list.Schema()) },
+	}
 }
 
-// setTickets needs the rule's name, ports and kind. A rule with one port is multiplexed
+// setTickets needs the rule's name, ports, kind and policy. A rule with one port is multiplexed
 // even while it is alone there, so that its sessions outlast the arrival of a second.
 func (r *Rule) setTickets(v ticketValues) error {
 	switch {
@@ -90,6 +98,8 @@ func (r *Rule) setTickets(v ticketValues) error {
 		return nil
 	case r.Kind != route.Plain:
 		return fmt.Errorf("a route can have %s or ticket-key-file, and not both: a ticket names its server", classifier.Kinds[r.Kind].RouteKey)
+	case r.Policy.Outbound.On():
+		return errors.New("a route can have outbound or ticket-key-file, and not both: the answers to its datagrams would have no ticket")
 	case r.Name == "":
 		return errors.New(`a route with ticket-key-file needs a "name", which is the server that its tickets are signed for`)
 	}

@@ -21,7 +21,7 @@ const (
 // changeCounts is how many routes a reload has touched.
 type changeCounts struct{ added, removed, changed int }
 
-// logChanges logs how the routes and their default options differ from the last ones. It never logs a token.
+// logChanges logs how the routes and their default options differ from the last ones. It never logs a token, a key or a withdrawn player.
 func logChanges(log *slog.Logger, old, next route.Table, oldDefaults, nextDefaults route.Policy) (n changeCounts) {
 	if changes := optionChanges(oldDefaults, nextDefaults); len(changes) > 0 {
 		log.Info("default route options changed", "changes", strings.Join(changes, "; "))
@@ -69,6 +69,7 @@ func routeChanges(old, r route.Route) []string {
 		valueChange("draining", joinAddrs(old.Draining), joinAddrs(r.Draining)),
 		valueChange("kind", string(old.Kind), string(r.Kind)),
 		matchChange(&old, &r),
+		ticketChanges(&old.Tickets, &r.Tickets),
 		valueChange("certificates", strings.Join(old.Certificates, ","), strings.Join(r.Certificates, ",")),
 		optionChanges(old.Policy, r.Policy),
 	)
@@ -92,20 +93,36 @@ func matchChange(old, r *route.Route) []string {
 	if old.Kind == route.ByName && r.Kind == route.ByName {
 		return valueChange("names", strings.Join(old.Matches, ","), strings.Join(r.Matches, ","))
 	}
-	removed, added := map[string]bool{}, 0
-	for _, match := range old.Matches {
-		removed[match] = true
+	if old.Kind == route.ByTicket || r.Kind == route.ByTicket { // its only match is its name
+		return nil
 	}
-	for _, match := range r.Matches {
-		if !removed[match] {
+	return countChange("tokens", old.Matches, r.Matches)
+}
+
+func ticketChanges(old, next *route.Tickets) []string {
+	lines := func(text string) []string { return strings.FieldsFunc(text, func(r rune) bool { return r == '\n' }) }
+	return slices.Concat(
+		countChange("ticket keys", lines(old.Keys), lines(next.Keys)),
+		countChange("withdrawn-tickets", lines(old.Withdrawn), lines(next.Withdrawn)),
+	)
+}
+
+// countChange returns one item, or none if the two lists have the same values.
+func countChange(name string, old, next []string) []string {
+	removed, added := map[string]bool{}, 0
+	for _, value := range old {
+		removed[value] = true
+	}
+	for _, value := range next {
+		if !removed[value] {
 			added++
 		}
-		delete(removed, match)
+		delete(removed, value)
 	}
 	if added+len(removed) == 0 {
 		return nil
 	}
-	return []string{fmt.Sprintf("tokens: %d added, %d removed", added, len(removed))}
+	return []string{fmt.Sprintf("%s: %d added, %d removed", name, added, len(removed))}
 }
 
 func optionChanges(old, next route.Policy) (changes []string) {

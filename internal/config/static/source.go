@@ -1,5 +1,5 @@
 // Package static keeps the data path supplied with the static routes, as the
-// config file, the certificates' files and the addresses of DNS names change.
+// config file, the files of certificates and keys, and the addresses of DNS names change.
 package static
 
 import (
@@ -12,6 +12,7 @@ import (
 
 	"gameserver.relay/relay/internal/config"
 	"gameserver.relay/relay/internal/config/certfile"
+	"gameserver.relay/relay/internal/config/keyfile"
 	"gameserver.relay/relay/internal/config/rule"
 	"gameserver.relay/relay/internal/config/watch"
 	"gameserver.relay/relay/internal/keypair"
@@ -35,10 +36,12 @@ type Source struct {
 
 	store        *keypair.Store
 	certificates *certfile.Watcher
+	ticketKeys   *keyfile.Watcher
 
 	// What is in effect.
 	revision  config.Revision
 	table     route.Table
+	routes    []rule.Route // with the keys of that table, whose values are newer
 	addrs     rule.Hosts
 	hosts     map[string]*host
 	endingTLS []*rule.Rule
@@ -49,15 +52,22 @@ type Source struct {
 	writerReported bool
 }
 
+// Inherited is what another process's Source had, in case it can't be looked up or read now.
+type Inherited struct {
+	Hosts      rule.Hosts
+	TicketKeys keyfile.Keys
+}
+
 // New applies the routes that the settings start with, or says what is wrong with them.
-// known is another Source's Addresses, or nil. The routes' certificates are kept in store.
-func New(ctx context.Context, settings *config.Settings, known rule.Hosts, sink Sink, store *keypair.Store, log *slog.Logger) (*Source, error) {
+// The routes' certificates are kept in store.
+func New(ctx context.Context, settings *config.Settings, known Inherited, sink Sink, store *keypair.Store, log *slog.Logger) (*Source, error) {
 	s := &Source{
 		settings: settings, watcher: settings.Watcher, resolver: newResolver(), sink: sink, store: store, log: log,
-		addrs: known, hosts: map[string]*host{}, queries: make(chan chan rule.Hosts),
+		addrs: known.Hosts, hosts: map[string]*host{}, queries: make(chan chan rule.Hosts),
 	}
 	s.certificates = certfile.NewWatcher(store, log, s.checkRenewal)
-	for name := range known {
+	s.ticketKeys = keyfile.NewWatcher(known.TicketKeys, log, s.setTicketKeys)
+	for name := range known.Hosts {
 		s.hosts[name] = &host{queue: fastQueue}
 	}
 	if err := s.apply(ctx, settings.Initial, false); err != nil {
@@ -74,10 +84,10 @@ func New(ctx context.Context, settings *config.Settings, known rule.Hosts, sink 
 // Run follows changes until ctx ends. A signal on reload makes it read the
 // files at once. It calls reloaded with the outcome of each reload.
 func (s *Source) Run(ctx context.Context, reload <-chan os.Signal, reloaded func(error)) {
-	var poll, pollCertificates <-chan time.Time
+	var poll, pollFiles <-chan time.Time
 	if s.watcher != nil {
 		defer s.watcher.Close()
-		poll, pollCertificates = time.Tick(watch.PollInterval), time.Tick(certfile.PollInterval)
+		poll, pollFiles = time.Tick(watch.PollInterval), time.Tick(watch.FilesPollInterval)
 	} else {
 		reload = nil
 	}
@@ -90,12 +100,13 @@ func (s *Source) Run(ctx context.Context, reload <-chan os.Signal, reloaded func
 			if s.watcher.Poll() {
 				s.reload(ctx, s.watcher.MayGrow(), reloaded)
 			}
-		case <-pollCertificates:
-			if s.certificates.Poll(time.Now()) {
-				s.watcher.Postpone() // the config file was refused for want of that certificate
+		case <-pollFiles:
+			if certificate, keys := s.certificates.Poll(time.Now()), s.ticketKeys.Poll(time.Now()); certificate || keys {
+				s.watcher.Postpone() // the config file was refused for want of that file
 			}
 		case <-reload:
 			s.certificates.ReloadAll(time.Now())
+			s.ticketKeys.ReloadAll(time.Now())
 			s.reload(ctx, false, reloaded)
 		case <-resolve:
 			for name, h := range s.hosts {
@@ -150,7 +161,8 @@ func (s *Source) reload(ctx context.Context, mayGrow bool, reloaded func(error))
 // apply switches to a revision, or changes nothing. If its file may still
 // grow, it must not be shorter than the last one, nor lack one of its routes.
 func (s *Source) apply(ctx context.Context, next config.Revision, mayGrow bool) error {
-	if err := loadTicketKeys(next.Rules.NeedingTickets()); err != nil {
+	ticketKeys, err := loadTicketKeys(s.ticketKeys, next.Rules)
+	if err != nil {
 		return err
 	}
 	addrs := next.Rules.Hosts()
@@ -179,8 +191,9 @@ func (s *Source) apply(ctx context.Context, next config.Revision, mayGrow bool) 
 		return err
 	}
 	certificates.Commit()
+	ticketKeys.Commit()
 	s.sink.Configure(next.Defaults, change)
-	s.revision, s.table, s.addrs, s.hosts, s.endingTLS = next, table, addrs, hosts, endingTLS
+	s.revision, s.table, s.routes, s.addrs, s.hosts, s.endingTLS = next, table, routes, addrs, hosts, endingTLS
 	s.warnOfCoverage(endingTLS)
 	for _, r := range results {
 		s.recordLookup(r)

@@ -2,28 +2,52 @@ package static
 
 import (
 	"fmt"
-	"strings"
+	"log/slog"
+	"time"
 
+	"gameserver.relay/relay/internal/config/keyfile"
 	"gameserver.relay/relay/internal/config/rule"
-	"gameserver.relay/relay/internal/wire/encap"
+	"gameserver.relay/relay/internal/route"
 )
 
-// loadTicketKeys gives the rules their keys. It reads each file once.
-func loadTicketKeys(rules []*rule.Rule) error {
-	byFile := map[string]string{}
-	for _, r := range rules {
-		if byFile[r.TicketKeyFile] == "" {
-			keys, err := encap.ReadKeys(r.TicketKeyFile)
-			if err != nil {
-				return fmt.Errorf("%s: ticket-key-file: %w", r.Origin, err)
-			}
-			lines := make([]string, len(keys))
-			for i, key := range keys {
-				lines[i] = string(key)
-			}
-			byFile[r.TicketKeyFile] = strings.Join(lines, "\n")
-		}
-		r.Tickets.Keys = byFile[r.TicketKeyFile]
+// CheckTicketKeys reads the rules' key files as start-up would, and counts them.
+func CheckTicketKeys(rules rule.Set) (files int, err error) {
+	w := keyfile.NewWatcher(nil, slog.New(slog.DiscardHandler), nil)
+	update, err := loadTicketKeys(w, rules)
+	if err != nil {
+		return 0, err
 	}
-	return nil
+	update.Commit()
+	return len(w.Export()), nil
 }
+
+// loadTicketKeys gives each rule its keys. Those that name one file share one string.
+func loadTicketKeys(w *keyfile.Watcher, rules rule.Set) (update *keyfile.Update, err error) {
+	update = w.Begin(time.Now())
+	for _, r := range rules.NeedingTickets() {
+		if r.Tickets.Keys, err = update.Add(r.TicketKeyFile); err != nil {
+			return nil, fmt.Errorf("%s: ticket-key-file: %w", r.Origin, err)
+		}
+	}
+	return update, nil
+}
+
+// setTicketKeys gives a file's new keys to all the routes that name it, in one step.
+func (s *Source) setTicketKeys(path, keys string) {
+	var change route.Change
+	for _, r := range s.routes {
+		if r.Rule.TicketKeyFile == path {
+			running := s.table[r.Key]
+			running.Tickets.Keys, r.Rule.Tickets.Keys = keys, keys // a lookup's result makes the route from its rule again
+			change.Set = append(change.Set, running)
+		}
+	}
+	s.sink.Configure(s.revision.Defaults, change)
+	s.table.Apply(change)
+}
+
+// TicketKeys returns the keys that are in use, for the process that takes over.
+func (s *Source) TicketKeys() keyfile.Keys { return s.ticketKeys.Export() }
+
+// BadTicketKeyFiles counts the files that can't be reloaded.
+func (s *Source) BadTicketKeyFiles() int { return s.ticketKeys.Faults() }

@@ -42,15 +42,20 @@ func ReadKeys(path string) ([]Key, error) {
 		return nil, err
 	}
 	defer f.Close()
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(f, unicode.BOMOverride(transform.Nop)), maxFileSize+1))
+	keys, err := DecodeKeys(f)
+	if _, named := errors.AsType[*os.PathError](err); err != nil && !named {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return keys, err
+}
+
+// DecodeKeys is ParseKeys for a file's contents, which may start with a byte order mark.
+func DecodeKeys(r io.Reader) ([]Key, error) {
+	text, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), maxFileSize+1))
 	if err != nil {
 		return nil, err
 	}
-	keys, err := ParseKeys(string(text))
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	return keys, nil
+	return ParseKeys(string(text))
 }
 
 // ParseKeys reads text that has a key on each line. Its error never quotes a key.
