@@ -27,18 +27,20 @@ func (b *bench) flood(name string, answered bool, verb string) trial {
 			return relaysAnd("nginx")(c, round) || c.Name != "relay" && round > 0 // each run is long
 		},
 		measure: func(t turn) (report.Run, error) {
-			return t.withPlayers(game, func(g load.Generator) (report.Run, error) {
-				var took time.Duration
-				g.Background = g.Flood(flood, &took)
-				run, err := t.play(g, rate, flood.Duration()+warmUp)
-				if err != nil {
-					return run, err
-				}
-				run.Figures[report.FloodRate] = float64(flood.Sources) / took.Seconds()
-				delete(run.Figures, report.CPU) // which would be the flood's too
-				delete(run.Figures, report.SenderCPU)
-				return run, nil
-			})
+			return t.withPlayers(game, func(g load.Generator) (report.Run, error) { return t.playInFlood(g, rate, flood) })
 		},
 	}
+}
+
+func (t turn) playInFlood(g load.Generator, rate int, flood load.Flood) (report.Run, error) {
+	var took time.Duration
+	g.Background = g.Flood(flood, &took)
+	run, err := t.play(g, rate, flood.Duration()+warmUp)
+	if err != nil {
+		return run, err
+	}
+	run.Figures[report.FloodRate] = float64(flood.Sources) / took.Seconds()
+	delete(run.Figures, report.CPU) // which would be the flood's too
+	delete(run.Figures, report.SenderCPU)
+	return run, nil
 }

@@ -32,7 +32,7 @@ type settings struct {
 func main() {
 	s := settings{rates: []int{13_000, 64_000}}
 	flag.StringVar(&s.relay, "relay", "bin/relay", "the relay's binary")
-	flag.StringVar(&s.workloads, "workloads", everyWorkload(), "which workloads to run; 'isolation' stands for "+isolation+", and 'tls' for "+tlsWorkloads)
+	flag.StringVar(&s.workloads, "workloads", everyWorkload(), "which workloads to run; 'isolation' stands for "+isolation+", 'tls' for "+tlsWorkloads+", and 'tickets' for "+ticketWorkloads)
 	flag.StringVar(&s.contestants, "contestants", contestant.Everyone, "who runs them; 'NAME=BINARY [FLAG]...' is another build of the relay")
 	flag.IntVar(&s.rounds, "rounds", 3, "runs of each contestant")
 	flag.DurationVar(&s.duration, "duration", 2*time.Second, "measured time in each run")

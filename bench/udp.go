@@ -89,6 +89,11 @@ func (t turn) withPlayers(game load.Game, measure func(load.Generator) (report.R
 	if t.plan.Tokens > 0 {
 		f.UseTokens()
 	}
+	if t.plan.Tickets {
+		if err := f.UseTickets(game); err != nil {
+			return report.Run{}, err
+		}
+	}
 	g := load.Generator{Datagrams: f, Game: game, Seed: uint64(t.round)}
 	if err := g.Join(); err != nil {
 		return report.Run{}, err
@@ -120,6 +125,9 @@ func (t turn) play(g load.Generator, rate int, duration time.Duration) (report.R
 	}
 	if t.plan.Flood {
 		f[report.Joined] = 100 * float64(o.NewPlayersAnswered) / float64(o.NewPlayers)
+	}
+	if t.plan.Tickets {
+		f[report.Hellos] = c.metrics["relay_ticket_hellos_total"] / c.elapsed.Seconds()
 	}
 	if t.plan.Churn {
 		f[report.Expiries] = (c.metrics["relay_sessions_opened_total"] - c.metrics["relay_sessions"]) / c.elapsed.Seconds()

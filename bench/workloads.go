@@ -35,6 +35,11 @@ var workloads = []struct {
 	{"one-port", func(b *bench) []trial { return []trial{b.steady("one-port", onePort, 13_000)} }},
 	{report.OnePortCapacity, func(b *bench) []trial { return []trial{b.search(report.OnePortCapacity, onePort)} }},
 	{report.TokenCapacity, (*bench).tokens},
+	{report.TicketCapacity, (*bench).ticketCapacity},
+	{report.OneServerTicketCapacity, (*bench).oneServerTicketCapacity},
+	{report.TicketCost, (*bench).ticketCost},
+	{report.TicketFlood, (*bench).forgedTicketFlood},
+	{report.TicketReplay, (*bench).replayedTicketFlood},
 	{"churn", (*bench).halfAndChurn},
 	{report.TCPEcho, (*bench).tcpEcho},
 	{report.TCPBulk, (*bench).tcpBulk},
@@ -67,9 +72,12 @@ const isolation = "short-connections,route-removal,name-change,silent-name,deny-
 // tlsWorkloads is those in which the contestant ends TLS. -workloads takes "tls" for them.
 const tlsWorkloads = "tls-echo,tls-bulk,tls-handshakes,tls-memory,tls-storm"
 
+// ticketWorkloads is those in which the players have tickets. -workloads takes "tickets" for them.
+const ticketWorkloads = "ticket-capacity,ticket-capacity-one-server,ticket-cost,ticket-flood,ticket-replay"
+
 // expandGroups splits a list of workloads, and replaces the name of a group with its members.
 func expandGroups(list string) (names []string) {
-	groups := map[string]string{"isolation": isolation, "tls": tlsWorkloads}
+	groups := map[string]string{"isolation": isolation, "tls": tlsWorkloads, "tickets": ticketWorkloads}
 	for name := range strings.SplitSeq(list, ",") {
 		names = append(names, strings.Split(cmp.Or(groups[name], name), ",")...)
 	}

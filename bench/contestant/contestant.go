@@ -55,6 +55,7 @@ type Plan struct {
 	Named     bool // servers are given by lab.ServerName, and looked up each ResolveInterval
 	Silent    bool // one more route leads to lab.SilentName
 	Denied    int  // so many networks are denied on every port, and one more on the plan's own
+	Tickets   bool // every player has one, and all dial lab.PublicAddr(0)
 	Probed    bool // other hosts can ask for /livez at lab.AdminPort
 
 	Certificate string // a file with a certificate and its key, with which TLS is ended on every TCP port
@@ -80,7 +81,7 @@ func (p Plan) target(server int) string {
 
 // public is what a server's players dial.
 func (p Plan) public(server int) netip.AddrPort {
-	if p.Tokens > 0 {
+	if p.Tokens > 0 || p.Tickets {
 		server = 0
 	}
 	return lab.PublicAddr(server)

@@ -47,6 +47,11 @@ func relay(name, binary string, flags ...string) Contestant {
 			if p.State {
 				args = append(args, "--state-dir", stateDir(l))
 			}
+			if p.Tickets {
+				if err := writeTicketKey(l); err != nil {
+					return nil, err
+				}
+			}
 			r, err := launch(l, p, relayConfig(p), command[0], args...)
 			if err == nil {
 				r.relay = true
@@ -73,6 +78,8 @@ func relayConfig(p Plan) string {
 	switch {
 	case p.Tokens > 0:
 		routes = relayTokenRoutes(p)
+	case p.Tickets:
+		routes = relayTicketRoutes(p)
 	case p.Certificate != "":
 		routes = relayTLSRoutes(p)
 	case p.Removable:

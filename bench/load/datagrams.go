@@ -37,6 +37,8 @@ type Datagrams struct {
 	endpoints        Endpoints
 	returnAddrs      [lab.MaxPlayers]unix.RawSockaddrInet4 // each player, as its server sees it
 	newPlayers       int                                   // so far
+	forgedDelivered  int                                   // likewise
+	holders          *holders                              // nil without tickets
 }
 
 // NewDatagrams opens the sockets.
@@ -73,11 +75,18 @@ func (d *Datagrams) Echo(n int, pair func(i int) (player, server int)) (answered
 
 // send queues a packet for the next exchange.
 func (d *Datagrams) send(h header) {
-	if h.kind == snapshot {
+	switch {
+	case h.kind == snapshot:
 		d.sendToPlayer(h)
-	} else {
-		d.players.queue(h, lab.PlayerAddr(int(h.player)), rawAddr(d.endpoints(int(h.server))))
+	case h.kind == firstEcho && d.holders != nil:
+		d.holders.join(int(h.player), int(h.server), h)
+	default:
+		d.sendToServer(h)
 	}
+}
+
+func (d *Datagrams) sendToServer(h header) {
+	d.players.queue(h, lab.PlayerAddr(int(h.player)), rawAddr(d.endpoints(int(h.server))))
 }
 
 func (d *Datagrams) sendToPlayer(h header) {
@@ -97,6 +106,9 @@ func (d *Datagrams) exchange(since time.Duration, done func(h header, now time.D
 			if p.kind == forgedEcho {
 				side.queue(p.header, lab.ServerAddr(int(p.server)).Addr(), p.peer)
 			}
+			if side == d.servers && (p.kind == 0 || p.kind >= forged) {
+				d.forgedDelivered++
+			}
 			if p.kind == 0 || p.kind >= forged || p.due < since {
 				continue
 			}
@@ -109,6 +121,9 @@ func (d *Datagrams) exchange(since time.Duration, done func(h header, now time.D
 			} else {
 				done(p.header, now)
 			}
+		}
+		if side == d.players && d.holders != nil {
+			d.holders.keepAlive(now)
 		}
 		side.flush()
 	}

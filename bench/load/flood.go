@@ -13,7 +13,8 @@ const floodBurst = 16
 // Flood is datagrams to one server, each from a new source.
 type Flood struct {
 	Server, Sources, Rate int
-	Answered              bool // whether the server answers them
+	Answered              bool     // whether the server answers them
+	Hellos                [][]byte // if there are any, every other datagram is one of them
 }
 
 // Duration is how long the flood takes.
@@ -32,7 +33,11 @@ func (d *Datagrams) Flood(fl Flood, took *time.Duration) func() (finished bool) 
 	return func() bool {
 		due := min(int((clock()-start).Seconds()*float64(fl.Rate)), fl.Sources)
 		for end := min(due, sent+floodBurst); sent < end; sent++ {
-			d.players.queue(h, lab.ForgedAddr(sent), to)
+			if fl.Hellos != nil && sent%2 == 1 {
+				d.players.queueMessage(fl.Hellos[sent/2%len(fl.Hellos)], lab.ForgedAddr(sent), to)
+			} else {
+				d.players.queue(h, lab.ForgedAddr(sent), to)
+			}
 		}
 		if sent == fl.Sources && *took == 0 {
 			*took = clock() - start
@@ -40,6 +45,9 @@ func (d *Datagrams) Flood(fl Flood, took *time.Duration) func() (finished bool) 
 		return sent == fl.Sources
 	}
 }
+
+// ForgedDelivered counts the datagrams that have reached a server, and were not a player's own.
+func (d *Datagrams) ForgedDelivered() int { return d.forgedDelivered }
 
 // Sources returns the address that each of so many players' server last saw.
 func (d *Datagrams) Sources(players int) []netip.AddrPort {

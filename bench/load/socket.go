@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"gameserver.relay/relay/internal/forward/sock"
+	"gameserver.relay/relay/internal/wire/ticket"
 	"gameserver.relay/relay/test/netns"
 )
 
@@ -30,6 +31,8 @@ type socket struct {
 
 	addsTokens bool
 	trailer    uint32 // bytes that may follow a message
+
+	onMessage func([]byte) // takes the replies to hellos; nil without tickets
 }
 
 type batch struct {
@@ -87,6 +90,17 @@ func (b *batch) link(i int) {
 	b.messages[i].Msghdr = unix.Msghdr{Name: (*byte)(unsafe.Pointer(&p.peer)), Namelen: unix.SizeofSockaddrInet4, Iov: &p.vector, Iovlen: 1}
 }
 
+// bytes is the room for a whole datagram, with its header.
+func (p *packet) bytes() []byte { return unsafe.Slice((*byte)(unsafe.Pointer(p)), headerSize+maxSize) }
+
+// takeMessages has receive copy enough of each datagram for the reply to a hello, and give those to f.
+func (s *socket) takeMessages(f func([]byte)) {
+	s.onMessage = f
+	for i := range s.in.packets {
+		s.in.packets[i].vector.SetLen(ticket.WelcomeSize)
+	}
+}
+
 // receive returns what has arrived, until the next call. Only headers are
 // copied, and a packet of the wrong length is given no kind.
 func (s *socket) receive() []packet {
@@ -95,7 +109,11 @@ func (s *socket) receive() []packet {
 		return nil
 	}
 	for i := range n {
-		if p, size := &s.in.packets[i], s.in.messages[i].size; size != uint32(p.size) && size != uint32(p.size)+s.trailer {
+		switch p, size := &s.in.packets[i], s.in.messages[i].size; {
+		case s.onMessage != nil && size <= uint32(ticket.WelcomeSize) && ticket.IsMessage(p.bytes()[:size]):
+			s.onMessage(p.bytes()[:size])
+			p.kind = 0
+		case size != uint32(p.size) && size != uint32(p.size)+s.trailer:
 			p.kind = 0
 		}
 	}
@@ -104,11 +122,24 @@ func (s *socket) receive() []packet {
 
 func (s *socket) queue(h header, from netip.Addr, to unix.RawSockaddrInet4) {
 	p := &s.out.packets[s.queued]
-	p.header, p.source.Spec_dst, p.peer = h, from.As4(), to
+	p.header = h
 	p.vector.SetLen(int(h.size))
 	if s.addsTokens {
 		p.addToken()
 	}
+	s.address(p, from, to)
+}
+
+// queueMessage is queue for a datagram that has no header of ours.
+func (s *socket) queueMessage(message []byte, from netip.Addr, to unix.RawSockaddrInet4) {
+	p := &s.out.packets[s.queued]
+	p.vector.SetLen(copy(p.bytes(), message))
+	s.address(p, from, to)
+}
+
+// address completes the next packet of the batch.
+func (s *socket) address(p *packet, from netip.Addr, to unix.RawSockaddrInet4) {
+	p.source.Spec_dst, p.peer = from.As4(), to
 	if s.queued++; s.queued == batchSize {
 		s.flush()
 	}

@@ -72,6 +72,13 @@ const (
 	FloodRate Figure = "floodPerSecond" // that the generator achieved
 )
 
+// The figures of tickets.
+const (
+	Hellos Figure = "hellosAnsweredPerSecond"
+	Drops  Figure = "drops"           // that the relay has counted
+	Leaked Figure = "forgedDelivered" // datagrams that reached a server
+)
+
 // The figures of isolation, with P99, Lost, CPUPerConnection and Memory.
 const (
 	EarlyCPUPerConnection Figure = "earlyCPUPerConnection"
@@ -112,7 +119,16 @@ const (
 
 	TokenCapacity          = "token-capacity"
 	OneServerTokenCapacity = "token-capacity-one-server"
+
+	TicketCapacity          = "ticket-capacity"
+	OneServerTicketCapacity = "ticket-capacity-one-server"
+	TicketCost              = "ticket-cost"
+	TicketFlood             = "ticket-flood"
+	TicketReplay            = "ticket-replay"
 )
+
+// Plain names the trial that has a ticket trial's load on plain ports.
+func Plain(trial string) string { return trial + "-plain" }
 
 // Match names the trial of the match workload at a rate.
 func Match(rate int) string { return fmt.Sprint("match-", rate) }

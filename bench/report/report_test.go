@@ -88,3 +88,20 @@ func TestASavedReportPrintsAndPlotsAgain(t *testing.T) {
 	require.NoError(t, r.Plot(dir))
 	assert.FileExists(t, filepath.Join(dir, "t.svg"))
 }
+
+func TestTicketsAreComparedWithPlainPortsOfTheSameRound(t *testing.T) {
+	runs := func(name string, cpu, sender float64) *Trial {
+		figures := Figures{CPU: cpu, SenderCPU: sender}
+		return &Trial{Name: name, Runs: []Run{{Contestant: "relay", Figures: figures}, {Contestant: "offload", Figures: figures}}}
+	}
+	r := Report{Contestants: []Contestant{{Name: "offload", InKernel: true}}, Trials: []*Trial{runs(TicketCost, 2, 8), runs(Plain(TicketCost), 1, 8)}}
+	assert.Equal(t, "0.50", r.packetsPerCPU("relay").values.spread(2))
+	assert.Equal(t, "0.90", r.packetsPerCPU("offload").values.spread(2))
+}
+
+func TestAFloodThatWasTooSlowDecidesNothing(t *testing.T) {
+	for rate, want := range map[float64]verdict{70_000: notMeasured, 99_990: met} {
+		r := Report{Trials: []*Trial{{Name: TicketFlood, Runs: []Run{{Contestant: "relay", Figures: Figures{FloodRate: rate, Lost: 0, Joined: 100, Leaked: 0}}}}}}
+		assert.Equal(t, want, target{checks: r.ticketFloodChecks("relay")}.verdict())
+	}
+}

@@ -44,6 +44,15 @@ func (s Series) over(divisor Series) Series {
 	return ratios
 }
 
+// plus takes a round that the other series lacks as zero.
+func (s Series) plus(other Series) Series {
+	sums := Series{}
+	for round, value := range s {
+		sums[round] = value + other[round]
+	}
+	return sums
+}
+
 func (s Series) minus(other Series) Series {
 	differences := Series{}
 	for round, value := range s {

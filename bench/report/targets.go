@@ -74,6 +74,9 @@ func (r *Report) targets() []target {
 			r.own(AnsweredFlood, Lost, 3).inEveryRound().atMost(0.1),
 			r.own(AnsweredFlood, Joined, 1).atLeast(99.9),
 		}},
+		{"Tickets in userspace", r.ticketChecks("relay")},
+		{"Tickets offloaded", r.ticketChecks("relay-offload")},
+		{"Tickets in a flood", slices.Concat(r.ticketFloodChecks("relay"), r.ticketFloodChecks("relay-offload"))},
 		{"The agent", []check{
 			r.ratio(Sidecar, P50, "relay-agent", "relay").atMost(1.1),
 			r.ratio(Sidecar, P50, "relay-agent-offload", "relay-offload").atMost(1.1),
