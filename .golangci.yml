@@ -215,11 +215,13 @@ linters:
             - gameserver.relay/relay/internal/forward/health$
             - gameserver.relay/relay/internal/forward/meter$
             - gameserver.relay/relay/internal/forward/peer
+            - gameserver.relay/relay/internal/forward/ticketed$
             - gameserver.relay/relay/internal/keypair$
             - gameserver.relay/relay/internal/pinger$
             - gameserver.relay/relay/internal/version$
             - gameserver.relay/relay/internal/wire/peerproto$
             - gameserver.relay/relay/internal/wire/proxyproto$
+            - gameserver.relay/relay/internal/wire/ticket$
             - github.com/prometheus/client_golang/
             - github.com/vishvananda/netlink/nl
             - golang.org/x/sync/
@@ -245,6 +247,7 @@ linters:
             - gameserver.relay/relay/internal/tool/verdict$
             - gameserver.relay/relay/internal/wire/qcmp$
             - gameserver.relay/relay/internal/wire/query$
+            - gameserver.relay/relay/internal/wire/ticket$
             - gameserver.relay/relay/ticket$
             - github.com/prometheus/common/
             - github.com/spf13/pflag

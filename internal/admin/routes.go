@@ -54,7 +54,7 @@ func routeOf(s *forward.RouteStatus) api.Route {
 		Sessions: s.Sessions,
 		Traffic:  trafficOf(&s.Traffic),
 	}
-	r.AdmitsNobody, r.Static = s.AdmitsNobody(), s.Static
+	r.AdmitsNobody, r.Static, r.Tickets = s.AdmitsNobody(), s.Static, ticketsOf(&s.Tickets)
 	for _, h := range s.Health {
 		r.Health = append(r.Health, api.BackendHealth{Backend: h.Backend, State: string(h.State), Since: h.Since, Cause: string(h.Cause), Error: h.Detail})
 	}
@@ -62,9 +62,11 @@ func routeOf(s *forward.RouteStatus) api.Route {
 		r.Kind = s.Kind.String()
 	}
 	// Matches are secret unless they are names. Those of any other kind are only counted, as tokens.
-	if s.Kind == route.ByName {
+	switch s.Kind {
+	case route.ByName:
 		r.Names = s.Matches
-	} else {
+	case route.ByTicket: // its only match is its own name
+	default:
 		r.Tokens = len(s.Matches)
 	}
 	if o := s.Outbound; o != nil {

@@ -52,6 +52,7 @@ func sessionOf(s *forward.SessionStatus) api.Session {
 	session := api.Session{
 		Server: s.Name, Protocol: s.Protocol.String(), Port: s.Port, Player: s.Address, Source: s.Source, PseudoIPv4: s.PseudoIPv4, Backend: s.Backend,
 		Path: pathOf(s.Protocol, s.Offloaded, s.TLS), Worker: s.Worker, Direct: s.Direct, Via: s.Via, Answered: s.Answered, IdleSeconds: s.Idle.Seconds(), Traffic: trafficOf(&traffic),
+		TicketPlayer: s.Holder,
 	}
 	switch {
 	case s.Opened.IsZero(): // a Pod's kernel translates it, and measures nothing

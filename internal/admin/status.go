@@ -27,6 +27,7 @@ func (s *Server) TrackDataPath(f *forward.Forwarder) {
 	s.handle("/config", access.AllowList, listRoutes) // Quilkin's name
 	s.handle("/offload", access.AllowList, func(w http.ResponseWriter, _ *http.Request) { writeJSON(w, offloadOf(f)) })
 	s.handle("/sessions", access.Local, sessionsHandler(f))
+	s.handle("/ticket", access.Local, ticketHandler(f))
 	s.liveness = func(ctx context.Context) error {
 		ctx, cancel := context.WithTimeout(ctx, workerTimeout)
 		defer cancel()

@@ -24,6 +24,7 @@ func checkCommand(env *Env) *cobra.Command {
 		ping   pingFlags
 		output format
 		caFile string
+		source ticketSource
 	)
 	cmd := &cobra.Command{
 		Use:   "check [NAMESPACE/]NAME | PORT | HOST:PORT",
@@ -31,6 +32,7 @@ func checkCommand(env *Env) *cobra.Command {
 		Long: "Follow a player's way to a GameServer or a Pod, and name the first stage that fails, with the fix:\n" +
 			"opted in, Pod address, port allocated, load balancer address, edges have the route, traffic passes.\n" +
 			"A last stage, which never fails, says whether the edges act as one, so that UDP sessions can move.\n" +
+			"For a server that needs tickets, --ticket joins with one, or says why the edges refuse it.\n" +
 			"It changes nothing in the cluster, and sends a few probes to the server's public ports.\n" +
 			"The exit status is 1 if a stage fails, and 2 if none does but it can't tell for one.\n\n" +
 			"For a static route, give its name or port. The command reads the edge at --admin, or without a\n" +
@@ -41,6 +43,8 @@ func checkCommand(env *Env) *cobra.Command {
 			"  relay check games/arena-x7k2p -o json\n\n" +
 			"  # A Quake 3 server, with a query that it answers\n" +
 			"  relay check games/arena-x7k2p --payload ffffffff676574696e666f\n\n" +
+			"  # A server that needs tickets, with the one that a player has trouble with\n" +
+			"  relay check games/arena-x7k2p --ticket-file ticket.txt\n\n" +
 			"  # A server of `relay serve --kubernetes` on this machine\n" +
 			"  relay check games/arena-x7k2p --admin 127.0.0.1:8000 --public-address 203.0.113.7\n\n" +
 			"  # A static route of the relay on this machine\n" +
@@ -62,6 +66,13 @@ func checkCommand(env *Env) *cobra.Command {
 					return fmt.Errorf("--ca-file: %w", err)
 				}
 			}
+			if source != (ticketSource{}) {
+				t, err := source.read(cmd)
+				if err != nil {
+					return err
+				}
+				o.Ticket = &t
+			}
 			run, err := findCheck(cmd.Context(), o, args[0])
 			if err != nil {
 				return err
@@ -72,7 +83,7 @@ func checkCommand(env *Env) *cobra.Command {
 				}
 				return run.print(cmd.Context(), output.json, env.Stdout)
 			}
-			if err := refuseFlags(cmd.Flags(), "a server's NAME", "payload", "timeout", "ca-file"); err != nil {
+			if err := refuseFlags(cmd.Flags(), "a server's NAME", "payload", "timeout", "ca-file", "ticket", "ticket-file"); err != nil {
 				return err
 			}
 			return ping.run(cmd.Context(), args[0], output.json, env.Stdout)
@@ -85,6 +96,7 @@ func checkCommand(env *Env) *cobra.Command {
 	fs.BytesHexVar(&o.Payload, "payload", nil, "the datagram to probe UDP ports with, in `HEX`")
 	fs.Var(flags.Hosts(&o.PublicAddresses), "public-address", "the pool's address, which may be probed, if no Service or chart gives it, or a standalone edge's; repeatable")
 	fs.StringVar(&caFile, "ca-file", "", "on a route that ends TLS, require a certificate from a CA in this `FILE`, in PEM")
+	source.define(fs)
 	ping.define(fs)
 	o.Remote.Define(fs)
 	return cmd

@@ -37,6 +37,7 @@ type Route struct {
 	DrainingError    string                   `json:"draining_error,omitempty"`    // why those couldn't be counted
 	Health           []BackendHealth          `json:"health,omitempty"`            // absent without a health check
 	Certificates     []Certificate            `json:"certificates,omitempty"`      // absent unless it ends TLS
+	Tickets          *Tickets                 `json:"tickets,omitempty"`           // absent unless it needs them
 }
 
 // Outbound is the state of a route's outbound traffic on one edge.

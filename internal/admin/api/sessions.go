@@ -27,6 +27,9 @@ type Session struct {
 	Answered    bool           `json:"answered"`               // the server has sent a datagram, or accepted
 	IdleSeconds float64        `json:"idle_seconds,omitempty"` // since a UDP player last sent
 
+	// TicketPlayer is the name on its ticket, if it has had one. It is any text that the signer chose.
+	TicketPlayer string `json:"ticket_player,omitempty"`
+
 	// Since this process opened the session, or took it over.
 	AgeSeconds float64 `json:"age_seconds"`
 	Traffic

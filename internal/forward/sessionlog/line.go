@@ -38,6 +38,7 @@ type sessionLine struct {
 	commonFields
 	Opened     string `json:"opened"`
 	Player     string `json:"player"`
+	Holder     string `json:"ticket_player,omitempty"`
 	Backend    string `json:"backend"`
 	SourcePort uint16 `json:"source_port,omitzero"`
 	Cause      string `json:"cause"`
@@ -76,10 +77,10 @@ func (r *record) line(networks bool) *sessionLine {
 		commonFields: newCommonFields("session", r.time, &r.route, &r.Volume),
 		Opened:       formatTime(r.opened), Backend: r.backend.String(), Cause: r.cause.String(),
 	}
-	if networks { // and no source port, since that can be the player's own
+	if networks { // and neither the ticket's name nor the source port, which can be the player's own
 		line.Player = networkOf(r.player.Addr()).String()
 	} else {
-		line.Player, line.SourcePort = r.player.String(), r.sourcePort
+		line.Player, line.Holder, line.SourcePort = r.player.String(), r.holder, r.sourcePort
 	}
 	if r.route.listener.Protocol == route.TCP {
 		line.PlayerLeg, line.ServerLeg = legOf(r.playerLeg), legOf(r.serverLeg)

@@ -27,6 +27,7 @@ type record struct {
 	route           routeID
 	time, opened    time.Time
 	player, backend netip.AddrPort
+	holder          string
 	sourcePort      uint16
 	cause           meter.End
 	meter.Volume    // since its last record
@@ -59,7 +60,7 @@ type summary struct {
 func (l *Log) Record(r *route.Route, s meter.Session, why meter.End) {
 	rec := record{
 		route: routeID{r.Listener(), r.Name, r.Namespace()}, time: time.Now(), opened: s.Opened, player: s.Address, backend: s.Backend,
-		sourcePort: s.Source.Port(), cause: why, playerLeg: s.PlayerLeg, serverLeg: s.ServerLeg,
+		holder: s.Holder, sourcePort: s.Source.Port(), cause: why, playerLeg: s.PlayerLeg, serverLeg: s.ServerLeg,
 	}
 	total := meter.Volume{Packets: s.Packets, Bytes: s.Bytes}
 

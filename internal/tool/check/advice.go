@@ -35,6 +35,10 @@ var dropFixes = map[string]string{
 	"tls_handshake_limit":   "the edge has too many handshakes in progress: raise --tls-max-handshakes, or add edges",
 	"tls_handshake_failed":  "the edges' logs say why handshakes fail",
 	"tls_handshake_timeout": "the edge may be short of CPU: add edges, or raise --tls-handshake-timeout",
+	"bad_ticket":            fixRefusedTicket,
+	"expired_ticket":        fixRefusedTicket,
+	"withdrawn_ticket":      fixRefusedTicket,
+	"stale_hello":           "another check is using the same ticket: check again",
 	"route_closed":          "it has just been closed: check again",
 }
 

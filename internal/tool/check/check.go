@@ -22,6 +22,7 @@ import (
 	"gameserver.relay/relay/internal/controller/inspect"
 	"gameserver.relay/relay/internal/discovery"
 	"gameserver.relay/relay/internal/tool/remote"
+	"gameserver.relay/relay/ticket"
 )
 
 // readTimeout bounds each round of reading, from the API server or the edges.
@@ -39,6 +40,9 @@ type Options struct {
 
 	// Authorities are the CAs that a certificate must come from, on a route that ends TLS.
 	Authorities Authorities
+
+	// Ticket, unless it is nil, is shown to a server that needs one.
+	Ticket *ticket.Ticket
 
 	// ParseHosts reads a pool's public addresses as the controller does.
 	ParseHosts func(string) ([]string, error)
@@ -84,6 +88,7 @@ var stages = []struct {
 	{"load balancer address", (*checker).balancerAddress},
 	{agentStage, (*checker).agentServesIt},
 	{"edges have the route", (*checker).edgesHaveRoute},
+	{ticketStage, (*checker).ticketIsValid},
 	{"traffic passes", (*checker).trafficPasses},
 	{"edges act as one", (*checker).edgesActAsOne},
 }
@@ -99,7 +104,7 @@ func Run(ctx context.Context, o Options, found func(Finding)) (Report, error) {
 		report.Install = c.install.String()
 	}
 	for i, stage := range stages {
-		if stage.name == agentStage && !c.hasAgent(ctx) {
+		if stage.name == agentStage && !c.hasAgent(ctx) || stage.name == ticketStage && c.Ticket == nil && !c.needsTickets(ctx) {
 			continue
 		}
 		f := stage.run(c, ctx)

@@ -23,6 +23,9 @@ const (
 
 	defaultPayload = "relay check\n"
 
+	// minJoinTimeout allows for a lost hello in each of two round trips.
+	minJoinTimeout = time.Second
+
 	// closeTimeout is how long a game has to close its end of a connection.
 	closeTimeout = time.Second
 )
@@ -38,6 +41,9 @@ type probeResult struct {
 
 	handshake *handshake           // nil unless the route ends TLS
 	tls       *tls.ConnectionState // nil unless that has succeeded
+
+	lock   *lock // nil unless the port needs tickets
+	joined bool  // an edge has welcomed its ticket
 }
 
 // closedByPeer reports whether a connection was accepted, and then closed or reset without a byte.
@@ -64,8 +70,8 @@ func formatEndpoint(e discovery.Endpoint) string {
 	return e.Network() + "/" + e.HostPort() + e.Path
 }
 
-func (c *checker) send(ctx context.Context, e discovery.Endpoint, h *handshake) probeResult {
-	return sender{c.Timeout, c.udpMessages(), c.dialControl(e.Address), h}.send(ctx, e, e.HostPort())
+func (c *checker) send(ctx context.Context, e discovery.Endpoint, h *handshake, l *lock) probeResult {
+	return sender{c.Timeout, c.udpMessages(), c.dialControl(e.Address), h, l}.send(ctx, e, e.HostPort())
 }
 
 // sender says how to probe.
@@ -74,11 +80,15 @@ type sender struct {
 	datagrams [][]byte                                               // of one attempt
 	control   func(network, address string, _ syscall.RawConn) error // may be nil
 	handshake *handshake                                             // likewise
+	lock      *lock                                                  // likewise
 }
 
 // send dials an endpoint at an address as a player would, and waits for any answer. It leaves the connection open.
 func (s sender) send(ctx context.Context, e discovery.Endpoint, address string) (p probeResult) {
-	p.Endpoint, p.handshake = e, s.handshake
+	p.Endpoint, p.lock = e, s.lock
+	if s.lock == nil {
+		p.handshake = s.handshake
+	}
 	var messages [][]byte
 	tries := 1
 	switch p.Network() {
@@ -95,10 +105,16 @@ func (s sender) send(ctx context.Context, e discovery.Endpoint, address string) 
 	if p.conn, p.err = dialer.DialContext(ctx, p.Network(), address); p.err != nil {
 		return p
 	}
+	p.from, _ = netip.ParseAddrPort(p.conn.LocalAddr().String())
+	if s.lock != nil && s.lock.ticket != nil {
+		if p.err = s.lock.join(ctx, &p, max(s.timeout, minJoinTimeout)); p.err != nil {
+			return p
+		}
+		p.joined, p.handshake = true, s.handshake // TLS comes after the welcome
+	}
 	socket := p.conn
 	defer context.AfterFunc(ctx, func() { _ = socket.Close() })()
-	p.from, _ = netip.ParseAddrPort(socket.LocalAddr().String())
-	if s.handshake != nil {
+	if p.handshake != nil {
 		var secured *tls.Conn
 		if secured, p.err = s.handshake.run(ctx, socket, dialer.Timeout); p.err != nil {
 			return p

@@ -33,6 +33,7 @@ type poolSettings struct {
 	TokenSize    int            `json:"token-size"`
 	TokenAt      string         `json:"token-at"`
 	NameTemplate string         `json:"name-template"`
+	Tickets      bool           `json:"tickets"`
 	Options      map[string]any `json:"options"`
 }
 

@@ -35,6 +35,7 @@ var standaloneStages = []struct {
 	{"edge is ready", (*Standalone).edgeIsReady},
 	{"route listens", (*Standalone).routeListens},
 	{"backends are alive", (*Standalone).backendsAreAlive},
+	{ticketStage, (*Standalone).ticketIsValid},
 	{"traffic passes", (*Standalone).trafficPasses},
 	{"drops", (*Standalone).drops},
 }
@@ -77,10 +78,14 @@ func (s *Standalone) Static() bool {
 // Run is like the package's Run.
 func (s *Standalone) Run(ctx context.Context, found func(Finding)) (Report, error) {
 	report := Report{Server: printable(s.typed), Result: Passed}
+	s.keepTicketsServer()
 	if names := s.names(); len(names) > 1 && slices.ContainsFunc(s.routes(), func(r api.Route) bool { return r.Kind != "" }) {
 		return report, fmt.Errorf("%d servers share the port %s, so name one, such as %q", len(names), s.typed, names[:min(len(names), maxListed)])
 	}
 	for _, stage := range standaloneStages {
+		if stage.name == ticketStage && s.options.Ticket == nil && !needsTickets(s.serving()) {
+			continue
+		}
 		f := stage.run(s, ctx).printable()
 		if ctx.Err() != nil {
 			return report, fmt.Errorf("stopped at %q", stage.name)
@@ -198,6 +203,7 @@ func (s *Standalone) drops(ctx context.Context) Finding {
 			if !meant {
 				continue
 			}
+			delete(r.Drops, "no_ticket") // turning strangers away is what a lock is for, and a probe may have been one
 			for reason, n := range r.Drops {
 				if total[reason] += n; n != old.Drops[reason] {
 					recent[reason] += increase(old.Drops[reason], n)

@@ -34,6 +34,7 @@ var standaloneFixes = map[string]string{
 
 const (
 	fixBackendUnreachable = "let the edge reach the target: look at the routes and the firewalls between them"
+	fixFirewalls          = "open the port in the firewalls on the way, or pass --public-address if players dial another address"
 	fixSilentGame         = "join with a real client, or pass --payload with a query that the game answers"
 )
 
@@ -154,11 +155,13 @@ func (s *Standalone) probe(ctx context.Context, d destination) Finding {
 		return edges
 	}
 	before := read(s.serving())
-	p := sender{timeout: s.options.Timeout, datagrams: [][]byte{s.payload(r)}, handshake: handshakeFor(&r, host)}.send(ctx, named, dialled.HostPort())
+	how := sender{timeout: s.options.Timeout, datagrams: [][]byte{s.payload(r)}, handshake: handshakeFor(&r, host), lock: lockIf(r.Tickets != nil, s.options.Ticket)}
+	p := how.send(ctx, named, dialled.HostPort())
 	defer p.close() // not sooner, or the edges would no longer list its session
 	after := read(before)
 	t := traceOf(p, before, after)
-	f := explainBans(ctx, explainTLS(s.diagnose(p, t), p, t, s.options.Authorities), p, after)
+	f := explainLock(s.diagnose(p, t), p, t, failed("%s", p.unseenAtLock()).fix(fixFirewalls))
+	f = explainBans(ctx, explainTLS(f, p, t, s.options.Authorities), p, after)
 	if p.handshake != nil && named != dialled {
 		f.Detail = "as " + named.Address + named.Path + ", " + f.Detail
 	}
@@ -216,8 +219,7 @@ func (s *Standalone) diagnose(p probeResult, t trace) Finding {
 	case p.closedByPeer():
 		return unknown("%s", p.outcome()).fix(fixClosedEarly)
 	case t.absent(p):
-		return failed("%s, and the edge didn't see it on this route", p.outcome()).
-			fix("open the port in the firewalls on the way, or pass --public-address if players dial another address")
+		return failed("%s, and the edge didn't see it on this route", p.outcome()).fix(fixFirewalls)
 	}
 	return unknown("%s, and the route's traffic can't be told from other players'", p.outcome()).fix(fixSilentGame)
 }

@@ -1,6 +1,7 @@
 package check
 
 import (
+	"maps"
 	"net/netip"
 	"slices"
 
@@ -25,11 +26,12 @@ type trace struct {
 	bytes       api.ByDirection
 	drops       map[string]uint64
 	unrouted    map[string]uint64 // drops that matched no route, on any port
+	edgeDrops   map[string]uint64 // all drops, on any port
 	options     string            // the route's options
 }
 
 func traceOf(p probeResult, before, after []edge) trace {
-	t := trace{complete: len(after) > 0, sessionsListed: true, drops: map[string]uint64{}, unrouted: map[string]uint64{}}
+	t := trace{complete: len(after) > 0, sessionsListed: true, drops: map[string]uint64{}, edgeDrops: map[string]uint64{}}
 	for i, now := range after {
 		if now.err != nil {
 			t.complete = t.complete && now.outOfService()
@@ -39,6 +41,7 @@ func traceOf(p probeResult, before, after []edge) trace {
 		t.addCounters(p, before[i], now)
 		t.addSessions(p, before[i].sessions, now.sessions)
 	}
+	t.unrouted = t.edgeDropsAmong(unrouted...)
 	// A NAT on the way changes the probe's address, and mostly keeps its port.
 	if i := slices.IndexFunc(t.newSessions, func(s api.Session) bool { return s.Player.Port() == p.from.Port() }); i >= 0 {
 		t.session, t.portMatches = &t.newSessions[i], true
@@ -49,9 +52,9 @@ func traceOf(p probeResult, before, after []edge) trace {
 }
 
 func (t *trace) addCounters(p probeResult, before, after edge) {
-	for _, reason := range unrouted {
-		if n := increase(before.status.Drops[reason], after.status.Drops[reason]); n > 0 {
-			t.unrouted[reason] += n
+	for reason, total := range after.status.Drops {
+		if n := increase(before.status.Drops[reason], total); n > 0 {
+			t.edgeDrops[reason] += n
 		}
 	}
 	oldRoute, newRoute := before.route(p.Network(), p.Port), after.route(p.Network(), p.Port)
@@ -62,10 +65,16 @@ func (t *trace) addCounters(p probeResult, before, after edge) {
 	t.bytes.ToServer += increase(oldRoute.Bytes.ToServer, newRoute.Bytes.ToServer)
 	t.bytes.ToPlayer += increase(oldRoute.Bytes.ToPlayer, newRoute.Bytes.ToPlayer)
 	for reason, total := range newRoute.Drops {
-		if n := increase(oldRoute.Drops[reason], total); n > 0 && reason != "unknown_source" { // players never cause that drop
+		if n := increase(oldRoute.Drops[reason], total); n > 0 && reason != "unknown_source" && reason != "no_ticket" { // players never cause those drops
 			t.drops[reason] += n
 		}
 	}
+}
+
+func (t trace) edgeDropsAmong(reasons ...string) map[string]uint64 {
+	drops := maps.Clone(t.edgeDrops)
+	maps.DeleteFunc(drops, func(reason string, _ uint64) bool { return !slices.Contains(reasons, reason) })
+	return drops
 }
 
 func (t *trace) addSessions(p probeResult, before, after []api.Session) {
@@ -79,12 +88,21 @@ func (t *trace) addSessions(p probeResult, before, after []api.Session) {
 	}
 	for _, s := range after {
 		if onRoute(s) && !old[s.Player] {
+			if i := slices.IndexFunc(before, func(b api.Session) bool { return onRoute(b) && hasRoamed(&b, &s) }); i >= 0 {
+				s.Answered = s.Packets.ToPlayer > before[i].Packets.ToPlayer // the game may have answered only an earlier check
+				t.sessions--
+			}
 			t.newSessions = append(t.newSessions, s)
 			t.sessions++
 		}
 	}
 	answered := func(s api.Session) bool { return onRoute(s) && s.Answered }
 	t.anyAnswered = t.anyAnswered || slices.ContainsFunc(before, answered) || slices.ContainsFunc(after, answered)
+}
+
+// hasRoamed reports whether two sessions at different addresses are one, as when a probe takes over that of an earlier check.
+func hasRoamed(before, after *api.Session) bool {
+	return after.Protocol == "udp" && after.TicketPlayer != "" && after.TicketPlayer == before.TicketPlayer && after.Source == before.Source
 }
 
 // increase returns how much a counter has grown, allowing for a reset.

@@ -100,15 +100,17 @@ func (c *checker) probeAll(ctx context.Context, endpoints []discovery.Endpoint) 
 		before = c.readEdges(ctx, c.cachedEdges(ctx), true)
 	}
 	probes := make([]probeResult, len(endpoints))
+	l := lockIf(c.needsTickets(ctx), c.Ticket)
 	for i, e := range endpoints {
 		h := handshakeAt(e, before)
-		probing.Go(func() { probes[i] = c.send(ctx, e, h) })
+		probing.Go(func() { probes[i] = c.send(ctx, e, h, l) })
 	}
 	probing.Wait()
 	after := c.readEdges(ctx, before, true)
 	for _, p := range probes {
 		t := traceOf(p, before, after)
-		f := explainBans(ctx, explainTLS(c.diagnose(p, t), p, t, c.Authorities), p, after)
+		f := explainLock(c.diagnose(p, t), p, t, c.unknownIfRestricted(failed("%s", p.unseenAtLock())).fix("%s", c.firewallFix()))
+		f = explainBans(ctx, explainTLS(f, p, t, c.Authorities), p, after)
 		f.Detail = formatEndpoint(p.Endpoint) + ": " + f.Detail
 		findings = append(findings, f)
 		probing.Go(p.close) // not sooner, or the edges would no longer list its session

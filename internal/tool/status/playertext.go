@@ -46,6 +46,9 @@ func (s JudgedSession) text() string {
 		way = cmp.Or(s.ViaEdge, s.Via.String()) + " -> " + way
 	}
 	fmt.Fprintf(&b, "%s on %s, %s, %s\n", s.Player, escape(s.Server), formatPort(s.Protocol, netip.Addr{}, s.Port), escape(s.Path))
+	if s.TicketPlayer != "" {
+		fmt.Fprintf(&b, "Ticket of: %s\n", escape(s.TicketPlayer))
+	}
 	fmt.Fprintf(&b, "Route: player -> %s -> %s\n", escape(way), s.Backend)
 	headline := resultNames[s.Verdict.Result]
 	if s.Verdict.Result == verdict.NothingFound && len(s.Verdict.CantTell) > 0 {

@@ -177,6 +177,9 @@ func (r *Report) diagnose(s sample, peerFaults []peers.Fault, servicesErr error)
 		} else if len(reloaded) > 0 && reloaded.sum() == 0 {
 			r.warn("%s has refused its config file, and runs its last good routes: see its log", now.name)
 		}
+		if now.gauges.named("relay_ticket_bad_key_files").sum() > 0 {
+			r.warn("%s has refused a file of ticket keys, and goes on with its last good keys: see its log", now.name)
+		}
 	}
 	// The leader's counts are enough for someone who may not list Services.
 	if servicesErr != nil && len(r.Pools) == 0 {

@@ -109,6 +109,7 @@ func (r Report) routes() string {
 			fmt.Sprint(route.Sessions), packets, route.PerSecond.bits(), fmt.Sprint(sum(route.Drops)))
 	}
 	r.addPingColumns(t)
+	r.addTicketsColumn(t)
 	return cmp.Or(t.String(), "No routes.\n")
 }
 
@@ -133,6 +134,7 @@ func (r Report) sessions() string {
 	if slices.ContainsFunc(r.Sessions, func(s Session) bool { return s.Direct }) {
 		t.addColumns([]string{"DIRECT"}, func(i int) []string { return []string{yesOrNo(r.Sessions[i].Direct)} })
 	}
+	r.addHolderColumn(t)
 	listed := t.String()
 	for _, e := range r.Edges {
 		if e.SessionsError != "" {
