@@ -61,7 +61,7 @@ func TestCheckOfAServerThatNeedsTickets(t *testing.T) {
 
 		{[]string{"arena", short}, "", 2, traffic, "turned away a probe that had no ticket, as it should"},
 		{[]string{"secure"}, "", 2, traffic, "turned away a probe that had no ticket, as it should"},
-		{[]string{"own", short}, "", 2, traffic, "{drops ok none"},
+		{[]string{"own", short}, "", 2, traffic, "ok       drops                  none"},
 		{[]string{"blocked", short}, "", 1, traffic, "no edge saw a probe without a ticket"},
 
 		{[]string{"arena"}, good("quiet"), 1, valid, `it is for the server "quiet", and this one is "arena"`},
