@@ -36,7 +36,7 @@ func validators(t *testing.T) func(file string, args ...string) (editor, parser 
 	return func(file string, args ...string) (editor, parser error) {
 		var tree any
 		require.NoError(t, yaml.Unmarshal([]byte(file), &tree), file)
-		_, parser = relay(append([]string{"config", "validate", "--skip-certificates", rig.TempFile(t, file)}, args...)...)
+		_, parser = relay(append([]string{"config", "validate", "--skip-certificates", "--skip-ticket-keys", rig.TempFile(t, file)}, args...)...)
 		return schema.Validate(tree), parser
 	}
 }
