@@ -95,7 +95,7 @@ lint:
 
 FUZZTIME ?= 10s
 fuzz:
-	@grep -rHoE --include='*_test.go' '^func Fuzz\w+' internal | sed -E 's|/[^/]*:func | |' | while read -r dir target; do \
+	@grep -rHoE --include='*_test.go' '^func Fuzz\w+' internal ticket | sed -E 's|/[^/]*:func | |' | while read -r dir target; do \
 		go test -run='^$$' -fuzz="^$$target\$$" -fuzztime=$(FUZZTIME) -fuzzminimizetime=100x "./$$dir" || exit; \
 	done
 

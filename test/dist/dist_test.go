@@ -79,7 +79,7 @@ func TestMakeDist(t *testing.T) {
 	t.Run("archive", func(t *testing.T) {
 		run(t, dist, "tar", "-xf", archive)
 		requireWorks(t, filepath.Join(dist, name, "relay"), commit)
-		for _, file := range []string{"README.md", "docs/install.md", "deploy/examples/fleet.yaml", "deploy/helm/relay/files/crd.yaml", "deploy/relay.schema.json"} {
+		for _, file := range []string{"README.md", "docs/install.md", "deploy/examples/fleet.yaml", "deploy/helm/relay/files/crd.yaml", "deploy/relay.schema.json", "sdk/c/relay_ticket.h"} {
 			assert.FileExists(t, filepath.Join(dist, name, file))
 		}
 		for shell, file := range map[string]string{"bash": "relay.bash", "zsh": "_relay", "fish": "relay.fish", "powershell": "relay.ps1"} {

@@ -31,8 +31,8 @@ type forwarder struct {
 	log        *slog.Logger
 	goroutines sync.WaitGroup
 
-	mu     sync.Mutex
-	newest ticket.Ticket
+	ticketMu sync.Mutex
+	newest   ticket.Ticket
 }
 
 // Run forwards until ctx ends. It says no hello until the game connects.
@@ -96,15 +96,15 @@ func listen(address string) (*net.UDPConn, *net.TCPListener, error) {
 
 // ticket returns the one to dial with. So a game can open another socket in mid-match, after its first ticket has expired.
 func (f *forwarder) ticket() ticket.Ticket {
-	f.mu.Lock()
-	defer f.mu.Unlock()
+	f.ticketMu.Lock()
+	defer f.ticketMu.Unlock()
 	return f.newest
 }
 
 // renew also takes a ticket that lasts no longer, since it may be signed with a newer key.
 func (f *forwarder) renew(t ticket.Ticket) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
+	f.ticketMu.Lock()
+	defer f.ticketMu.Unlock()
 	if !t.Claims().Expires.Before(f.newest.Claims().Expires) {
 		f.newest = t
 	}

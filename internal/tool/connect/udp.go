@@ -13,6 +13,8 @@ import (
 
 const (
 	maxDatagram = 1 << 16
+	// receiveBuffer holds a burst, which on loopback no network spreads out.
+	receiveBuffer = 4 << 20
 	// When every channel is in use, a new client takes that of one which has been idle for evictAfter.
 	evictAfter = 5 * time.Second
 	// warnInterval spaces the warnings about clients that get no channel.
@@ -32,6 +34,7 @@ type udp struct {
 }
 
 func newUDP(f *forwarder, socket *net.UDPConn) *udp {
+	_ = socket.SetReadBuffer(receiveBuffer) // the system may allow less
 	u := &udp{forwarder: f, socket: socket, flows: map[netip.AddrPort]*flow{}}
 	for channel := range uint8(ticket.Channels) {
 		u.free = append(u.free, channel)
