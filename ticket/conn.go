@@ -76,6 +76,7 @@ func (c *Conn) NetworkChanged() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.client.NetworkChanged(time.Now())
+	c.disturbed = true
 	c.reschedule()
 }
 

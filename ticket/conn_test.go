@@ -166,6 +166,18 @@ func TestNewSocketTakesOverOnlyIfItIsAnswered(t *testing.T) {
 	assert.Equal(t, []ticket.Event{ticket.Renewed, ticket.Silent, ticket.Recovered, ticket.Renewed, ticket.Moved}, []ticket.Event{<-events, <-events, <-events, <-events, <-events})
 }
 
+func TestMoveIsReportedAfterTheCookieHasBeenDropped(t *testing.T) {
+	e, events := newEdge(t), make(chan ticket.Event, 100)
+	conn, _ := e.dial(&ticket.Dialer{Notify: func(_ *ticket.Conn, event ticket.Event) { events <- event }})
+	conn.NetworkChanged()
+	for hadCookie := true; hadCookie; {
+		hello, _ := e.Next("a hello with no cookie")
+		hadCookie = rig.Must(wire.ParseHello([]byte(hello)))(t).Cookie != [wire.CookieSize]byte{}
+	}
+	e.welcome(netip.AddrPort{})
+	rig.Eventually(t, "the event", func() bool { return len(events) > 0 && <-events == ticket.Moved })
+}
+
 func TestFailedDialSaysWhy(t *testing.T) {
 	address, d := newEdge(t).Addr().String(), ticket.Dialer{Timeout: 20 * time.Millisecond}
 	_, err := d.DialUDP(t.Context(), address, sign(t, -time.Hour))

@@ -43,7 +43,9 @@ func (c *Conn) poll(now time.Time) (due time.Time, events []Event) {
 	defer c.mu.Unlock()
 	if hello := c.client.Poll(now); hello != nil && c.closeCause == nil {
 		events = c.asking(now)
-		_, c.sendError = c.socket.WriteTo(hello, c.edgeAddr)
+		if _, c.sendError = c.socket.WriteTo(hello, c.edgeAddr); c.sendError != nil {
+			c.disturbed = true
+		}
 		if c.spare != nil {
 			_, _ = c.spare.WriteTo(hello, c.edgeAddr) // a hello that can't be sent is tried again like one that is lost
 		}

@@ -11,7 +11,7 @@ type Event uint8
 const (
 	// Renewed follows each welcome. [Conn.Ticket] has the new ticket.
 	Renewed Event = iota + 1
-	// Moved says that the player has proved their address again, because it has changed or another edge has answered.
+	// Moved says that the player has proved their address again, most likely because it has changed or another edge has answered.
 	Moved
 	// Silent says that hellos have been sent for two seconds, and nothing has come from the edge or the server.
 	Silent
@@ -33,6 +33,7 @@ type path struct {
 	challengedAt time.Time
 	silent       bool
 	moving       bool
+	disturbed    bool // since the last welcome, a hello couldn't be sent or the game has reported another network
 
 	// A socket may be dead after the host has slept, or be tied by a load balancer to an edge that has gone. So during a
 	// silence the hellos go from a spare too. It takes over only if it is answered, since the session may well be alive.
@@ -77,8 +78,9 @@ func (p *path) closeSpare() {
 	}
 }
 
+// challenged tells a move from the challenges that follow a cookie's expiry or mere loss.
 func (c *Conn) challenged(hadCookie bool, now time.Time) {
-	if c.client.Joined() && hadCookie && now.Sub(c.challengedAt) < freshCookie {
+	if c.client.Joined() && (c.disturbed || hadCookie && now.Sub(c.challengedAt) < freshCookie) {
 		c.moving = true
 	}
 	c.challengedAt = now
@@ -87,8 +89,9 @@ func (c *Conn) challenged(hadCookie bool, now time.Time) {
 func (p *path) welcomed() []Event {
 	events := append(p.heard(), Renewed)
 	if p.moving {
-		p.moving, events = false, append(events, Moved)
+		events = append(events, Moved)
 	}
+	p.moving, p.disturbed = false, false
 	return events
 }
 

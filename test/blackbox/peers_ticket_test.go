@@ -53,6 +53,7 @@ func TestPeerTeeworldsJoinsByTicketAndRoams(t *testing.T) {
 		forwarder.waitLog("lost its route")
 		bed.enterNetwork("198.18.0.3")
 		playsFrom("198.18.0.3")
+		forwarder.waitLog("moved to a new address")
 		rig.Elapse(t, teeworldsTimeout+time.Second, "the game to drop a player whom it has lost")
 		playsFrom("198.18.0.3")
 		assert.Len(t, regexp.MustCompile(`player has entered|client dropped`).FindAllString(rig.ReadFile(t, server.log), -1), 1)
