@@ -24,13 +24,17 @@ func (t *Tickets) AllKeys() iter.Seq[string] { return strings.SplitSeq(t.Keys, "
 
 // Withdraws reports whether a player's tickets have been withdrawn. An empty name, of a session without a ticket, never has.
 func (t *Tickets) Withdraws(player string) bool {
-	if player == "" {
-		return false
-	}
-	for withdrawn := range strings.SplitSeq(t.Withdrawn, "\n") {
-		if withdrawn == player {
+	// Searching for the name is many times faster than going through the lines, and this runs for each hello.
+	for rest := t.Withdrawn; player != ""; {
+		at := strings.Index(rest, player)
+		if at < 0 {
+			return false
+		}
+		line, after, _ := strings.Cut(rest[strings.LastIndexByte(rest[:at], '\n')+1:], "\n")
+		if line == player {
 			return true
 		}
+		rest = after
 	}
 	return false
 }

@@ -48,6 +48,31 @@ func TestSessionRoamsAmongWorkersAndFamilies(t *testing.T) {
 	})
 }
 
+func TestHellosFromTwoAddressesAtOnceOpenOneSession(t *testing.T) {
+	if !rig.Isolate(t) {
+		return
+	}
+	const players = 100
+	relay := rig.ServeFile(t, rig.RoutesFile(lockedRoute(t, "arena", "20000", backend, "")), "--workers", "4")
+	hellos := map[*rig.UDP]string{}
+	for i := range players {
+		h := newHolder(t, "arena", fmt.Sprint(i))
+		for _, socket := range []*rig.UDP{rig.Player(t), rig.Player(t)} {
+			require.False(t, h.greet(socket, endpoint))
+			hellos[socket] = h.nextHello()
+		}
+	}
+	relay.Paused(func() {
+		for socket, hello := range hellos {
+			socket.Send(endpoint, hello)
+		}
+	})
+	rig.Eventually(t, "every hello to have its outcome", func() bool {
+		return relay.Metric("relay_ticket_hellos_total")+relay.Metric("relay_drops_total") == 2*len(hellos)
+	})
+	assert.Equal(t, players, relay.Metric("relay_sessions"))
+}
+
 func TestSessionRoamsAmongEdges(t *testing.T) {
 	t.Parallel()
 	for name, ports := range map[string][2]string{"shared": {"IP4:20000", backend}, "own": {"IP4:20000-20001", backend + "-7001"}} {

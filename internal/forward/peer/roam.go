@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"slices"
 
+	"gameserver.relay/relay/internal/forward/meter"
 	"gameserver.relay/relay/internal/forward/mmsg"
 	"gameserver.relay/relay/internal/forward/peer/directory"
 	"gameserver.relay/relay/internal/forward/udp"
@@ -14,7 +15,10 @@ import (
 // A session that has a ticket is claimed twice: by its flow, as any is, and by its holder.
 // The second claim is how an edge finds the session when the player turns up at a new address.
 
-// holderFlow stands for a holder in the directory. It has port 0, which no player's flow has.
+// maxUnwelcomed bounds the tunnels that a holder with many addresses can open on a worker, at a few hundred bytes each.
+const maxUnwelcomed = 16 * maxUnanswered
+
+// holderFlow stands for a holder in the directory. Its player's port and its member are 0, which tells it from a player's flow.
 func holderFlow(l *udp.Listener, h route.Holder) peerproto.Flow {
 	r := &l.Gate.Route
 	sum := sha256.Sum256(slices.Concat([]byte{h.Channel, byte(len(h.Player))}, []byte(h.Player), []byte(r.Name)))
@@ -37,7 +41,8 @@ func (w *worker) Refer(l *udp.Listener, holder route.Holder, d *mmsg.Datagram) b
 		return false
 	}
 	var returned []*link
-	if t := w.tunnels[key]; t != nil {
+	t := w.tunnels[key]
+	if t != nil {
 		returned = t.returned
 	}
 	owner, found := w.mesh.directory.Lookup(holderFlow(l, holder), func(c directory.Claim[*link]) bool {
@@ -49,7 +54,13 @@ func (w *worker) Refer(l *udp.Listener, holder route.Holder, d *mmsg.Datagram) b
 	} else if c = w.delegate(&key, l, returned); c == nil {
 		return false
 	}
-	t := w.connect(key, l, c, false)
+	// Until the owner has welcomed the new address, the tunnel counts as unanswered, and so soon ends.
+	opening := t == nil || t.opening
+	if t == nil && w.unanswered >= maxUnwelcomed {
+		l.Gate.Dropped(meter.SessionRate, 1)
+		return true
+	}
+	t = w.connect(key, l, c, opening)
 	t.flow = flow
 	t.send(d)
 	return true

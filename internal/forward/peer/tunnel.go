@@ -75,7 +75,7 @@ func (w *worker) route(key peerproto.Flow, l *udp.Listener, t *tunnel, isNew boo
 		return nil
 	case found:
 		return w.connect(key, l, w.channelFor(&key, owner.Owner, owner.Worker), false)
-	case t != nil && t.opening && t.listener == l && t.channel.link.up():
+	case t != nil && t.opening && behind(t.listener, l) && t.channel.link.up():
 		return t
 	case isNew:
 		if c := w.delegate(&key, l, returned); c != nil {

@@ -71,7 +71,7 @@ func (p *Process) NewWorker() *Worker {
 // Answer implements tcp.Lock. TCP shows that the address is real, but only a challenge shows that the hello isn't a copy.
 func (w *Worker) Answer(h *ticket.Hello, gate *admit.Gate, player netip.AddrPort) (reply []byte, welcome bool, refusal meter.Reason) {
 	now := time.Now()
-	exchange, refusal := w.check(h, gate, player, now)
+	t, exchange, refusal := w.check(h, gate, player, now)
 	switch {
 	case refusal != meter.None:
 		return nil, false, refusal
@@ -79,20 +79,20 @@ func (w *Worker) Answer(h *ticket.Hello, gate *admit.Gate, player netip.AddrPort
 		return w.challenge(exchange, h, &gate.Route, player, now), false, meter.None
 	}
 	w.Counters.Opened++
-	return w.welcome(exchange, h, &gate.Route, now), true, meter.None
+	return w.welcome(exchange, t), true, meter.None // a connection can't roam, so its ticket isn't renewed
 }
 
 // check decides whether a hello gets any reply.
-func (w *Worker) check(h *ticket.Hello, gate *admit.Gate, player netip.AddrPort, now time.Time) (*ticket.Exchange, meter.Reason) {
+func (w *Worker) check(h *ticket.Hello, gate *admit.Gate, player netip.AddrPort, now time.Time) (ticket.Ticket, *ticket.Exchange, meter.Reason) {
 	t, refusal := w.verifier.Verify(h.Body, h.Tag, &gate.Route.Tickets, now)
 	if refusal != meter.None {
-		return nil, refusal
+		return t, nil, refusal
 	}
 	exchange := h.Verify(t)
 	if exchange == nil {
-		return nil, meter.BadTicket
+		return t, nil, meter.BadTicket
 	}
-	return exchange, gate.CheckPlayer(player)
+	return t, exchange, gate.CheckPlayer(player)
 }
 
 func (w *Worker) challenge(e *ticket.Exchange, h *ticket.Hello, r *route.Route, player netip.AddrPort, now time.Time) []byte {
@@ -101,7 +101,7 @@ func (w *Worker) challenge(e *ticket.Exchange, h *ticket.Hello, r *route.Route, 
 	return w.reply
 }
 
-func (w *Worker) welcome(e *ticket.Exchange, h *ticket.Hello, r *route.Route, now time.Time) []byte {
-	w.reply = e.AppendWelcome(w.reply[:0], w.verifier.renew(h.Body, r, now))
+func (w *Worker) welcome(e *ticket.Exchange, next ticket.Ticket) []byte {
+	w.reply = e.AppendWelcome(w.reply[:0], next)
 	return w.reply
 }

@@ -16,6 +16,7 @@ const maxMoves = 10
 // hello is one whose ticket is valid.
 type hello struct {
 	ticket.Hello
+	ticket   ticket.Ticket
 	exchange *ticket.Exchange
 	datagram *mmsg.Datagram
 	flow     mmsg.Flow
@@ -38,7 +39,7 @@ func (w *Worker) read(port *udp.Listener, d *mmsg.Datagram) (h hello, ok bool) {
 		return h, false
 	}
 	var refusal meter.Reason
-	if h.exchange, refusal = w.check(&h.Hello, h.listener.Gate, from, h.now); refusal != meter.None {
+	if h.ticket, h.exchange, refusal = w.check(&h.Hello, h.listener.Gate, from, h.now); refusal != meter.None {
 		h.drop(refusal)
 		return h, false
 	}
@@ -77,7 +78,7 @@ func (w *Worker) Hello(port *udp.Listener, d *mmsg.Datagram) {
 	case at.port == port:
 		w.roam(at.session, &h)
 	case at.port != nil:
-		inject(port, at.port, d)
+		at.inject(port, d)
 	case !h.listener.Refer(h.holder, d):
 		w.open(&h)
 	}
@@ -117,8 +118,14 @@ func (w *Worker) clearFlow(port *udp.Listener, h *hello) bool {
 }
 
 func (w *Worker) open(h *hello) {
-	s, refusal := h.listener.OpenFor(&udp.Ticket{Holder: h.holder, Origin: h.flow.Remote.AddrPort(), ProvedAt: issuedAt(&h.Hello)}, h.flow)
+	t := &udp.Ticket{Holder: h.holder, Origin: h.flow.Remote.AddrPort(), ProvedAt: issuedAt(&h.Hello)}
+	if !w.process.byHolder.reserve(h.key(), place{port: h.listener.Port(), backlog: &t.Backlog}) {
+		h.drop(meter.StaleHello) // another worker has just opened it, and the client's next try goes there
+		return
+	}
+	s, refusal := h.listener.OpenFor(t, h.flow)
 	if s == nil {
+		w.process.byHolder.remove(h.key(), nil)
 		h.drop(refusal)
 		return
 	}
@@ -153,7 +160,7 @@ func (w *Worker) roam(s *udp.Session, h *hello) {
 }
 
 func (w *Worker) confirm(s *udp.Session, h *hello) {
-	s.Answer(h.becomes(w.welcome(h.exchange, &h.Hello, &h.listener.Gate.Route, h.now)))
+	s.Answer(h.becomes(w.welcome(h.exchange, w.verifier.renew(h.ticket, &h.listener.Gate.Route.Tickets, h.now))))
 }
 
 // Redirect implements udp.Lock.
@@ -162,12 +169,12 @@ func (w *Worker) Redirect(port *udp.Listener, d *mmsg.Datagram) bool {
 	if at.port == nil || at.port == port {
 		return false
 	}
-	inject(port, at.port, d)
+	at.inject(port, d)
 	return true
 }
 
-func inject(from, to *udp.Listener, d *mmsg.Datagram) {
-	if !to.Inject(d) {
+func (at place) inject(from *udp.Listener, d *mmsg.Datagram) {
+	if !at.port.Inject(d, at.backlog) {
 		from.Gate.Dropped(meter.ReceiveOverflow, 1)
 	}
 }
@@ -178,16 +185,17 @@ func (w *Worker) Add(s *udp.Session) {
 		t.ProvedAt = time.Now().UnixMicro()
 	}
 	holder, flow := keysOf(s)
-	at := place{s.Listener().Port(), s}
+	at := place{s.Listener().Port(), s, &s.Ticket().Backlog}
 	w.process.byHolder.set(holder, at)
 	w.process.byFlow.set(flow, at)
 }
 
 // Remove implements udp.Lock.
-func (w *Worker) Remove(s *udp.Session) {
+func (w *Worker) Remove(s *udp.Session, ended bool) {
 	holder, flow := keysOf(s)
-	w.process.byHolder.remove(holder, s)
-	w.process.byFlow.remove(flow, s)
+	if w.process.byFlow.remove(flow, s); ended {
+		w.process.byHolder.remove(holder, s)
+	}
 }
 
 func keysOf(s *udp.Session) (holderKey, flowKey) {

@@ -53,15 +53,15 @@ func (v *Verifier) Verify(body ticket.Body, tag [16]byte, lock *route.Tickets, n
 	return ticket.Ticket{}, meter.BadTicket
 }
 
-// renew signs a ticket again, with the newest key. So a player who is in a match can roam after
-// their first ticket has expired or its key has been removed, and no edge has to remember that.
-// A TCP connection can't roam, so it doesn't extend its ticket.
-func (v *Verifier) renew(body ticket.Body, r *route.Route, now time.Time) ticket.Ticket {
-	expires := body.Expires()
-	if until := now.Add(renewal); r.Protocol == route.UDP && until.After(expires) {
-		expires = until
+// renew returns the ticket for a UDP client's later hellos, signed with the newest key. So a player who is in a match can roam after
+// their first ticket has expired or its key has been removed, and no edge has to remember that. Only
+// a short life is ever signed anew, or a leaked key could be traded for lasting tickets under its successor.
+func (v *Verifier) renew(t ticket.Ticket, lock *route.Tickets, now time.Time) ticket.Ticket {
+	key, _, _ := strings.Cut(lock.Keys, "\n")
+	newest, until := v.signer(key), now.Add(renewal)
+	if _, current := newest.Recover(t.Body, t.Tag); current && t.Body.Expires().After(until) {
+		return t
 	}
-	v.renewed = body.AppendRenewed(v.renewed[:0], expires)
-	newest, _, _ := strings.Cut(r.Tickets.Keys, "\n")
-	return v.signer(newest).Sign(v.renewed)
+	v.renewed = t.Body.AppendRenewed(v.renewed[:0], until)
+	return newest.Sign(v.renewed)
 }

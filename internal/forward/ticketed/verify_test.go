@@ -43,6 +43,18 @@ func TestVerify(t *testing.T) {
 	assert.Equal(t, meter.BadTicket, reason, "no keys are not one empty key")
 }
 
+func TestRenewalSignsOnlyAShortLifeAnew(t *testing.T) {
+	lasting := func(key string) ticket.Ticket {
+		return ticket.NewSigner(key).Sign(sign(t, key, "alice").Body.AppendRenewed(nil, issued.Add(time.Hour)))
+	}
+	var v Verifier
+	lock := route.Tickets{Keys: "new\nleaked"}
+	assert.Equal(t, lasting("new"), v.renew(lasting("new"), &lock, issued))
+	want := ticket.NewSigner("new").Sign(lasting("new").Body.AppendRenewed(nil, issued.Add(renewal)))
+	assert.Equal(t, want, v.renew(lasting("leaked"), &lock, issued))
+	assert.Equal(t, want, v.renew(sign(t, "new", "alice"), &lock, issued))
+}
+
 func TestForgedTicketAllocatesNothing(t *testing.T) {
 	var v Verifier
 	forged, lock := sign(t, "guessed", "mallory"), route.Tickets{Keys: "first\nsecond"}

@@ -91,7 +91,7 @@ func (s *Session) Migrate(flow mmsg.Flow) {
 		return
 	}
 	s.listener.CloseFlow(flow)
-	s.unindex()
+	s.unindex(false)
 	s.flow = flow
 	s.index(true)
 }

@@ -22,7 +22,7 @@ type Lock interface {
 
 	// These are called as a session with a Ticket gets a flow, and as it loses that.
 	Add(*Session)
-	Remove(*Session)
+	Remove(s *Session, ended bool)
 }
 
 // Ticket is the extension of a session that a ticket has opened.
@@ -33,6 +33,7 @@ type Ticket struct {
 	// These are the Lock's.
 	ProvedAt int64 // when the player last showed that they have the session's address
 	Moves    admit.GCRA
+	Backlog  Backlog
 }
 
 // lockedPort is the Receiver of a socket whose routes need tickets. Only a hello opens a session there.

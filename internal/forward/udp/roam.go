@@ -8,9 +8,6 @@ import (
 	"gameserver.relay/relay/internal/route"
 )
 
-// maxInjected datagrams may wait for a worker, which is what a socket's buffer would hold.
-const maxInjected = 4096
-
 // Ticket returns nil unless a ticket has opened the session.
 func (s *Session) Ticket() *Ticket {
 	if s.ext == nil {
@@ -73,8 +70,8 @@ func (s *Session) index(resumed bool) {
 	}
 }
 
-// unindex undoes index.
-func (s *Session) unindex() {
+// unindex undoes index, for a session that has ended or is about to get another flow.
+func (s *Session) unindex(ended bool) {
 	l := s.listener
 	if delete(l.sessions, s.flow); s.Ticket() == nil {
 		return
@@ -82,29 +79,8 @@ func (s *Session) unindex() {
 	if p, locked := l.socket.receiver.(*lockedPort); locked && p.byFlow[s.flow] == s {
 		delete(p.byFlow, s.flow)
 	}
-	l.worker.options.Lock.Remove(s)
+	l.worker.options.Lock.Remove(s, ended)
 	if p := l.worker.peers; p != nil {
 		p.Ended(s)
 	}
-}
-
-// Inject has a listener that has a socket receive a copy of a datagram, and reports whether there is room. It is for
-// another worker, which the kernel has given the new flow of a session that has roamed. The session can't follow
-// its flow, since it shares its upstream socket.
-func (l *Listener) Inject(d *mmsg.Datagram) bool {
-	w := l.worker
-	if w.injected.Add(1) > maxInjected {
-		w.injected.Add(-1)
-		return false
-	}
-	copied := d.Copy()
-	w.loop.Post(func() {
-		if w.injected.Add(-1); l.closed || w.loop.Held() {
-			w.Counters.Drops[meter.RouteClosed]++
-			return
-		}
-		l.socket.receiver.Receive(w.batch.Add(copied))
-		w.endBatch()
-	})
-	return true
 }

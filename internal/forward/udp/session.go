@@ -133,7 +133,7 @@ func (s *Session) Close(why meter.End) {
 	s.stopExtensions()
 	s.recordEnd(why)
 	l.worker.loop.Cancel(&s.timer)
-	s.unindex()
+	s.unindex(true)
 	if s.state != New {
 		s.release(&s.leg, s.deadline())
 	}

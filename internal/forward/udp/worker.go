@@ -10,7 +10,6 @@
 package udp
 
 import (
-	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -52,8 +51,8 @@ type Worker struct {
 	ended        []endedSession // likewise
 	peers        Peers          // may be nil
 	moved        int
-	injected     atomic.Int32 // datagrams that other workers have posted
-	readTime     time.Time    // zero until a Receiver asks for it
+	backlog      Backlog
+	readTime     time.Time // zero until a Receiver asks for it
 }
 
 // NewWorker attaches UDP forwarding to a loop that is not yet running.
