@@ -173,6 +173,7 @@ linters:
             - gameserver.relay/relay/internal/discovery$
             - gameserver.relay/relay/internal/controller/
             - gameserver.relay/relay/internal/wire/encap$
+            - gameserver.relay/relay/internal/wire/ticket$
             - golang.org/x/sync/
             - golang.org/x/time/
             - k8s.io/
@@ -186,6 +187,7 @@ linters:
             - gameserver.relay/relay/internal/controller/event$
             - gameserver.relay/relay/internal/controller/k8s$
             - gameserver.relay/relay/internal/controller/spec$
+            - gameserver.relay/relay/internal/wire/ticket$
             - k8s.io/apimachinery/
         certs:
           files: ["!$test", "${base-path}/internal/certs/*"]

@@ -45,7 +45,7 @@ func cleanupCommand(env *Env) *cobra.Command {
 	}
 	cluster.Flags(cmd.Flags())
 	cmd.Flags().StringVar(&guard, "unless-configmap", "", "do nothing while the ConfigMap `NAME` exists")
-	cmd.Flags().StringSliceVar(&pools, "pool", nil, "also withdraw the servers of this pool that have no RelayRoute, if it routes by token or name; repeatable")
+	cmd.Flags().StringSliceVar(&pools, "pool", nil, "also withdraw the servers of this pool that have no RelayRoute, if it routes by token, name or ticket; repeatable")
 	cmd.Flags().StringSliceVar(&namespaces, "watch-namespace", nil, "where to look for those (default everywhere)")
 	return cmd
 }

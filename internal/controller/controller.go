@@ -10,6 +10,7 @@
 //	expose                                           their interface, and what they share
 //	peers                                            which edges act as one, and their key
 //	bans                                             keeps the banned networks
+//	ticketkey                                        keeps the keys that tickets are signed with
 //	tlssecret                                        reads the certificates with which edges end TLS
 //	store, service, publish                          write RelayPorts and RelayRoutes, Services, and endpoints
 //	alloc, match                                     decide who has a port, and who has a token or a name
@@ -40,6 +41,7 @@ import (
 	"gameserver.relay/relay/internal/controller/service"
 	"gameserver.relay/relay/internal/controller/spec"
 	"gameserver.relay/relay/internal/controller/store"
+	"gameserver.relay/relay/internal/controller/ticketkey"
 	"gameserver.relay/relay/internal/controller/tlssecret"
 	"gameserver.relay/relay/internal/discovery"
 	"gameserver.relay/relay/internal/keypair"
@@ -89,6 +91,7 @@ type Controller struct {
 	env            *expose.Env
 	manageServices bool
 	matches        *match.Registry
+	withdrawn      *match.WithdrawnTickets
 	peers          *peers.Source // nil without OnPeers
 
 	// These strategies also have work at start-up, or outside the two loops.
@@ -136,14 +139,16 @@ func New(o Options, sink route.Sink) *Controller {
 	env.RelayPorts = store.NewPorts(env.Install, env.Allocator, env.Enqueue)
 	env.RelayRoutes = store.NewRoutes(env.Install, func(key discovery.Key) { env.ReconcileQueue.AddAfter(key, rewriteDelay) })
 	env.Secrets = tlssecret.NewStore(tlssecret.Options{Client: o.Core, Sink: o.Certificates, Exempt: poolSecrets, Changed: env.Enqueue, Log: o.Log})
+	env.TicketKeys = ticketkey.NewStore(env.Install, c.ticketKeysChanged)
 	env.Services = service.NewManager(env.Install, env.Pools, c.portsInUse, c.addressesChanged)
 	if o.OnPeers != nil {
 		c.peers = peers.New(env.Install, env.Services.ClusterPolicyPorts, o.OnPeers)
 		env.Services.OnChange = c.peers.Recheck
 	}
 
-	own := ownports.New(env)
-	c.dedicated, c.byMatch, c.shared = dedicated.New(env), bymatch.New(env, c.matches, o.RouteSize), sharedport.New(env, own)
+	own, budget := ownports.New(env), match.NewBudget()
+	c.withdrawn = match.NewWithdrawnTickets(budget)
+	c.dedicated, c.byMatch, c.shared = dedicated.New(env), bymatch.New(env, c.matches, budget, o.RouteSize), sharedport.New(env, own)
 	env.Strategies = []expose.Strategy{c.dedicated, c.byMatch, c.shared, own}
 	return c
 }

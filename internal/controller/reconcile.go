@@ -38,6 +38,7 @@ func (c *Controller) reconcile(ctx context.Context, key discovery.Key) error {
 	}
 
 	certificateErr := c.checkCertificates(s, e)
+	ticketErr := c.checkTickets(s, e)
 	agentErr := c.checkAgent(s, e)
 	outboundErr := c.checkSources(s, e)
 	c.awaitCapture(s, e)
@@ -53,7 +54,7 @@ func (c *Controller) reconcile(ctx context.Context, key discovery.Key) error {
 	if !event.IsWarning(syncErr) {
 		err = cmp.Or(err, syncErr)
 	}
-	return c.report(s, cmp.Or(err, e.Err, certificateErr, agentErr, ambiguousPorts(s, e), syncErr, outboundErr, c.ignoredOptions(s, e)))
+	return c.report(s, cmp.Or(err, e.Err, certificateErr, ticketErr, agentErr, ambiguousPorts(s, e), syncErr, outboundErr, c.ignoredOptions(s, e)))
 }
 
 // ensure gets a live server what it asks for. If it can't have that, or not yet, whatever it had keeps running.
@@ -100,6 +101,8 @@ func (c *Controller) ignoredOptions(s *expose.Snapshot, e *expose.Exposure) erro
 		return event.Warnf(event.ReasonOptionIgnored, "Host and Path have no effect, since pool %q doesn't route by name", s.Pool.Name)
 	case s.Pool.IgnoredTLSHosts(s.Server) != nil:
 		return event.Warn(event.ReasonOptionIgnored, s.Pool.IgnoredTLSHosts(s.Server))
+	case s.Server.WithdrawnTickets != "" && !s.Pool.Tickets:
+		return event.Warnf(event.ReasonOptionIgnored, "annotation %s has no effect, since pool %q needs no tickets", discovery.WithdrawnTicketsAnnotation, s.Pool.Name)
 	case e.Ports == nil || options.Dedicated:
 	case s.Server.Options["same-port"] != "" && e.Public[0].SamePort != options.Policy.SamePort:
 		return event.Warnf(event.ReasonOptionIgnored, "annotation %ssame-port has no effect: it changed after the server was published, and a game binds its port once", discovery.Prefix)

@@ -37,6 +37,7 @@ func (c *Controller) reroute(servers ...discovery.Key) {
 			strategy.Grant(s)
 			strategy.Routes(s, previous, next)
 		}
+		c.withdrawTickets(s, next)
 		if c.env.Agents != nil {
 			c.assignments.update(server, s.Pod, c.needsAgent(s))
 		}

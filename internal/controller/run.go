@@ -43,6 +43,7 @@ func (c *Controller) Run(ctx context.Context, ready func()) {
 		return
 	}
 	c.Bans.Start()
+	c.startTicketKeys(ctx, start)
 	haveRelayRoutes := env.RelayRoutes.Synced()
 	if err := c.restore(ctx); err != nil {
 		return

@@ -17,6 +17,13 @@ const (
 	EndpointAnnotation  = Prefix + "endpoint"
 	EndpointsAnnotation = Prefix + "endpoints"
 
+	// TicketServerAnnotation is the name that a ticket for a locked server must have. v0.2.0 takes it for
+	// an unknown option. So after a rollback it keeps the server's stored options, with which it admits no new player.
+	TicketServerAnnotation = Prefix + "ticket-server"
+
+	// WithdrawnTicketsAnnotation lists players. It is no option, so that a mistake in one of those can't hold it back.
+	WithdrawnTicketsAnnotation = Prefix + "withdrawn-tickets"
+
 	// DeallocatedAnnotation is the time at which a server's match was ended because it had no address.
 	DeallocatedAnnotation = Prefix + "deallocated"
 
@@ -25,7 +32,7 @@ const (
 )
 
 // OutputAnnotations are the annotations under Prefix that the controller writes.
-var OutputAnnotations = []string{EndpointAnnotation, EndpointsAnnotation, DeallocatedAnnotation}
+var OutputAnnotations = []string{EndpointAnnotation, EndpointsAnnotation, TicketServerAnnotation, DeallocatedAnnotation}
 
 // DefaultPool is the pool of a server that opts in without naming one.
 const DefaultPool = "default"
@@ -59,6 +66,10 @@ func (s *Server) readMetadata(set, annotations map[string]string, selector label
 			s.Published.Endpoint = value
 		case key == EndpointsAnnotation:
 			s.Published.Endpoints = value
+		case key == TicketServerAnnotation:
+			s.Published.TicketServer = value
+		case key == WithdrawnTicketsAnnotation:
+			s.WithdrawnTickets = value
 		case ours && !slices.Contains(OutputAnnotations, key):
 			s.setOption(option, value)
 		}

@@ -14,6 +14,7 @@ const maxOutputLength = 128 << 10
 // Published is the part of a server's object that tells matchmakers and players where to connect.
 type Published struct {
 	Endpoint, Endpoints, Ready string
+	TicketServer               string    // empty unless players need tickets
 	Status                     string    // the kind's StatusAnnotation
 	Addresses                  []Address // all of status.addresses
 }
@@ -31,14 +32,15 @@ func (p *Published) ParseEndpoints() (endpoints []Endpoint, err error) {
 
 // Endpoint is an entry of the endpoints annotation.
 type Endpoint struct {
-	Name     string `json:"name"`
-	Protocol string `json:"protocol"`
-	Address  string `json:"address"`
-	Port     uint16 `json:"port"`
-	Path     string `json:"path,omitempty"`
-	URL      string `json:"url,omitempty"`
-	Target   uint16 `json:"-"` // the port that the server declares
-	PodPort  uint16 `json:"-"` // the port that it listens on, which differs with the option same-port
+	Name         string `json:"name"`
+	Protocol     string `json:"protocol"`
+	Address      string `json:"address"`
+	Port         uint16 `json:"port"`
+	Path         string `json:"path,omitempty"`
+	URL          string `json:"url,omitempty"`
+	TicketServer string `json:"ticketServer,omitempty"` // the name that a ticket must have, if the port needs one
+	Target       uint16 `json:"-"`                      // the port that the server declares
+	PodPort      uint16 `json:"-"`                      // the port that it listens on, which differs with the option same-port
 }
 
 // Network returns the protocol as net.Dial spells it.

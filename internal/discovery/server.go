@@ -67,6 +67,8 @@ type Server struct {
 	Tokens     string // the value of TokensAnnotation, which is secret
 	Host, Path string // the name that OpenKruiseGame's network-conf asks for, if any
 
+	WithdrawnTickets string // the value of WithdrawnTicketsAnnotation
+
 	TLSHosts []string // those that OpenKruiseGame's network-conf says are in the server's certificate
 
 	PortsPending   bool // Agones has yet to number its Passthrough ports

@@ -10,6 +10,9 @@ import (
 type Tickets struct {
 	// Keys has a key on each line, and is secret. Any may have signed a ticket, and the first signs renewals.
 	Keys string
+	// KeysUnknown says that the route's source can't read the keys, and that Keys is a stand-in
+	// which nobody has. An edge that already has keys for the server keeps those.
+	KeysUnknown bool
 	// Withdrawn has a line for each player whose tickets no longer count.
 	Withdrawn string
 	// Since is a Unix time. A ticket that was issued before it is for an earlier server of the same name.

@@ -70,6 +70,8 @@ func (f *Flags) inherit(d *Definition, idleTimeout time.Duration) {
 	d.AddressGrace = *cmp.Or(d.OwnAddressGrace, f.defaults.OwnAddressGrace, new(defaultAddressGrace))
 	if k, multiplexed := classifier.Kinds[d.Kind]; multiplexed {
 		d.Protocols = slices.DeleteFunc(slices.Clone(d.Protocols), func(p route.Protocol) bool { return p != k.Protocol })
+	} else if d.Tickets && d.Ports.Len() == 1 {
+		d.Kind = route.ByTicket
 	}
 }
 

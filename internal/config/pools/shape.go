@@ -57,6 +57,7 @@ func (d *Definition) keys() schema.Object {
 		"requestable-ports":       schema.Doc("those of its ports that a server can ask for by number", flags.PortRange(&d.Requestable)),
 		"max-ports-per-namespace": schema.Doc("the most ports that a namespace may hold; 0 for no cap", flags.Count(&d.NamespaceCap, "0", 0, 65535)),
 		"namespaces":              schema.Doc("the namespaces that may use it, each with its cap; 0 for max-ports-per-namespace", d.namespacesShape()),
+		"tickets":                 schema.Doc("admit only players who have a ticket; with one port, put all its servers on that", flags.Bool(&d.Tickets, "false")),
 		"allow-tls-secrets":       schema.Doc("let a server end TLS with a Secret of its own namespace", flags.Bool(&d.AllowTLSSecrets, "false")),
 		"default-server":          schema.Doc("NAMESPACE/NAME of the server that takes the connections that match no name", flags.One(&d.DefaultServer, "", "", parseServer)),
 		"options":                 schema.Doc("the defaults of its servers' options", schema.Custom{ReadFunc: d.readOptions, SchemaFunc: optionsSchema}),

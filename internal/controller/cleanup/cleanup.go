@@ -20,6 +20,7 @@ import (
 	"gameserver.relay/relay/internal/controller/sidecarkey"
 	"gameserver.relay/relay/internal/controller/spec"
 	"gameserver.relay/relay/internal/controller/store"
+	"gameserver.relay/relay/internal/controller/ticketkey"
 	"gameserver.relay/relay/internal/discovery"
 )
 
@@ -27,7 +28,7 @@ import (
 const concurrency = 16
 
 // Run first withdraws the servers, so that no player is sent to a load balancer that is about to go. It
-// then deletes the RelayRoutes, their key, the sidecar key, the Services and the Lease. One failure doesn't stop the rest.
+// then deletes the RelayRoutes, their key, the sidecar and ticket keys, the Services and the Lease. One failure doesn't stop the rest.
 // The RelayPorts stay, so that a new install gives the servers the same ports.
 //
 // The servers of the named pools are withdrawn even if they have no RelayPort or RelayRoute.
@@ -36,7 +37,7 @@ func Run(ctx context.Context, install k8s.Install, pools []string) error {
 	if err == nil { // otherwise the next attempt needs them to find the servers
 		err = store.DeleteRoutes(ctx, &install)
 	}
-	err = errors.Join(err, sidecarkey.Delete(ctx, &install))
+	err = errors.Join(err, sidecarkey.Delete(ctx, &install), ticketkey.Delete(ctx, &install))
 	services := install.Core.Services(install.Namespace)
 	list, listErr := services.List(ctx, metav1.ListOptions{LabelSelector: service.InstallLabel + "=" + install.Name})
 	if listErr != nil {

@@ -13,6 +13,7 @@ import (
 	"gameserver.relay/relay/internal/controller/service"
 	"gameserver.relay/relay/internal/controller/spec"
 	"gameserver.relay/relay/internal/controller/store"
+	"gameserver.relay/relay/internal/controller/ticketkey"
 	"gameserver.relay/relay/internal/controller/tlssecret"
 	"gameserver.relay/relay/internal/discovery"
 	"gameserver.relay/relay/internal/route"
@@ -33,6 +34,7 @@ type Env struct {
 	RelayRoutes *store.Routes
 	Services    *service.Manager
 	Secrets     *tlssecret.Store
+	TicketKeys  *ticketkey.Store
 	Publisher   *publish.Publisher
 	Events      *event.Recorder
 	Sink        route.Sink

@@ -56,7 +56,7 @@ func (s *Snapshot) Route(b spec.Binding, r route.Route, previous route.Table) ro
 	if r.Policy.Sidecar.On() || s.hasAgents || b.Policy.Agent || previous[r.Key].Tenant != "" && previous[r.Key].Owner == r.Owner {
 		r.Tenant = s.Key.Namespace
 	}
-	r.Name = s.Key.String()
+	r.Name, r.Tickets = s.Key.String(), s.tickets(b, r.Kind)
 	if r.Protocol == route.TCP {
 		r.Certificates = tlssecret.Names(b.Policy.Secrets.Keys(b.Owner.Namespace))
 	}

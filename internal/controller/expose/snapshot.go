@@ -8,6 +8,7 @@ import (
 	"gameserver.relay/relay/internal/controller/alloc"
 	"gameserver.relay/relay/internal/controller/publish"
 	"gameserver.relay/relay/internal/controller/spec"
+	"gameserver.relay/relay/internal/controller/ticketkey"
 	"gameserver.relay/relay/internal/discovery"
 )
 
@@ -25,8 +26,9 @@ type Snapshot struct {
 	Members    []Member // of a group, oldest first
 	Withdrawal uint64   // its pending generation in Withdrawals
 
-	pools     map[string]*spec.Pool
-	hasAgents bool
+	pools      map[string]*spec.Pool
+	hasAgents  bool
+	ticketKeys *ticketkey.Store
 }
 
 // Member is a running Pod of a group.
@@ -52,6 +54,7 @@ func (env *Env) Snapshot(key discovery.Key) *Snapshot {
 // SetServer gives a snapshot its server, which may be nil, and looks up its pool.
 func (env *Env) SetServer(s *Snapshot, server *discovery.Server, pod discovery.Pod) {
 	s.Server, s.Pod, s.pools, s.hasAgents = server, pod, env.Pools, env.Agents != nil
+	s.ticketKeys = env.TicketKeys
 	if server != nil {
 		if server.SelfTest {
 			s.pools = env.SelfTestPools

@@ -19,7 +19,7 @@ const (
 	headroom = 8 << 20
 )
 
-// Budget limits the bytes of the multiplexed routes. It is safe for concurrent use.
+// Budget limits the bytes of the multiplexed routes, and of the lists of withdrawn players. It is safe for concurrent use.
 type Budget struct {
 	mu          sync.Mutex
 	byServer    map[discovery.Key]int
@@ -78,14 +78,15 @@ func (b *Budget) Refusal(key discovery.Key) error {
 func (b *Budget) resize(key discovery.Key, size, extra int) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	const advice = "so this server's can't be added or grow until there is room: shorten the annotations " + discovery.TokensAnnotation
+	const advice = "so this server's can't be added or grow until there is room: shorten the annotations " + discovery.TokensAnnotation +
+		" and " + discovery.WithdrawnTicketsAnnotation
 	growth := size - b.byServer[key]
 	switch {
 	case growth <= 0:
 	case b.byNamespace[key.Namespace]+growth > namespaceBudget+extra:
-		return event.Warnf(event.ReasonBudgetSpent, "the routes by token or name of namespace %s may take %d MiB, %s", key.Namespace, namespaceBudget>>20, advice)
+		return event.Warnf(event.ReasonBudgetSpent, "the routes by token, name or ticket of namespace %s may take %d MiB, %s", key.Namespace, namespaceBudget>>20, advice)
 	case b.total+growth > installBudget+extra:
-		return event.Warnf(event.ReasonBudgetSpent, "the routes by token or name of all pools may take %d MiB, %s", installBudget>>20, advice)
+		return event.Warnf(event.ReasonBudgetSpent, "the routes by token, name or ticket of all pools may take %d MiB, %s", installBudget>>20, advice)
 	}
 	b.total += growth
 	if b.byServer[key] = size; size == 0 {

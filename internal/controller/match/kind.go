@@ -21,12 +21,15 @@ type kind struct {
 	// conflict returns the event.Warning for a server that lacks a match that it needs.
 	conflict func(m *Server) error
 
-	named bool // see Server.Named
+	named, secret bool // see Server.Named and Server.Secret
 }
 
 var kinds = map[route.Kind]kind{
-	route.ByToken: {read: readTokens, conflict: tokenConflict},
+	route.ByToken: {read: readTokens, conflict: tokenConflict, secret: true},
 	route.ByName:  {read: readName, conflict: nameConflict, named: true},
+
+	// A ticket has the server's own namespace and name, so there is nothing to ask for, and nobody else can have it.
+	route.ByTicket: {read: func(*Server, *discovery.Server, *spec.Pool) {}, conflict: func(*Server) error { return nil }},
 }
 
 // Known reports whether this release can serve a kind. A later release may have stored others.
@@ -36,8 +39,11 @@ func Known(k route.Kind) bool {
 }
 
 // Named reports whether the server's match is one name, of a host and a path. A name is published, can overlap
-// another, and is quarantined after use. Any other match is a secret that is compared whole, and stored encrypted.
+// another, and is quarantined after use.
 func (s *Server) Named() bool { return kinds[s.Kind].named }
+
+// Secret reports whether the server's matches are secrets, which are compared whole, and stored encrypted.
+func (s *Server) Secret() bool { return kinds[s.Kind].secret }
 
 // Read sets Requested and Err from the server's object. pool is nil if it has been removed.
 func (s *Server) Read(object *discovery.Server, pool *spec.Pool) { kinds[s.Kind].read(s, object, pool) }

@@ -29,11 +29,13 @@ type Server struct {
 	QuarantineEnd time.Time
 }
 
-// Key is the key of the server's route.
-func (s *Server) Key() route.Key {
-	key := s.Listeners()[0]
-	key.Member = s.Owner.Key.String()
-	return key
+// Keys are those of the server's routes. It has two if it is reached by ticket on both protocols.
+func (s *Server) Keys() []route.Key {
+	keys := s.Listeners()
+	for i := range keys {
+		keys[i].Member = s.Owner.Key.String()
+	}
+	return keys
 }
 
 // Fits reports whether a pool, which may be nil, routes by matches like the server's.

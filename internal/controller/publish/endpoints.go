@@ -22,6 +22,8 @@ type PublicPort struct {
 	OwnHost   bool   // its one address is the host of the server's name
 	TLS       *TLS   // nil unless the edges end TLS on it
 
+	TicketServer string // the name that a ticket must have, if the port needs one
+
 	Target   uint16 // the number of the server's port
 	PodPort  uint16 // for a member of a group, its own number for the group's Target
 	SamePort bool   // the server listens on Port
@@ -35,6 +37,7 @@ func Desired(s *discovery.Server, pod discovery.Pod, ports []discovery.Port, pub
 	for _, port := range ports {
 		p := public[slices.IndexFunc(public, func(p PublicPort) bool { return p.Target == port.Number })]
 		e := discovery.Endpoint{Name: port.Name, Protocol: port.Protocol.Upper(), Port: p.Port, Path: p.Path, Target: cmp.Or(p.PodPort, p.Target)}
+		e.TicketServer = p.TicketServer
 		if e.PodPort = e.Target; p.SamePort {
 			e.PodPort = p.Port
 		}
@@ -47,9 +50,10 @@ func Desired(s *discovery.Server, pod discovery.Pod, ports []discovery.Port, pub
 	}
 	list, _ := json.Marshal(endpoints) // strings and numbers can't fail
 	published := discovery.Published{
-		Endpoint:  net.JoinHostPort(endpoints[0].Address, strconv.Itoa(int(endpoints[0].Port))) + endpoints[0].Path,
-		Endpoints: string(list),
-		Ready:     strconv.FormatBool(ready),
+		Endpoint:     net.JoinHostPort(endpoints[0].Address, strconv.Itoa(int(endpoints[0].Port))) + endpoints[0].Path,
+		Endpoints:    string(list),
+		Ready:        strconv.FormatBool(ready),
+		TicketServer: endpoints[0].TicketServer,
 	}
 	if s.Kind == discovery.GameServer {
 		published.Addresses = statusAddresses(s, addresses)

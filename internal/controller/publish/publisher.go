@@ -73,10 +73,19 @@ func (p *Publisher) Publish(ctx context.Context, s *discovery.Server, want disco
 			return fmt.Errorf("add the status address: %w", err)
 		}
 	}
-	if have.Endpoint == want.Endpoint && have.Endpoints == want.Endpoints && have.Ready == want.Ready && have.Status == want.Status {
+	if have.Endpoint == want.Endpoint && have.Endpoints == want.Endpoints && have.Ready == want.Ready && have.Status == want.Status &&
+		have.TicketServer == want.TicketServer {
 		return nil
 	}
 	annotations := object{discovery.EndpointAnnotation: want.Endpoint, discovery.EndpointsAnnotation: want.Endpoints}
+	if want.TicketServer != "" {
+		annotations[discovery.TicketServerAnnotation] = want.TicketServer
+	} else if have.TicketServer != "" { // an apply would leave a copied one in place
+		metadata := object{"uid": s.UID, "annotations": object{discovery.TicketServerAnnotation: nil}}
+		if err := p.patch(ctx, s, types.MergePatchType, object{"metadata": metadata}); err != nil {
+			return fmt.Errorf("remove the name for tickets: %w", err)
+		}
+	}
 	if want.Status != "" {
 		annotations[s.Kind.StatusAnnotation] = want.Status
 	}
@@ -101,10 +110,10 @@ func (p *Publisher) Publish(ctx context.Context, s *discovery.Server, want disco
 // Withdraw removes what Publish wrote. It uses a merge patch, because an apply would leave a copied label in place.
 func (p *Publisher) Withdraw(ctx context.Context, s *discovery.Server) error {
 	have := s.Published
-	if have.Endpoint == "" && have.Endpoints == "" && have.Ready == "" {
+	if have.Endpoint == "" && have.Endpoints == "" && have.Ready == "" && have.TicketServer == "" {
 		return nil
 	}
-	annotations := object{discovery.EndpointAnnotation: nil, discovery.EndpointsAnnotation: nil}
+	annotations := object{discovery.EndpointAnnotation: nil, discovery.EndpointsAnnotation: nil, discovery.TicketServerAnnotation: nil}
 	if kind := cmp.Or(s.FormerKind, s.Kind); kind.Status != nil {
 		annotations[kind.StatusAnnotation] = kind.Status(discovery.Pod{}, nil, false)
 	}

@@ -27,6 +27,9 @@ func (p *Pool) OptionsOf(s *discovery.Server, pod discovery.Pod) (Options, error
 		return Options{}, err
 	}
 	o.Dedicated = o.Dedicated && o.Shared == ""
+	if err := p.lock(s, &o); err != nil {
+		return Options{}, err
+	}
 	o.Policy.Route = o.Route.String()
 	// The server's own annotations have passed, so these only drop a default of the pool.
 	o.Policy.Agent = o.Policy.Agent && !pod.HostNetwork && !o.Dedicated && !o.Route.Sidecar.On() && o.Route.Header <= route.NoHeader

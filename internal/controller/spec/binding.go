@@ -39,11 +39,12 @@ type Policy struct {
 	// routes are built, so a change to the pool reaches every server without a write.
 	Route string `json:"route"`
 
-	// These three are stored as words of Route. A release that doesn't know them then admits
-	// no new players, where it would otherwise send them to the wrong port, or serve them in plain text.
+	// These four are stored as words of Route. A release that doesn't know them then admits
+	// no new players, where it would otherwise send them to the wrong port, serve them in plain text, or ask for no ticket.
 	Agent    bool    `json:"-"` // the agent on the Pod's node takes the place of a sidecar
 	SamePort bool    `json:"-"` // the game listens on its public port's number
 	Secrets  Secrets `json:"-"` // its own or its pool's, with which TLS is ended on a TCP port
+	Lock     Lock    `json:"-"` // its pool's
 
 	Fixed            bool   `json:"fixed"`
 	RetentionSeconds int64  `json:"retentionSeconds"` // 0 if unset

@@ -79,6 +79,8 @@ func OptionNames() []string {
 func (o *Options) Set(name, value string) error {
 	set := setters[name]
 	switch {
+	case name == "tickets":
+		return errTicketsOption
 	case set == nil && !slices.Contains(route.OptionNames, name):
 		return errors.New("unknown option: the options are " + strings.Join(OptionNames(), ", "))
 	case len(value) > maxOptionLength:

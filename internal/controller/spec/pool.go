@@ -29,6 +29,9 @@ type Pool struct {
 	NameTemplate  string        // for route.ByName
 	DefaultServer discovery.Key // also takes the connections that match no name; zero for none
 
+	// Tickets closes every server to players who have none. With one port, the pool's Kind is route.ByTicket.
+	Tickets bool
+
 	AllowTLSSecrets  bool // a server may name Secrets of its own namespace
 	installNamespace string
 
@@ -69,7 +72,7 @@ func (blocks PortBlocks) Addresses(port uint16) []string {
 	return nil
 }
 
-// Multiplexed reports whether a pool, which may be nil, routes by token or name.
+// Multiplexed reports whether a pool, which may be nil, routes by token, name or ticket.
 func (p *Pool) Multiplexed() bool { return p != nil && p.Kind.Multiplexed() }
 
 // RequestOnly reports whether a port is only for a server that asks for it by number.
@@ -85,7 +88,7 @@ func (p Pool) Unrestricted() *Pool {
 
 // Validate refuses settings that Kubernetes would refuse, or that contradict each other.
 func (p *Pool) Validate() error {
-	if err := validateTemplate(p.NameTemplate); err != nil {
+	if err := cmp.Or(validateTemplate(p.NameTemplate), p.validateTickets()); err != nil {
 		return err
 	}
 	switch d := p.Dedicated; {

@@ -64,7 +64,8 @@ func (p *Pool) RelayedPorts(s *discovery.Server, pod discovery.Pod, o *Options) 
 	return ports, nil
 }
 
-// MultiplexedPort is RelayedPorts for a pool that routes by token or name, which leads to a server's first port only.
+// MultiplexedPort is RelayedPorts for a pool that routes by token, name or ticket. It leads only to the
+// number of a server's first port, on each protocol that the server declares with that number.
 func (p *Pool) MultiplexedPort(s *discovery.Server, pod discovery.Pod, o *Options) ([]discovery.Port, error) {
 	ports, err := p.RelayedPorts(s, pod, o)
 	if err != nil {
@@ -78,7 +79,11 @@ func (p *Pool) MultiplexedPort(s *discovery.Server, pod discovery.Pod, o *Option
 	if o.ports != nil && len(Targets(ports)) > 1 {
 		return nil, fmt.Errorf("option %sports: pool %q routes by %s, and so to one port of each server", discovery.Prefix, p.Name, p.Kind)
 	}
-	return ports[:1], nil
+	selected := ports[:1:1]
+	if i := slices.IndexFunc(ports, func(o discovery.Port) bool { return o.Number == ports[0].Number && o.Protocol != ports[0].Protocol }); i >= 0 {
+		selected = append(selected, ports[i])
+	}
+	return selected, nil
 }
 
 // RequestedPorts returns the public ports that the option public-port asks for, by target.

@@ -1,5 +1,5 @@
 // Package store keeps the controller's decisions in the API server, for the next leader:
-// a RelayPort for each allocation, and a RelayRoute for each server that is reached by token or name.
+// a RelayPort for each allocation, and a RelayRoute for each server that is reached by token, name or ticket.
 // Their schemas are in deploy/helm/relay/files/crd.yaml.
 package store
 
@@ -7,6 +7,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"unique"
 
@@ -110,9 +111,13 @@ const (
 	agentWord    = "agent=true "
 	samePortWord = "same-port=true "
 	secretsWord  = "tls-secret="
+	ticketsWord  = "tickets-since="
 )
 
 func encodePolicy(p spec.Policy) spec.Policy {
+	if p.Lock.On {
+		p.Route = fmt.Sprint(ticketsWord, p.Lock.Since, " ", p.Route)
+	}
 	if p.Secrets != "" {
 		p.Route = secretsWord + string(p.Secrets) + " " + p.Route
 	}
@@ -132,6 +137,12 @@ func decodePolicy(p spec.Policy) spec.Policy {
 	if rest, found := strings.CutPrefix(p.Route, secretsWord); found {
 		secrets, rest, _ := strings.Cut(rest, " ")
 		p.Secrets, p.Route = spec.Secrets(secrets), rest
+	}
+	if rest, found := strings.CutPrefix(p.Route, ticketsWord); found {
+		text, rest, _ := strings.Cut(rest, " ")
+		if since, err := strconv.ParseUint(text, 10, 32); err == nil { // or else the word stays, and admits no new player
+			p.Lock, p.Route = spec.Lock{On: true, Since: uint32(since)}, rest
+		}
 	}
 	p.Route = unique.Make(strings.TrimSpace(p.Route)).Value() // so that a server's ports share one copy of its lists
 	return p

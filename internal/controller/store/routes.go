@@ -75,6 +75,18 @@ func (rs *Routes) Get(server discovery.Key) (r Route, stored bool) {
 	return r, stored
 }
 
+// AnyLocked reports whether any RelayRoute is of a server that needs tickets.
+func (rs *Routes) AnyLocked() bool {
+	rs.mu.Lock()
+	defer rs.mu.Unlock()
+	for _, r := range rs.byServer {
+		if r.Policy.Lock.On {
+			return true
+		}
+	}
+	return false
+}
+
 // Load returns the stored servers, each requesting the matches that it had, or with an Err if those can't be read.
 // The last one written comes first, because a match that has changed owner may still be in its old owner's RelayRoute.
 func (rs *Routes) Load(ctx context.Context) (servers []match.Server) {
@@ -121,7 +133,7 @@ func (rs *Routes) Save(ctx context.Context, s match.Server) (err error) {
 		return event.Warnf(event.ReasonWriteFailed, "its route can't be stored for the next controller, since this one can't list RelayRoutes: see its log")
 	}
 	var cipher tokenCipher
-	if !s.Named() {
+	if s.Secret() {
 		if cipher, err = rs.key.get(ctx); err != nil {
 			return err
 		}
@@ -133,7 +145,7 @@ func (rs *Routes) Save(ctx context.Context, s match.Server) (err error) {
 	r := Route{Binding: s.Binding, classifier: s.Classifier, version: old.version}
 	switch {
 	case s.Granted == nil:
-	case !s.Named():
+	case s.Secret():
 		r.encrypted = cipher.encrypt(s.Granted, s.Owner.UID)
 	default:
 		r.name = s.Granted[0]

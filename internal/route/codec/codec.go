@@ -43,6 +43,7 @@ func fields(r *route.Route) []field {
 		{"public", &r.Public},
 		{"certificates", &r.Certificates},
 		{"ticket-keys", &r.Tickets.Keys},
+		{"ticket-keys-unknown", &r.Tickets.KeysUnknown},
 		{"withdrawn-tickets", &r.Tickets.Withdrawn},
 		{"tickets-since", &r.Tickets.Since},
 		{"policy", &r.Policy},

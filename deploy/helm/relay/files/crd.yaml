@@ -138,7 +138,7 @@ spec:
       schema:
         openAPIV3Schema:
           description: >-
-            A RelayRoute is the route of one server that is reached by token or name. It is named
+            A RelayRoute is the route of one server that is reached by token, name or ticket. It is named
             NAMESPACE.NAME after that server. The relay writes these objects, and reads them when a controller takes over.
           type: object
           required: [spec]
@@ -148,7 +148,7 @@ spec:
               required: [kind, port, pool, owner, targetPort, protocols]
               properties:
                 kind:
-                  description: How the edges find the server, such as by token or by name.
+                  description: How the edges find the server, such as by token, by name or by ticket.
                   type: string
                   minLength: 1
                 port:
@@ -174,7 +174,7 @@ spec:
                 protocols:
                   type: array
                   minItems: 1
-                  maxItems: 1
+                  maxItems: 2
                   items: {type: string, enum: [TCP, UDP]}
                 policy:
                   description: The owner's last good options, with the same fields as in a RelayPort.

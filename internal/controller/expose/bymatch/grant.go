@@ -24,9 +24,12 @@ func (st *Strategy) Grant(s *expose.Snapshot) {
 	}
 }
 
-// size is that of the server's route if it were granted all that it requests.
-func (st *Strategy) size(s *expose.Snapshot, m *match.Server) int {
-	return st.routeSize(routeOf(s, m, m.Requested, nil))
+// size is that of the server's routes if it were granted all that it requests.
+func (st *Strategy) size(s *expose.Snapshot, m *match.Server) (size int) {
+	for _, key := range m.Keys() {
+		size += st.routeSize(routeOf(s, m, key, m.Requested, nil))
+	}
+	return size
 }
 
 // request returns what a server asks for now, or nil if it is to have no route. One that has ended, whose
@@ -46,7 +49,7 @@ func (st *Strategy) request(s *expose.Snapshot, old match.Server) *match.Server 
 				return nil
 			} else if desired.Ports != nil {
 				if policy, ok := st.nextPolicy(s, old, desired.Options.Policy); ok {
-					st.rebind(m, s, desired.Ports[0], policy)
+					st.rebind(m, s, desired.Ports, policy)
 				}
 			}
 		}
@@ -82,15 +85,17 @@ func (st *Strategy) nextPolicy(s *expose.Snapshot, old match.Server, desired spe
 
 // rebind applies a server's valid options. If its pool has moved to another port, the
 // server stays where its players are, unless that port is now in some pool.
-func (st *Strategy) rebind(m *match.Server, s *expose.Snapshot, target discovery.Port, policy spec.Policy) {
+func (st *Strategy) rebind(m *match.Server, s *expose.Snapshot, ports []discovery.Port, policy spec.Policy) {
 	if m.Pool != s.Pool.Name || !m.Fits(s.Pool) {
 		m.Port, m.Requested = 0, nil
 	}
 	if m.Port == 0 || st.inAnyPool(m.Port) {
 		m.Port, m.Classifier = s.Pool.Ports.First, s.Pool.Classifier
 	}
-	m.Binding = spec.Binding{Port: m.Port, Pool: s.Pool.Name, Owner: spec.OwnerOf(s.Server), Target: target.Number, Policy: policy}
-	m.Protocols[target.Protocol] = true
+	m.Binding = spec.Binding{Port: m.Port, Pool: s.Pool.Name, Owner: spec.OwnerOf(s.Server), Target: ports[0].Number, Policy: policy}
+	for _, p := range ports {
+		m.Protocols[p.Protocol] = true
+	}
 }
 
 func (st *Strategy) inAnyPool(port uint16) bool {

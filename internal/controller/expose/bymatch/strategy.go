@@ -1,4 +1,4 @@
-// Package bymatch exposes a server on its pool's one port, where the edges find it by a token or a name.
+// Package bymatch exposes a server on its pool's one port, where the edges find it by a token, a name or a ticket.
 //
 // Matches are given out in Grant, so a new token takes effect without an API call.
 // The server's RelayRoute is written afterwards, for the next leader.
@@ -22,7 +22,7 @@ import (
 // budgetRetry is slow, because each attempt parses the server's tokens again.
 const budgetRetry = 10 * time.Second
 
-// Strategy serves the pools that route by token or name.
+// Strategy serves the pools that route by token, name or ticket.
 type Strategy struct {
 	env       *expose.Env
 	registry  *match.Registry
@@ -31,8 +31,8 @@ type Strategy struct {
 }
 
 // New returns the strategy. routeSize is how many bytes a route takes on its way to an edge.
-func New(env *expose.Env, registry *match.Registry, routeSize func(route.Route) int) *Strategy {
-	return &Strategy{env: env, registry: registry, budget: match.NewBudget(), routeSize: routeSize}
+func New(env *expose.Env, registry *match.Registry, budget *match.Budget, routeSize func(route.Route) int) *Strategy {
+	return &Strategy{env: env, registry: registry, budget: budget, routeSize: routeSize}
 }
 
 // Selects takes the servers of a multiplexed pool.
@@ -49,18 +49,22 @@ func (*Strategy) Ensure(_ context.Context, _ *expose.Snapshot, e *expose.Exposur
 	return nil
 }
 
-// Routes adds the server's route, if it has been granted one.
+// Routes adds the server's routes, if it has been granted any.
 func (st *Strategy) Routes(s *expose.Snapshot, previous, next route.Table) {
 	if m, routed := st.registry.Get(s.Key); routed {
-		next[m.Key()] = routeOf(s, &m, m.Granted, previous)
+		for _, key := range m.Keys() {
+			next[key] = routeOf(s, &m, key, m.Granted, previous)
+		}
 	}
 }
 
-func routeOf(s *expose.Snapshot, m *match.Server, matches []string, previous route.Table) route.Route {
-	r := s.PodRoute(m.Binding, m.Key(), m.Kind, previous)
+func routeOf(s *expose.Snapshot, m *match.Server, key route.Key, matches []string, previous route.Table) route.Route {
+	r := s.PodRoute(m.Binding, key, m.Kind, previous)
 	r.Capture, r.Matches = m.Capture, matches
 	if m.Named() {
 		r.Matches = namesOf(s, m, matches)
+	} else if m.Kind == route.ByTicket {
+		r.Matches = []string{r.Name}
 	}
 	return r
 }
@@ -89,7 +93,7 @@ func (st *Strategy) Sync(ctx context.Context, s *expose.Snapshot, e *expose.Expo
 		if selected {
 			e.Public = public
 			// If the targets differ, the server has changed since the snapshot, and will be reconciled again.
-			if public == nil || e.Ports != nil && e.Ports[0].Number != m.Target {
+			if public == nil || e.Ports != nil && (e.Ports[0].Number != m.Target || len(e.Ports) != len(m.Listeners())) {
 				e.Ports = nil
 			}
 		}
@@ -99,7 +103,7 @@ func (st *Strategy) Sync(ctx context.Context, s *expose.Snapshot, e *expose.Expo
 	}
 	if s.Live() {
 		e.Managed, e.UsesAgent = true, e.UsesAgent || s.UsesAgent(m.Policy)
-		st.env.CheckRoutes(s, e, []route.Key{m.Key()})
+		st.env.CheckRoutes(s, e, m.Keys())
 	}
 	return st.env.RelayRoutes.Save(ctx, m)
 }

@@ -36,6 +36,7 @@ func (g *groupStrategy) Ensure(ctx context.Context, s *expose.Snapshot, e *expos
 		policy := spec.Policy{
 			IPFamily: options.IPFamily, Route: options.Route, RetentionSeconds: options.RetentionSeconds,
 			Agent:    options.Agent && !g.awaitsAgents(s, current),
+			Lock:     options.Lock,
 			PortName: spec.DeclaredName(e.Desired.Ports, target),
 			Fixed:    true,                            // so that the port outlives a moment with no members
 			Isolated: s.Pool.Defaults.Policy.Isolated, // the members' default, in case the pool is removed
