@@ -19,11 +19,11 @@ import (
 func ticketCommand(env *Env) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "ticket",
-		Short: "Sign a ticket, or show what one says",
+		Short: "Sign a ticket, show what one says, or print a namespace's keys",
 		Example: "  relay ticket sign --key-file ticket.key --server arena --ttl 10m > ticket.txt\n" +
 			"  relay ticket inspect --ticket-file ticket.txt",
 	}
-	cmd.AddCommand(signCommand(env), inspectCommand(env))
+	cmd.AddCommand(signCommand(env), inspectCommand(env), ticketKeyCommand(env))
 	return cmd
 }
 
