@@ -9,12 +9,13 @@ import (
 	"gameserver.relay/relay/internal/config/flags"
 	"gameserver.relay/relay/internal/route"
 	"gameserver.relay/relay/internal/tool/selftest"
+	"gameserver.relay/relay/ticket"
 )
 
 func selfTestCommand(env *Env) *cobra.Command {
 	var (
-		o     = selftest.Options{Out: env.Stdout}
-		token string
+		o              = selftest.Options{Out: env.Stdout}
+		token, keyFile string
 	)
 	cmd := &cobra.Command{
 		Use:     "self-test",
@@ -30,6 +31,13 @@ func selfTestCommand(env *Env) *cobra.Command {
 					return fmt.Errorf("--token: %w", err)
 				}
 			}
+			if keyFile != "" {
+				keys, err := ticket.ReadKeys(keyFile)
+				if err != nil {
+					return fmt.Errorf("--ticket-key-file: %w", err)
+				}
+				o.TicketKey = keys[0]
+			}
 			return selftest.Run(cmd.Context(), o)
 		},
 	}
@@ -37,6 +45,7 @@ func selfTestCommand(env *Env) *cobra.Command {
 	fs.Var(flags.Count(&o.Port, "7777", 1, 65535), "port", "where the server listens, on UDP and TCP")
 	fs.StringVar(&o.EndpointsFile, "endpoints-file", "/etc/relay/pod/endpoints", "the `FILE` that will have the Pod's endpoints annotation")
 	fs.StringVar(&token, "token", "", "the server's token in `BASE64`, if its pool routes by token")
+	fs.StringVar(&keyFile, "ticket-key-file", "", "the `FILE` with the install's keys, if the pool has tickets")
 	// At worst, a kubelet takes 90 seconds to bring a downward API volume up to date.
 	fs.Var(flags.Duration(&o.EndpointTimeout, "2m", time.Second, time.Hour), "endpoint-timeout", "how long to wait for the endpoints")
 	// Just after an install, kube-proxy can need half a minute for a thousand ports, and a load balancer longer.

@@ -40,7 +40,11 @@ pools:
     # How long a load balancer may be without its address before the address counts as lost.
     # addressGrace: 30s
     #
-    # A pool with a single port can serve all its servers on that port. It can route UDP by a token
+    # Admit only players who have a ticket from your matchmaker. If the pool has a single port, all its
+    # servers share that, on UDP and TCP. The controller creates the Secret NAME-ticket-key.
+    # tickets: false
+    #
+    # A pool with a single port can also serve all its servers on that port. It can route UDP by a token
     # in each datagram:
     # tokenSize: 16
     # tokenAt: suffix

@@ -3,14 +3,17 @@ package selftest
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
 	"net"
+	"strings"
 	"time"
 
 	"gameserver.relay/relay/internal/discovery"
 	"gameserver.relay/relay/internal/tool/probe"
+	"gameserver.relay/relay/ticket"
 )
 
 const (
@@ -22,13 +25,14 @@ const (
 type player struct {
 	discovery.Endpoint
 	secret, token string
+	ticketKey     ticket.Key
 }
 
 // play retries until it gets an answer or ctx ends, and then returns the first error. Each attempt
 // uses a new socket, since one that came before the route may have left a stale conntrack entry.
 func (p player) play(ctx context.Context) (roundTrip time.Duration, first error) {
 	for attempt := 0; ; attempt++ {
-		roundTrip, err := p.try(ctx, p.message(attempt))
+		roundTrip, err := p.try(ctx, attempt%2 == 1) // the edges expect a PROXY header if --accept-proxy-from covers this Pod
 		if err == nil {
 			return roundTrip, nil
 		}
@@ -43,22 +47,47 @@ func (p player) play(ctx context.Context) (roundTrip time.Duration, first error)
 
 // message returns a message that any kind of pool will route: a datagram with the token at both ends,
 // or an HTTP request with the server's host and path.
-func (p player) message(attempt int) string {
+func (p player) message() string {
 	body := p.secret + describe(p.Endpoint) + "\r\n"
 	if p.Network() == "udp" {
 		return p.token + body + p.token
 	}
-	request := fmt.Sprintf("GET %s HTTP/1.1\r\nHost: %s\r\nSelf-Test: %s\r\n", cmp.Or(p.Path, "/"), p.HostPort(), body)
-	if attempt%2 == 1 { // the edges expect a PROXY header if --accept-proxy-from covers this Pod
-		return "PROXY UNKNOWN\r\n" + request
-	}
-	return request
+	return fmt.Sprintf("GET %s HTTP/1.1\r\nHost: %s\r\nSelf-Test: %s\r\n", cmp.Or(p.Path, "/"), p.HostPort(), body)
 }
 
-func (p player) try(ctx context.Context, message string) (time.Duration, error) {
+// dial returns a connection whose next bytes are the game's.
+func (p player) dial(ctx context.Context, proxyHeader bool) (conn net.Conn, err error) {
+	var t ticket.Ticket
+	if p.TicketServer != "" {
+		namespace, _, _ := strings.Cut(p.TicketServer, "/")
+		claims := ticket.Claims{Server: p.TicketServer, Player: rand.Text(), Expires: time.Now().Add(time.Minute)}
+		if t, err = ticket.Sign(p.ticketKey.For(namespace), claims); err != nil {
+			return nil, err
+		}
+		if p.Network() == "udp" {
+			return ticket.DialUDP(ctx, p.HostPort(), t)
+		}
+	}
+	if conn, err = new(net.Dialer).DialContext(ctx, p.Network(), p.HostPort()); err != nil {
+		return nil, err
+	}
+	if proxyHeader && p.Network() == "tcp" {
+		_, err = io.WriteString(conn, "PROXY UNKNOWN\r\n")
+	}
+	if err == nil && p.TicketServer != "" {
+		_, err = ticket.Handshake(ctx, conn, t)
+	}
+	if err != nil {
+		_ = conn.Close()
+		return nil, err
+	}
+	return conn, nil
+}
+
+func (p player) try(ctx context.Context, proxyHeader bool) (time.Duration, error) {
 	ctx, cancel := context.WithTimeout(ctx, attemptTimeout)
 	defer cancel()
-	conn, err := new(net.Dialer).DialContext(ctx, p.Network(), p.HostPort())
+	conn, err := p.dial(ctx, proxyHeader)
 	if err != nil {
 		return 0, err
 	}
@@ -70,5 +99,5 @@ func (p player) try(ctx context.Context, message string) (time.Duration, error) 
 			return errors.New("something else answered")
 		}
 		return err
-	}, []byte(message))
+	}, []byte(p.message()))
 }

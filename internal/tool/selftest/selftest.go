@@ -1,5 +1,5 @@
 // Package selftest is what `helm test` runs in a Pod: a stand-in game server, and a
-// player who reaches it by its public endpoints. It needs no credentials.
+// player who reaches it by its public endpoints. It needs no Kubernetes credentials.
 package selftest
 
 import (
@@ -13,13 +13,15 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"gameserver.relay/relay/internal/tool/probe"
+	"gameserver.relay/relay/ticket"
 )
 
 // Options configure a self-test.
 type Options struct {
-	Port          int    // where the server listens, on UDP and TCP
-	EndpointsFile string // where the kubelet writes the Pod's endpoints annotation
-	Token         string // the server's token, if its pool routes by token
+	Port          int        // where the server listens, on UDP and TCP
+	EndpointsFile string     // where the kubelet writes the Pod's endpoints annotation
+	Token         string     // the server's token, if its pool routes by token
+	TicketKey     ticket.Key // the install's, if its pool has tickets
 
 	EndpointTimeout, AnswerTimeout time.Duration
 
@@ -52,9 +54,11 @@ func Run(ctx context.Context, o Options) error {
 			lines[i] = fmt.Sprintf("skipped  %s: this Pod has no route to that address", describe(e))
 			continue
 		}
-		tried = true
+		if tried = true; e.TicketServer != "" && o.TicketKey == "" {
+			return fmt.Errorf("%s needs a ticket, and there is no key to sign one with: give --ticket-key-file", describe(e))
+		}
 		playing.Go(func() error {
-			roundTrip, err := player{e, s.secret, o.Token}.play(ctx)
+			roundTrip, err := player{e, s.secret, o.Token, o.TicketKey}.play(ctx)
 			if err == nil {
 				lines[i] = fmt.Sprintf("ok       %s: answered in %s", describe(e), roundTrip.Round(10*time.Microsecond))
 				return nil

@@ -47,6 +47,8 @@ pools:
     options: {health-check: udp, health-port: 27016, health-send: "hex:ffff", health-expect: OK, health-interval: 10s, health-timeout: 500ms, health-rise: 1, health-fall: "5"}
   ended: {ports: 8443, nameTemplate: "*.{name}.example.com", defaultServer: games/lobby-0, allowTlsSecrets: true, options: {tls-secret: [rsa, ecdsa], tls-alpn: [h2, http/1.1]}}
   high: {ports: 32000-33000, dedicated: {}}
+  tickets: {ports: 7778, tickets: true, service: {ping: false}}
+  locked: {ports: 27300-27309, tickets: true}
   tokens: {ports: 7777, tokenSize: 16, tokenAt: prefix, stripToken: true, service: {ping: false}}
   names: {ports: 443, nameTemplate: "{name}.{namespace}.play.example.com/game{id}", service: {ping: true}}
 sources: {kruise: true, pods: true}

@@ -26,11 +26,11 @@ many load balancers can't mix protocols.
 {{- if and (not .publicAddresses) (dig "ping" $udp (.service | default dict)) }}true{{ end }}
 {{- end }}
 
-{{- /* A JSON list of the names of the pools that route by token or name. */}}
+{{- /* A JSON list of the names of the pools that route by token, name or ticket. */}}
 {{- define "relay.onePortPools" -}}
 {{- $names := list }}
 {{- range include "relay.pools" . | fromJsonArray }}
-  {{- if or .tokenSize .nameTemplate }}
+  {{- if or .tokenSize .nameTemplate (include "relay.routesByTicket" .) }}
     {{- $names = append $names .name }}
   {{- end }}
 {{- end }}

@@ -45,6 +45,10 @@
   {{- end }}
 {{- end }}
 
+{{- if and (include "relay.hasTickets" .) (eq .Values.xds.tls.mode "disabled") }}
+  {{- $warnings = append $warnings "With xds.tls.mode=disabled, any Pod that can reach the controller gets the ticket keys, and can sign for any server. Turn TLS on." }}
+{{- end }}
+
 {{- if include "relay.agent.enabled" . }}
   {{- $enforce := "pod-security.kubernetes.io/enforce" }}
   {{- $level := lookup "v1" "Namespace" "" .Release.Namespace | dig "metadata" "labels" $enforce "privileged" }}

@@ -1,6 +1,6 @@
 {{- define "relay.cleanup.watchedRules" }}
 {{- if .Values.sources.agones }}
-{{- /* Servers that are routed by token or name have no RelayPort, so the Job must list them. */}}
+{{- /* Servers that are routed by token, name or ticket have no RelayPort, so the Job must list them. */}}
 - {apiGroups: [agones.dev], resources: [gameservers], verbs: [get, {{ if include "relay.onePortPools" . | fromJsonArray }}list, {{ end }}patch]}
 {{- end }}
 {{- if or .Values.sources.kruise .Values.sources.pods }}
@@ -18,6 +18,9 @@
 - {apiGroups: [""], resources: [secrets], verbs: [delete], resourceNames: [{{ $name }}-agent-tls]}
 {{- /* The Job reads this Secret's labels, so that it keeps one that the operator made. */}}
 - {apiGroups: [""], resources: [secrets], verbs: [get, delete], resourceNames: [{{ $name }}-sidecar-key]}
+{{- end }}
+{{- with include "relay.ticketKeySecret" . }}
+- {apiGroups: [""], resources: [secrets], verbs: [get, delete], resourceNames: [{{ . }}]}
 {{- end }}
 - {apiGroups: [""], resources: [configmaps], verbs: [get], resourceNames: [{{ $name }}-controller]}
 - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, delete], resourceNames: [{{ quote $name }}]}

@@ -49,8 +49,11 @@ A new leader reads Events to learn which server owns a token that two servers cl
 - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
 - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, update], resourceNames: [{{ include "relay.name" . | quote }}]}
 - {apiGroups: [""], resources: [secrets], verbs: [get], resourceNames: [{{ include "relay.name" . }}-token-key]}
-{{- if or (eq .Values.xds.tls.mode "builtIn") (include "relay.hasTokens" .) (include "relay.peers.enabled" .) (include "relay.createsSidecarKey" .) }}
+{{- if or (eq .Values.xds.tls.mode "builtIn") (include "relay.hasTokens" .) (include "relay.hasTickets" .) (include "relay.peers.enabled" .) (include "relay.createsSidecarKey" .) }}
 - {apiGroups: [""], resources: [secrets], verbs: [create]}
+{{- end }}
+{{- with include "relay.ticketKeySecret" . }}
+- {apiGroups: [""], resources: [secrets], verbs: [list, watch], resourceNames: [{{ . }}]}
 {{- end }}
 {{- if eq .Values.xds.tls.mode "builtIn" }}
 - apiGroups: [""]

@@ -47,12 +47,22 @@ spec:
         {{- with $token }}
         - --token={{ . }}
         {{- end }}
+        {{- if $pool.tickets }}
+        - --ticket-key-file=/etc/relay/tickets/keys
+        {{- end }}
       ports:
         - {name: udp, containerPort: {{ $port }}, protocol: UDP}
         - {name: tcp, containerPort: {{ $port }}, protocol: TCP}
       volumeMounts:
         - {name: pod, mountPath: /etc/relay/pod, readOnly: true}
+        {{- if $pool.tickets }}
+        - {name: tickets, mountPath: /etc/relay/tickets, readOnly: true}
+        {{- end }}
   volumes:
+    {{- if $pool.tickets }}
+    - name: tickets
+      secret: {secretName: {{ include "relay.ticketKeySecret" . }}}
+    {{- end }}
     - name: pod
       downwardAPI:
         items:
