@@ -59,6 +59,7 @@ func TestSelfTestPassesThroughAnyPool(t *testing.T) {
 		"UDP only":             {pool: "protocols: udp", want: []string{"UDP"}},
 		"behind PROXY headers": {pool: "protocols: tcp", edgeFlags: []string{"--accept-proxy-from", "198.18.0.0/15"}, want: []string{"TCP"}},
 		"by token":             {pool: "token-size: 12, token-at: prefix, strip-token: true", want: []string{"UDP"}},
+		"by ticket":            {pool: "tickets: true", edgeFlags: []string{"--accept-proxy-from", "198.18.0.0/15"}, want: []string{"UDP", "TCP"}},
 		"by name":              {pool: `name-template: "/{namespace}/{name}"`, want: []string{"TCP"}},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -69,7 +70,11 @@ func TestSelfTestPassesThroughAnyPool(t *testing.T) {
 			pod := w.selfTestPod(own, selfTestName)
 			pod.endpoint()
 
-			out, err := w.selfTest(pod.get().GetAnnotations()["gameserver.relay/endpoints"])
+			var flags []string
+			if secret, err := w.CoreV1().Secrets(own).Get(t.Context(), ticketSecret, metav1.GetOptions{}); err == nil {
+				flags = []string{"--ticket-key-file", rig.TempFile(t, string(secret.Data["keys"]))}
+			}
+			out, err := w.selfTest(pod.get().GetAnnotations()["gameserver.relay/endpoints"], flags...)
 			require.NoError(t, err, out)
 			assert.Len(t, pod.endpoints(), len(c.want))
 			for _, protocol := range c.want {
