@@ -24,18 +24,19 @@ type settings struct {
 	sizes           []int
 	rate            float64
 	seed            uint64
-	tokens          bool
+	tokens, tickets bool
 }
 
 func main() {
 	var s settings
 	flag.StringVar(&s.relay, "relay", "bin/relay", "the relay's binary")
 	flag.StringVar(&s.crd, "crd", "deploy/helm/relay/files/crd.yaml", "the RelayPort CRD")
-	flag.StringVar(&s.out, "out", "", "where to write the figures (default bench/results/fleet.json, or fleet-tokens.json)")
+	flag.StringVar(&s.out, "out", "", "where to write the figures (default bench/results/fleet.json, fleet-tokens.json or fleet-tickets.json)")
 	flag.BoolVar(&s.tokens, "tokens", false, "allocate servers that share one port, and time their tokens")
+	flag.BoolVar(&s.tickets, "tickets", false, "have players join servers that share one port by ticket, and count the writes")
 	flag.Float64Var(&s.rate, "rate", 0, fmt.Sprintf("new servers a second (default %d), or with -tokens, allocations (default %d)", targetRate, tokenRate))
 	flag.Uint64Var(&s.seed, "seed", 1, "of the times that games take to start and to be allocated")
-	flag.Func("servers", "the fleet's size in each run (default 1500,15000, or with -tokens, 1000)", func(text string) error {
+	flag.Func("servers", "the fleet's size in each run (default 1500,15000, with -tokens 1000, and with -tickets 15000)", func(text string) error {
 		s.sizes = nil
 		for field := range strings.SplitSeq(text, ",") {
 			n, err := strconv.Atoi(field)
@@ -66,6 +67,8 @@ func (s *settings) fillDefaults() {
 	out, rate, sizes := "fleet.json", float64(targetRate), []int{1500, 15_000}
 	if s.tokens {
 		out, rate, sizes = "fleet-tokens.json", tokenRate, []int{tokenServers}
+	} else if s.tickets {
+		out, sizes = "fleet-tickets.json", []int{ticketServers}
 	}
 	s.out, s.rate = cmp.Or(s.out, "bench/results/"+out), cmp.Or(s.rate, rate)
 	if s.sizes == nil {
@@ -89,6 +92,8 @@ func (s settings) run(ctx context.Context) error {
 	switch {
 	case !(s.rate >= 1):
 		return errors.New("-rate must be at least 1")
+	case s.tokens && s.tickets:
+		return errors.New("-tokens and -tickets exclude each other")
 	case os.Getenv("KUBEBUILDER_ASSETS") == "":
 		return errors.New("set KUBEBUILDER_ASSETS to the folder that scripts/kube-tools prints")
 	}
@@ -97,6 +102,8 @@ func (s settings) run(ctx context.Context) error {
 	}
 	if s.tokens {
 		return s.runTokens(ctx)
+	} else if s.tickets {
+		return s.runTickets(ctx)
 	}
 	r := newReport(s)
 	var err error
