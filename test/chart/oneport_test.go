@@ -86,6 +86,6 @@ func TestCleanupListsServersOnlyForPoolsWithOnePort(t *testing.T) {
 	assert.Equal(t, []string{"get", "patch"}, verbs)
 
 	flags, verbs = cleanup(render(t, everything(t)), "Role")
-	assert.Equal(t, []string{"--pool=ended", "--pool=names", "--pool=tokens", "--watch-namespace=team-a", "--watch-namespace=team-b"}, flags)
+	assert.Equal(t, []string{"--pool=ended", "--pool=names", "--pool=tickets", "--pool=tokens", "--watch-namespace=team-a", "--watch-namespace=team-b"}, flags)
 	assert.Equal(t, []string{"get", "list", "patch"}, verbs)
 }
