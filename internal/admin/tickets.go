@@ -20,6 +20,9 @@ func ticketsOf(lock *route.Tickets) *api.Tickets {
 		return nil
 	}
 	t := &api.Tickets{Keys: countLines(lock.Keys), Withdrawn: countLines(lock.Withdrawn)}
+	if lock.KeysUnknown {
+		t.Keys = 0
+	}
 	if lock.Since != 0 {
 		t.Since = time.Unix(int64(lock.Since), 0).UTC()
 	}

@@ -10,10 +10,13 @@ import (
 
 // Tickets describes the lock on a route. It only counts the keys, which are secret, and the players.
 type Tickets struct {
-	Keys      int       `json:"keys"`
+	Keys      int       `json:"keys"` // 0 if the controller can't read them, and the route refuses every ticket
 	Withdrawn int       `json:"withdrawn"`
 	Since     time.Time `json:"since,omitzero"` // a ticket that was issued before it is for an earlier server of this name
 }
+
+// LacksKeys is false for nil.
+func (t *Tickets) LacksKeys() bool { return t != nil && t.Keys == 0 }
 
 // TicketVerdicts is the body of GET /ticket?hello=BASE64URL, which is only served on loopback.
 type TicketVerdicts struct {

@@ -51,6 +51,8 @@ func (c *checker) checkRoute(ctx context.Context, e edge, r api.Route) (Finding,
 		return c.explainStaleEdge(ctx, e, failed("%s leads to %v, and not to its Pod", where, r.Backends)), true
 	case r.State == "closed" && s.Phase == discovery.Allocated:
 		return c.explainStaleEdge(ctx, e, failed("%s is still closed", where)), true
+	case r.Tickets.LacksKeys():
+		return c.explainMissingKeys(where), true
 	case r.Kind == "token" && r.Tokens == 0 && s.Phase == discovery.Allocated:
 		return c.explainMissingTokens(ctx, e), true
 	}

@@ -84,7 +84,7 @@ func (c *checker) port(ctx context.Context) (f Finding, has bool) {
 	return f, false
 }
 
-// routedBy returns "token" or "name" if the pool is known to have one port for all.
+// routedBy returns "token", "name" or "ticket" if the pool is known to have one port for all.
 func (c *checker) routedBy(ctx context.Context) string {
 	pool, _ := c.install.settings.pool(c.pool)
 	switch r := c.anyRoute(ctx); {
@@ -94,6 +94,8 @@ func (c *checker) routedBy(ctx context.Context) string {
 		return "token"
 	case pool.NameTemplate != "":
 		return "name"
+	case pool.Tickets && pool.hasOnePort():
+		return "ticket"
 	}
 	return ""
 }
@@ -131,7 +133,7 @@ func (c *checker) noPort(ctx context.Context) Finding {
 	case c.server.PortsPending:
 		return failed("Agones has yet to number its Passthrough ports").fix("see what it waits for: %s", c.kubectl("describe"))
 	case c.server.Published.Endpoint != "" && c.install.settings == nil && !c.allEdgesRead(ctx):
-		return unknown("it has no RelayPort, which is right only in a pool that routes by token or name")
+		return unknown("it has no RelayPort, which is right only in a pool that routes by token, name or ticket")
 	}
 	f := failed("it has no port, and no controller has said why")
 	if c.install.settings == nil && !c.hasNoLeader(ctx) {

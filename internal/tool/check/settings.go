@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/yaml"
 
 	"gameserver.relay/relay/internal/discovery"
+	"gameserver.relay/relay/internal/route"
 	"gameserver.relay/relay/internal/tool/remote"
 )
 
@@ -29,12 +30,18 @@ type settings struct {
 }
 
 type poolSettings struct {
+	Ports        any            `json:"ports"` // a number or a range
 	Addresses    []string       `json:"public-addresses"`
 	TokenSize    int            `json:"token-size"`
 	TokenAt      string         `json:"token-at"`
 	NameTemplate string         `json:"name-template"`
 	Tickets      bool           `json:"tickets"`
 	Options      map[string]any `json:"options"`
+}
+
+func (p poolSettings) hasOnePort() bool {
+	ports, err := route.ParsePortRange(fmt.Sprint(p.Ports))
+	return err == nil && ports.Len() == 1
 }
 
 // poolOf returns the pool that a server asks for, or that the selector puts it in.

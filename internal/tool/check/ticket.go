@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"gameserver.relay/relay/internal/admin/api"
+	"gameserver.relay/relay/internal/controller/event"
 	wire "gameserver.relay/relay/internal/wire/ticket"
 	"gameserver.relay/relay/ticket"
 )
@@ -151,4 +152,12 @@ func (c *checker) needsTickets(ctx context.Context) bool {
 		return pool.Tickets
 	}
 	return c.Ticket != nil
+}
+
+func (c *checker) explainMissingKeys(where string) Finding {
+	f := failed("%s has no ticket keys, and so refuses every ticket", where)
+	if e, ok := c.lastWarning(event.ReasonTicketKeyUnavailable); ok {
+		f = f.note("%s", formatEvent(e))
+	}
+	return f.fix("restore the Secret with the install's ticket keys, which the controller's log names: %s", c.controllerLog())
 }

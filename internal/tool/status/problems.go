@@ -165,6 +165,7 @@ func (r *Report) diagnose(s sample, peerFaults []peers.Fault, servicesErr error)
 	}
 	r.diagnoseEdges()
 	r.diagnoseRoutes()
+	r.diagnoseTickets(s)
 	r.diagnoseBackends()
 	r.diagnosePings()
 	for _, fault := range peerFaults {

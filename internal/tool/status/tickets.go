@@ -7,6 +7,16 @@ import (
 	"gameserver.relay/relay/internal/admin/api"
 )
 
+// diagnoseTickets names only one edge, since the others have the same cause.
+func (r *Report) diagnoseTickets(s sample) {
+	for _, edge := range s {
+		if slices.ContainsFunc(edge.routes, func(route api.Route) bool { return route.Tickets.LacksKeys() }) {
+			r.fail("%s refuses every ticket for some routes, since the controller can't read the keys: see the controller's log", edge.name)
+			return
+		}
+	}
+}
+
 // addTicketsColumn extends the table of routes, if any of them needs tickets.
 func (r Report) addTicketsColumn(t table) {
 	if slices.ContainsFunc(r.Routes, func(route Route) bool { return route.Tickets != nil }) {
@@ -19,7 +29,10 @@ func formatTickets(t *api.Tickets) string {
 		return ""
 	}
 	text := fmt.Sprint(t.Keys, " keys")
-	if t.Keys == 1 {
+	switch t.Keys {
+	case 0:
+		text = "no keys"
+	case 1:
 		text = "1 key"
 	}
 	if t.Withdrawn > 0 {
