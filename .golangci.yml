@@ -298,6 +298,7 @@ linters:
         - (*os.File).Close
         - (net.Conn).Close
         - (*crypto/tls.Conn).Close
+        - (*gameserver.relay/relay/ticket.Conn).Close
         - (*google.golang.org/grpc.ClientConn).Close
     staticcheck:
       checks: [all, -QF1008] # server.Key.String() says more than server.String()

@@ -74,12 +74,12 @@ func (e edge) dial(d *ticket.Dialer) (*ticket.Conn, netip.AddrPort) {
 	return e.admit(func() (*ticket.Conn, error) { return d.DialUDP(e.t.Context(), e.Addr().String(), signed) })
 }
 
-// expectGame skips hellos.
-func (e edge) expectGame(want string) {
+// expectGame skips hellos, and returns the datagram's source.
+func (e edge) expectGame(want string) netip.AddrPort {
 	for {
-		if got, _ := e.Next(want); !wire.IsMessage([]byte(got)) {
+		if got, from := e.Next(want); !wire.IsMessage([]byte(got)) {
 			require.Equal(e.t, want, got)
-			return
+			return from
 		}
 	}
 }
@@ -152,11 +152,7 @@ func TestNewSocketTakesOverOnlyIfItIsAnswered(t *testing.T) {
 		_, from = e.Next("a hello from a new socket")
 	}
 	rig.Must(conn.Write([]byte("in the silence")))(t)
-	for got, from := "", first; got != "in the silence"; {
-		if got, from = e.Next("the game's datagram"); got == "in the silence" {
-			assert.Equal(t, first, from)
-		}
-	}
+	assert.Equal(t, first, e.expectGame("in the silence"))
 
 	next := e.welcome(first)
 	e.Send(next, "on the new socket")

@@ -45,7 +45,7 @@ func (u *udp) logSource(source netip.Addr) {
 
 // sourceFor returns the address that the system would send from, or none if it has no route. Nothing is sent.
 func sourceFor(conn *ticket.Conn) netip.Addr {
-	probe, err := net.DialUDP("udp", nil, conn.RemoteAddr().(*net.UDPAddr))
+	probe, err := net.Dial("udp", conn.RemoteAddr().String())
 	if err != nil {
 		return netip.Addr{}
 	}

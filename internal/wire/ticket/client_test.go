@@ -82,11 +82,11 @@ func (n *network) answer(hello []byte) {
 	}
 }
 
-func millis(all ...time.Duration) []time.Duration {
-	for i := range all {
-		all[i] *= ms
+func millis(all ...int) (times []time.Duration) {
+	for _, n := range all {
+		times = append(times, time.Duration(n)*ms)
 	}
-	return all
+	return times
 }
 
 func TestClientRepeatsAnUnansweredHello(t *testing.T) {

@@ -29,8 +29,10 @@ const (
 
 	headerSize = len(Magic) + 1
 	bodyAt     = headerSize + 1 + 8 + CookieSize // in a hello
+)
 
-	// The sizes of messages. The smallest hello is larger than either reply.
+// The sizes of messages. The smallest hello is larger than either reply.
+const (
 	MaxHelloSize  = bodyAt + maxBodySize + 2*macSize
 	ChallengeSize = headerSize + CookieSize + macSize
 	WelcomeSize   = headerSize + 4 + 3*macSize

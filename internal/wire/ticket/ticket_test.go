@@ -103,7 +103,7 @@ func TestOnlyAnIntactHelloIsAccepted(t *testing.T) {
 		overheard, _ := want.Append(nil, ticket.Ticket{Body: held.Body, Tag: held.Tag})
 		_, e = accept(overheard)
 		require.Nil(t, e)
-		for size := range len(message) { // as TCP may deliver it
+		for size := range message { // as TCP may deliver it
 			_, err := ticket.ParseHello(message[:size])
 			require.ErrorIs(t, err, io.ErrUnexpectedEOF)
 		}
