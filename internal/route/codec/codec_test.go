@@ -90,8 +90,8 @@ func TestEveryFieldOfARouteIsEncodedOrKnownNotToBe(t *testing.T) {
 
 func TestKindMustFitTheRoute(t *testing.T) {
 	for text, ok := range map[string]bool{
-		`{"kind":"ticket","member":"a"}`:                 true,
-		`{"kind":"ticket"}`:                              false,
+		`{"kind":"future","member":"a"}`:                 true,
+		`{"kind":"future"}`:                              false,
 		`{"member":"a","token-size":4}`:                  false, // only InferKind guesses
 		`{"kind":"token","member":"a"}`:                  false,
 		`{"kind":"token","member":"a","token-size":260}`: false,

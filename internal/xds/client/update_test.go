@@ -69,7 +69,7 @@ func refusedResources() map[string]proto.Message {
 		}),
 		`policy "allow" is unknown`:               withMetadata(1, "allow: 192.0.2.0/24"),
 		`"jitter": unknown option`:                withMetadata(1, "policy: jitter=5"),
-		`kind "ticket" is unknown`:                withMetadata(1, "kind: ticket, member: a"),
+		`kind "future" is unknown`:                withMetadata(1, "kind: future, member: a"),
 		"don't go together":                       withMetadata(1, "kind: sidecar"),
 		"closed has a value of the wrong type":    withMetadata(1, `closed: "true"`),
 		`deny-list "elsewhere" has not been sent`: withMetadata(1, "deny-list: elsewhere"),
@@ -89,7 +89,7 @@ func TestRouteOfALaterReleaseIsRefusedAlone(t *testing.T) {
 	c := newCache(routes, kinds)
 	require.Empty(t, c.apply(responseOf(t, withMetadata(1, "name: before"))).refused)
 
-	u := c.apply(responseOf(t, withMetadata(1, "kind: ticket, member: a"), withMetadata(2, "policy: jitter=5"), withMetadata(3, "name: fine")))
+	u := c.apply(responseOf(t, withMetadata(1, "kind: future, member: a"), withMetadata(2, "policy: jitter=5"), withMetadata(3, "name: fine")))
 	assert.ElementsMatch(t, []string{"0", "1"}, slices.Collect(maps.Keys(u.refused)))
 	var names []string
 	for _, r := range routes {
@@ -101,10 +101,10 @@ func TestRouteOfALaterReleaseIsRefusedAlone(t *testing.T) {
 func TestKindIsInferredOnlyIfItIsAbsent(t *testing.T) {
 	for fields, want := range map[string]route.Kind{
 		"member: a, token-size: 4":               route.ByToken, // as a controller of v0.2.0 sends it
-		"member: a, token-size: 4, kind: ticket": "ticket",
+		"member: a, token-size: 4, kind: future": "future",
 	} {
 		routes := table{}
-		require.Empty(t, newCache(routes, []route.Kind{route.ByToken, "ticket"}).apply(responseOf(t, withMetadata(1, fields))).refused)
+		require.Empty(t, newCache(routes, []route.Kind{route.ByToken, "future"}).apply(responseOf(t, withMetadata(1, fields))).refused)
 		assert.Equal(t, want, slices.Collect(maps.Values(routes))[0].Kind)
 	}
 }

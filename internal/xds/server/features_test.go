@@ -76,20 +76,20 @@ func TestV020GetsRoutesInTheFormThatItReads(t *testing.T) {
 
 // Without its kind, v0.2.0 would take this route for one by token.
 func TestNewKindGoesOnlyToEdgesThatAnnounceIt(t *testing.T) {
-	ticket, plain := multiplexed(route.UDP, "ticket"), routeWith(1, route.Policy{})
+	future, plain := multiplexed(route.UDP, "future"), routeWith(1, route.Policy{})
 	for name, node := range map[string]*corev3.Node{"v0.2.0": v020, "this release": resource.NewNode("old", []route.Kind{route.ByToken})} {
 		t.Run(name, func(t *testing.T) {
 			p := newControlPlane(t, time.Millisecond)
-			table, _ := p.lead(ticket, plain)
+			table, _ := p.lead(future, plain)
 			assert.Equal(t, map[string]any{"udp/1": map[string]any{"name": ""}}, metadataOf(t, p.subscribe(node).sync()))
 			await(t, table, plain.Key, nil)
-			assert.Regexp(t, `edge "old" can't serve it: .* gameserver.relay.kind.ticket`, awaitFailure(t, table, ticket.Key))
+			assert.Regexp(t, `edge "old" can't serve it: .* gameserver.relay.kind.future`, awaitFailure(t, table, future.Key))
 			rig.Eventually(t, "the count", func() bool { return p.Edges()["refusing"] == 1 })
 
 			upgraded := newSink()
-			p.connect(upgraded, "ticket")
-			await(t, table, ticket.Key, nil)
-			assert.Equal(t, ticket.Kind, upgraded.routes()[ticket.Key].Kind)
+			p.connect(upgraded, "future")
+			await(t, table, future.Key, nil)
+			assert.Equal(t, future.Kind, upgraded.routes()[future.Key].Kind)
 		})
 	}
 }
@@ -164,13 +164,13 @@ func TestRouteDrainsOnAnEdgeThatLacksItsNewOption(t *testing.T) {
 }
 
 func TestWithheldRouteIsPendingWhileAnotherEdgeMayTakeIt(t *testing.T) {
-	ticket := multiplexed(route.UDP, "ticket")
+	future := multiplexed(route.UDP, "future")
 	p := newControlPlane(t, time.Minute)
-	table, _ := p.lead(ticket, routeWith(1, route.Policy{}))
+	table, _ := p.lead(future, routeWith(1, route.Policy{}))
 	p.subscribe(v020).sync()
 	await(t, table, route.Key{Port: 1}, nil)
-	p.subscribe(resource.NewNode("slow", []route.Kind{"ticket"})).receive()
-	assert.ErrorIs(t, table.Err(ticket.Key), route.ErrPending)
+	p.subscribe(resource.NewNode("slow", []route.Kind{"future"})).receive()
+	assert.ErrorIs(t, table.Err(future.Key), route.ErrPending)
 }
 
 func TestOtherProxiesGetNoRouteWhosePolicyTheyWouldIgnore(t *testing.T) {
