@@ -10,8 +10,9 @@ import (
 )
 
 const (
-	// TicketKey signs the players' tickets, and no route has ForgersKey.
-	TicketKey  = "the key of the benchmark's tickets"
+	// TicketKey signs the players' tickets.
+	TicketKey = "the key of the benchmark's tickets"
+	// ForgersKey signs those of a flood.
 	ForgersKey = "a key that none of the routes has been given"
 
 	// Keepalive is how often each player says hello, as the real clients do.

@@ -70,7 +70,7 @@ func TestCheckOfAServerThatNeedsTickets(t *testing.T) {
 		{[]string{"arena"}, signedBy(t, oldTicketKey, "arena", "alice", -48*time.Hour).Text(), 1, valid, "it expired at"},
 		{[]string{"arena"}, signedBy(t, oldTicketKey, "arena", "mallory", time.Hour).Text(), 1, valid, `the tickets of the player "mallory" have been withdrawn`},
 	} {
-		args := append(c.args, "--admin", relay.Admin(), "-o", "json")
+		args := append([]string{"--admin", relay.Admin(), "-o", "json"}, c.args...)
 		if c.ticket != "" {
 			args = append(args, "--ticket", c.ticket)
 		}

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"net/http"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 
@@ -77,7 +76,7 @@ func TestOperatorSeesTicketsAndNeverAKey(t *testing.T) {
 	assert.NotContains(t, all, "\x1b")
 	for _, secret := range [][]byte{[]byte(oldTicketKey), []byte(newTicketKey), first.Secret[:], h.Secret[:]} {
 		for _, form := range []string{string(secret), hex.EncodeToString(secret), base64.RawStdEncoding.EncodeToString(secret), base64.RawURLEncoding.EncodeToString(secret)} {
-			assert.False(t, strings.Contains(all, form), "%s is shown", strconv.Quote(form))
+			assert.NotContains(t, all, form)
 		}
 	}
 }
