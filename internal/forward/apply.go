@@ -96,9 +96,7 @@ func (f *Forwarder) add(r route.Route) *activeRoute {
 func (f *Forwarder) set(a *activeRoute, r route.Route) {
 	// A server that keeps its name keeps its counters, even if its sessions end because it has moved.
 	last, sameCounters := a.route, r.SameServer(a.given.Owner, a.given.AllBackends()...) || r.SameName(&a.given)
-	if r.Tickets.KeysUnknown && a.given.Tickets.On() && r.Owner == a.given.Owner {
-		r.Tickets.Keys, r.Tickets.KeysUnknown = a.given.Tickets.Keys, a.given.Tickets.KeysUnknown
-	}
+	r.KeepTicketKeys(a.given)
 	a.given, a.route = r, r.WithDefaults(f.defaults)
 	if a.policyErr = f.headers.Check(&a.route.Policy); a.policyErr != nil {
 		a.route.Backends = nil

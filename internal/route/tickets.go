@@ -42,6 +42,13 @@ func (t *Tickets) Withdraws(player string) bool {
 	return false
 }
 
+// KeepTicketKeys gives a route whose keys are unknown those of the route that it replaces, if that is for the same server.
+func (r *Route) KeepTicketKeys(old Route) {
+	if r.Tickets.KeysUnknown && old.Tickets.On() && r.Owner == old.Owner {
+		r.Tickets.Keys, r.Tickets.KeysUnknown = old.Tickets.Keys, old.Tickets.KeysUnknown
+	}
+}
+
 // Holder identifies a UDP session on a route with tickets, whatever its address.
 type Holder struct {
 	Player  string // as the ticket has it; empty for a session that has no ticket

@@ -73,6 +73,10 @@ func (s *Store) enqueue(c route.Change) (written <-chan struct{}, stale, stopped
 		s.unsaved[set.Key] = true
 		delete(s.unconfirmed, set.Key)
 	}
+	c.Set = slices.Clone(c.Set)
+	for i := range c.Set {
+		c.Set[i].KeepTicketKeys(s.routes[c.Set[i].Key])
+	}
 	s.routes.Apply(c)
 	signal(s.routesChanged)
 	return s.written, s.stale, false

@@ -387,7 +387,8 @@ func TestTicketKeyRotation(t *testing.T) {
 func TestNewLeaderWithoutTheTicketKey(t *testing.T) {
 	inBothLayouts(t, func(t *testing.T, w *world, config string) {
 		w.setTicketKeys(rig.Key)
-		c, edge := w.control(config), w.edge()
+		state := t.TempDir()
+		c, edge := w.control(config), w.edge("--state-dir", state)
 		g := w.launch("arena")
 		endpoint, forBob, forCarol := g.endpoint(), g.ticket("bob"), g.ticket("carol")
 		alice := g.joinWith(g.ticket("alice"))
@@ -404,6 +405,10 @@ func TestNewLeaderWithoutTheTicketKey(t *testing.T) {
 		waiting.requireUnpublished()
 		assert.NotContains(t, w.writes(), "create secrets "+ticketSecret, "a new key would shut every matchmaker out")
 
+		edge.Kill()
+		edge = w.edge("--state-dir", state)
+		edge.WaitMetric(1, "relay_xds_connected")
+		g.joinWith(w.sign(ticket.Key(rig.Key).For(w.namespace), w.namespace+"/arena", "dave"))
 		edge.Kill()
 		w.edge().WaitReady()
 		w.requireLocked(endpoint)

@@ -15,7 +15,7 @@ const (
 	installBudget   = 96 << 20
 
 	// headroom is how far beyond both a server that has a route can go by changing its options, as by a
-	// longer deny list. What is left of the message holds 30,000 ports on both protocols.
+	// longer deny list. What is left of the message holds 30,000 ports on both protocols, or 12,000 that have four ticket keys.
 	headroom = 8 << 20
 )
 
