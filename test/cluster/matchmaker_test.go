@@ -128,7 +128,8 @@ func TestExampleMatchmaker(t *testing.T) {
 	keyFile := rig.TempFile(t, w.ticketKeys(w.namespace))
 	address := w.startMatchmaker(keyFile)
 	ask := func(player string) (status int, answer struct{ Endpoint, Ticket string }) {
-		response := rig.Must(http.PostForm(address, url.Values{"player": {player}}))(t)
+		response, err := http.PostForm(address, url.Values{"player": {player}})
+		require.NoError(t, err)
 		defer func() { _ = response.Body.Close() }()
 		if response.StatusCode == http.StatusOK {
 			require.NoError(t, json.NewDecoder(response.Body).Decode(&answer))

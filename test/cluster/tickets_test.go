@@ -136,7 +136,7 @@ func (w *world) refuses(endpoint string, t ticket.Ticket) bool {
 	if err != nil {
 		return true
 	}
-	defer conn.Close()
+	defer func() { _ = conn.Close() }()
 	_ = conn.SetDeadline(rig.Deadline())
 	_, _ = io.WriteString(conn, "ping\n")
 	n, _ := conn.Read(make([]byte, 1))
