@@ -75,7 +75,9 @@ func (h *holder) greet(from *rig.UDP, to netip.AddrPort) bool {
 // join takes at most two round trips.
 func (h *holder) join(from *rig.UDP, to netip.AddrPort) *rig.UDP {
 	h.t.Helper()
-	require.True(h.t, h.greet(from, to) || h.greet(from, to))
+	if !h.greet(from, to) {
+		require.True(h.t, h.greet(from, to))
+	}
 	return from
 }
 
