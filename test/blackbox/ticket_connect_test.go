@@ -3,6 +3,7 @@ package blackbox
 import (
 	"context"
 	"fmt"
+	"net"
 	"net/netip"
 	"os"
 	"os/exec"
@@ -189,7 +190,15 @@ func TestConnectExplainsARefusal(t *testing.T) {
 		server := bed.server(game)
 		relay := bed.serveFile([]string{lockedRoute(t, "arena", "20000", game, "", newTicketKey)})
 		f, player := bed.forward(signTicket(t), "--join-timeout", "1s"), bed.localGame()
-		_, err := bed.localConnection().Rest()
+		var err error
+		bed.on(bed.players, func() {
+			var c net.Conn
+			if c, err = net.Dial("tcp", forwarderAddr.String()); err == nil { // the reset can come before the dial returns
+				defer c.Close()
+				_ = c.SetDeadline(rig.Deadline())
+				_, err = c.Read(make([]byte, 1))
+			}
+		})
 		assert.ErrorIs(t, err, syscall.ECONNRESET)
 		player.Send(forwarderAddr, "refused")
 		rig.Eventually(t, "both errors", func() bool {
