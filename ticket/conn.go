@@ -64,7 +64,7 @@ func newConn(socket net.PacketConn, open func() (net.PacketConn, error), edge ne
 	return c
 }
 
-// Ticket returns the newest ticket. Each welcome renews it for five minutes or more, so it is the one to dial again with.
+// Ticket returns the newest ticket. It lasts for five minutes or more from the last welcome, so it is the one to dial again with.
 func (c *Conn) Ticket() Ticket {
 	c.mu.Lock()
 	defer c.mu.Unlock()

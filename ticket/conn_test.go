@@ -162,6 +162,21 @@ func TestNewSocketTakesOverOnlyIfItIsAnswered(t *testing.T) {
 	assert.Equal(t, []ticket.Event{ticket.Renewed, ticket.Silent, ticket.Recovered, ticket.Renewed, ticket.Moved}, []ticket.Event{<-events, <-events, <-events, <-events, <-events})
 }
 
+func TestSocketThatHearsTheServerIsKept(t *testing.T) {
+	e := newEdge(t)
+	conn, first := e.dial(new(ticket.Dialer))
+	conn.NetworkChanged()
+	hello, spare := "", first
+	for spare == first {
+		hello, spare = e.Next("a hello from a new socket")
+	}
+	e.Send(first, "the outage is over")
+	require.Equal(t, "the outage is over", read(t, conn))
+	challenge, _ := reply([]byte(hello), spare.Port())
+	e.Send(spare, string(challenge))
+	assert.Equal(t, first, e.welcome(netip.AddrPort{}))
+}
+
 func TestMoveIsReportedAfterTheCookieHasBeenDropped(t *testing.T) {
 	e, events := newEdge(t), make(chan ticket.Event, 100)
 	conn, _ := e.dial(&ticket.Dialer{Notify: func(_ *ticket.Conn, event ticket.Event) { events <- event }})
@@ -174,6 +189,67 @@ func TestMoveIsReportedAfterTheCookieHasBeenDropped(t *testing.T) {
 	rig.Eventually(t, "the event", func() bool { return len(events) > 0 && <-events == ticket.Moved })
 }
 
+func TestRelayedChallengeMovesNothing(t *testing.T) {
+	// The client is fed directly, at times of the test's choosing, so that a busy machine can't make the server seem silent.
+	signed, now := sign(t, time.Minute), time.Now()
+	conn := ticket.NewIdleConn(signed, now)
+	exchange := func(port uint16) (events []ticket.Event) {
+		b, _ := reply(conn.PollAt(now), port)
+		return conn.ReceiveAt(b, now)
+	}
+	exchange(1)
+	require.Equal(t, []ticket.Event{ticket.Renewed}, exchange(1))
+
+	now = now.Add(wire.Keepalive)
+	conn.ReceiveAt([]byte("a snapshot"), now)
+	keepalive := conn.PollAt(now)
+	relayed, _ := reply(keepalive, 2)
+	welcome, _ := reply(keepalive, 1)
+	conn.ReceiveAt(relayed, now)
+	assert.Nil(t, conn.PollAt(now))
+	assert.Equal(t, []ticket.Event{ticket.Renewed}, conn.ReceiveAt(welcome, now))
+
+	now = now.Add(wire.Keepalive)
+	conn.ReceiveAt([]byte("a snapshot"), now)
+	exchange(2)
+	now = now.Add(250 * time.Millisecond)
+	assert.Equal(t, []ticket.Event{ticket.Renewed, ticket.Moved}, exchange(2), "a challenge that no welcome follows is real")
+}
+
+// stuckSocket's writes wait for it to be closed, as when its buffer is full.
+type stuckSocket struct {
+	net.PacketConn
+	closed chan struct{}
+}
+
+func (s stuckSocket) WriteTo([]byte, net.Addr) (int, error) {
+	<-s.closed
+	return 0, net.ErrClosed
+}
+
+func (s stuckSocket) Close() error {
+	close(s.closed)
+	return s.PacketConn.Close()
+}
+
+func TestDialEndsWhileAHelloIsStuck(t *testing.T) {
+	socket := stuckSocket{rig.Must(net.ListenPacket("udp", "127.0.0.1:0"))(t), make(chan struct{})}
+	_, err := (&ticket.Dialer{Timeout: 50 * time.Millisecond}).Wrap(t.Context(), socket, newEdge(t).Addr(), sign(t, time.Minute))
+	assert.ErrorIs(t, err, context.DeadlineExceeded)
+}
+
+func TestDialTriesANamesOtherAddresses(t *testing.T) {
+	dead, e, signed := newEdge(t), newEdge(t), sign(t, time.Minute)
+	conn, _ := e.admit(func() (*ticket.Conn, error) {
+		return new(ticket.Dialer).DialAny(t.Context(), []netip.AddrPort{{}, dead.Addr(), e.Addr()}, signed)
+	})
+	assert.Equal(t, e.Addr().String(), conn.RemoteAddr().String())
+
+	a, b, c, v4 := netip.MustParseAddr("2001:db8::a"), netip.MustParseAddr("2001:db8::b"), netip.MustParseAddr("2001:db8::c"), netip.MustParseAddr("192.0.2.1")
+	assert.Equal(t, []netip.Addr{a, v4, b, c}, ticket.OtherFamilySecond([]netip.Addr{a, b, c, v4}))
+	assert.Equal(t, []netip.Addr{a, b}, ticket.OtherFamilySecond([]netip.Addr{a, b}))
+}
+
 func TestFailedDialSaysWhy(t *testing.T) {
 	address, d := newEdge(t).Addr().String(), ticket.Dialer{Timeout: 20 * time.Millisecond}
 	_, err := d.DialUDP(t.Context(), address, sign(t, -time.Hour))
@@ -183,6 +259,9 @@ func TestFailedDialSaysWhy(t *testing.T) {
 	assert.ErrorIs(t, second(d.DialUDP(t.Context(), address, sign(t, -25*time.Hour))), ticket.ErrExpired)
 	assert.ErrorIs(t, second(d.DialTCP(t.Context(), address, sign(t, -25*time.Hour))), ticket.ErrExpired)
 	assert.ErrorContains(t, second((&ticket.Dialer{Channel: ticket.Channels}).DialUDP(t.Context(), address, sign(t, time.Hour))), "channel 16")
+	assert.ErrorContains(t, second(d.DialUDP(t.Context(), "127.0.0.1:0", sign(t, time.Hour))), "not one host's address and port")
+	connected := rig.Must(net.Dial("udp", address))(t).(net.PacketConn)
+	assert.ErrorContains(t, second(d.Wrap(t.Context(), connected, netip.MustParseAddrPort(address), sign(t, time.Hour))), "the socket is connected")
 
 	cancelled, cancel := context.WithCancel(t.Context())
 	cancel()
@@ -206,7 +285,7 @@ func handshake(ctx context.Context, t *testing.T, respond func(hello []byte) []b
 			}
 		}
 	}()
-	if _, err := ticket.Handshake(ctx, client, sign(t, time.Minute)); err != nil {
+	if err := ticket.Handshake(ctx, client, sign(t, time.Minute)); err != nil {
 		return "", err
 	}
 	rest, err := io.ReadAll(io.LimitReader(client, int64(len("banner"))))

@@ -19,6 +19,8 @@ const Channels = wire.Channels
 
 const (
 	defaultTimeout = 10 * time.Second
+	// nextAddressAfter allows for five hellos to each of a name's addresses, and for a slow path.
+	nextAddressAfter = 2 * time.Second
 	// Only an edge's clock decides. A player's is often in the wrong time zone, so a ticket is tried until it is this far past its expiry.
 	maxClockError = 24 * time.Hour
 )
@@ -50,14 +52,44 @@ func DialUDP(ctx context.Context, address string, t Ticket) (*Conn, error) {
 }
 
 // DialUDP opens a socket, and returns when the edge at HOST:PORT has welcomed the ticket. After that, ctx has no effect.
+// If a name has several addresses, they take turns, at first of two seconds each.
 func (d *Dialer) DialUDP(ctx context.Context, address string, t Ticket) (*Conn, error) {
 	if err := d.check(t); err != nil {
 		return nil, err
 	}
 	ctx, cancel := d.withTimeout(ctx)
 	defer cancel()
-	edge, err := resolve(ctx, address)
+	edges, err := resolve(ctx, address)
 	if err != nil {
+		return nil, err
+	}
+	return d.dialAny(ctx, edges, t)
+}
+
+// dialAny tries one address at a time, since hellos to two would take the session from each other.
+func (d *Dialer) dialAny(ctx context.Context, edges []netip.AddrPort, t Ticket) (*Conn, error) {
+	for wait := nextAddressAfter; len(edges) > 1; wait *= 2 {
+		var silent []netip.AddrPort
+		var failure error
+		for _, edge := range edges {
+			switch c, err := d.dial(ctx, edge, t, time.After(wait)); {
+			case err == nil || ctx.Err() != nil:
+				return c, err
+			case errors.Is(err, net.ErrClosed): // by join, to move on
+				silent = append(silent, edge)
+			default:
+				failure = err
+			}
+		}
+		if edges = silent; edges == nil {
+			return nil, failure
+		}
+	}
+	return d.dial(ctx, edges[0], t, nil)
+}
+
+func (d *Dialer) dial(ctx context.Context, edge netip.AddrPort, t Ticket, moveOn <-chan time.Time) (*Conn, error) {
+	if err := checkEdge(edge); err != nil {
 		return nil, err
 	}
 	network := "udp6"
@@ -70,35 +102,56 @@ func (d *Dialer) DialUDP(ctx context.Context, address string, t Ticket) (*Conn, 
 	if err != nil {
 		return nil, err
 	}
-	return d.join(ctx, socket, open, edge, t)
+	return d.start(socket, open, edge, t).join(ctx, t, moveOn)
 }
 
 // Wrap is DialUDP on the game's own socket, which must not be connected, and should be bound to no particular address.
 // The Conn takes the socket over, and closes it, also if Wrap fails. The game can go on talking to other hosts through
 // the Conn's ReadFrom and WriteTo.
 func (d *Dialer) Wrap(ctx context.Context, socket net.PacketConn, edge netip.AddrPort, t Ticket) (*Conn, error) {
-	if err := cmp.Or(d.check(t), socket.SetDeadline(time.Time{})); err != nil {
+	if err := cmp.Or(d.check(t), checkEdge(unmap(edge)), checkUnconnected(socket), socket.SetDeadline(time.Time{})); err != nil {
 		_ = socket.Close()
 		return nil, err
 	}
 	ctx, cancel := d.withTimeout(ctx)
 	defer cancel()
-	return d.join(ctx, socket, nil, unmap(edge), t)
+	return d.start(socket, nil, unmap(edge), t).join(ctx, t, nil)
 }
 
-func (d *Dialer) join(ctx context.Context, socket net.PacketConn, open func() (net.PacketConn, error), edge netip.AddrPort, t Ticket) (*Conn, error) {
-	c := newConn(socket, open, edge, wire.NewClient(t.wire, d.Channel, firstNonce(), time.Now()), d.Notify)
+func checkUnconnected(socket net.PacketConn) error {
+	if udp, ok := socket.(*net.UDPConn); ok && udp.RemoteAddr() != nil {
+		return errors.New("the socket is connected, so it couldn't roam: open it with net.ListenUDP")
+	}
+	return nil
+}
+
+func (d *Dialer) start(socket net.PacketConn, open func() (net.PacketConn, error), edge netip.AddrPort, t Ticket) *Conn {
+	return newConn(socket, open, edge, wire.NewClient(t.wire, d.Channel, firstNonce(), time.Now()), d.Notify)
+}
+
+// join waits for the first welcome, or else closes the Conn. It gives up at moveOn unless the edge has answered by then.
+func (c *Conn) join(ctx context.Context, t Ticket, moveOn <-chan time.Time) (*Conn, error) {
 	select {
 	case <-c.joined:
 		return c, nil
+	case <-moveOn:
+		if c.challenged() {
+			return c.join(ctx, t, nil)
+		}
 	case <-c.closed:
 	case <-ctx.Done():
 	}
 	_ = c.Close() // which waits for its goroutines, so its fields are ours
 	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
-		return nil, joinError(edge.String(), t, !c.challengedAt.IsZero(), cmp.Or(c.sendError, ctx.Err()))
+		return nil, joinError(c.edge.String(), t, c.challenged(), cmp.Or(c.sendError, ctx.Err()))
 	}
-	return nil, fmt.Errorf("join %s: %w", edge, cmp.Or(ctx.Err(), c.closeCause))
+	return nil, fmt.Errorf("join %s: %w", c.edge, cmp.Or(ctx.Err(), c.closeCause))
+}
+
+func (c *Conn) challenged() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return !c.challengedAt.IsZero()
 }
 
 func (d *Dialer) check(t Ticket) error {
@@ -136,28 +189,6 @@ func joinError(edge string, t Ticket, challenged bool, cause error) error {
 	return fmt.Errorf("%w from %s (%w): an edge doesn't answer a ticket that it refuses%s; `relay check` says whether the ticket or the address is at fault",
 		ErrNoAnswer, edge, cause, expired)
 }
-
-// resolve returns a name's first address. The resolver puts those that this host has a route to first.
-func resolve(ctx context.Context, address string) (netip.AddrPort, error) {
-	if literal, err := netip.ParseAddrPort(address); err == nil {
-		return unmap(literal), nil
-	}
-	host, service, err := net.SplitHostPort(address)
-	if err != nil {
-		return netip.AddrPort{}, err
-	}
-	port, err := net.DefaultResolver.LookupPort(ctx, "udp", service)
-	if err != nil {
-		return netip.AddrPort{}, err
-	}
-	addrs, err := net.DefaultResolver.LookupNetIP(ctx, "ip", host)
-	if err != nil {
-		return netip.AddrPort{}, err
-	}
-	return unmap(netip.AddrPortFrom(addrs[0], uint16(port))), nil
-}
-
-func unmap(a netip.AddrPort) netip.AddrPort { return netip.AddrPortFrom(a.Addr().Unmap(), a.Port()) }
 
 // firstNonce is random, since two dials can start within one tick of the clock.
 func firstNonce() uint64 {

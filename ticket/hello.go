@@ -24,7 +24,10 @@ func (c *Conn) sayHellos() {
 		case <-c.rescheduled:
 		case <-timer.C:
 		}
-		due, events := c.poll(time.Now())
+		hello, due, events := c.poll(time.Now())
+		if hello != nil {
+			c.send(hello)
+		}
 		c.report(events)
 		timer.Reset(time.Until(due))
 	}
@@ -38,20 +41,36 @@ func (c *Conn) reschedule() {
 	}
 }
 
-func (c *Conn) poll(now time.Time) (due time.Time, events []Event) {
+func (c *Conn) poll(now time.Time) (hello []byte, due time.Time, events []Event) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if hello := c.client.Poll(now); hello != nil && c.closeCause == nil {
+	cookie := c.client.Cookie()
+	if hello = c.client.Poll(now); hello != nil && c.closeCause == nil {
+		c.noteCookie(cookie, now)
 		events = c.asking(now)
-		if _, c.sendError = c.socket.WriteTo(hello, c.edgeAddr); c.sendError != nil {
-			c.disturbed = true
-		}
-		if c.spare != nil {
-			_, _ = c.spare.WriteTo(hello, c.edgeAddr) // a hello that can't be sent is tried again like one that is lost
-		}
 	}
 	c.wakeAt = c.client.Due()
-	return c.wakeAt, events
+	return hello, c.wakeAt, events
+}
+
+// send writes without the mutex, since a socket whose buffer is full blocks, and reads and Close must go on.
+// A hello that can't be sent is tried again like one that is lost.
+func (c *Conn) send(hello []byte) {
+	c.mu.Lock()
+	socket, spare := c.socket, c.spare
+	c.mu.Unlock()
+	_, err := socket.WriteTo(hello, c.edgeAddr)
+	if spare != nil {
+		_, _ = spare.WriteTo(hello, c.edgeAddr)
+	}
+	if errors.Is(err, net.ErrClosed) { // by us, which says nothing about the network
+		return
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.sendError = err; err != nil {
+		c.disturbed = true
+	}
 }
 
 // receiveFrom reads a socket until that closes. It doesn't wait for the game, which may not read for longer than a ticket lasts.
@@ -90,14 +109,15 @@ func (c *Conn) receive(socket net.PacketConn, b []byte, now time.Time) (wire.Out
 	if socket != c.socket && socket != c.spare {
 		return wire.Ignored, nil
 	}
-	hadCookie := c.client.HasCookie()
+	cookie := c.client.Cookie()
 	outcome := c.client.Receive(b, now)
 	switch outcome {
 	case wire.ForGame:
+		c.keep(socket)
 		return outcome, c.heard()
 	case wire.Challenged:
 		c.keep(socket)
-		c.challenged(hadCookie, now)
+		c.noteCookie(cookie, now)
 		c.reschedule()
 	case wire.Welcomed:
 		c.keep(socket)

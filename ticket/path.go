@@ -3,6 +3,8 @@ package ticket
 import (
 	"net"
 	"time"
+
+	wire "gameserver.relay/relay/internal/wire/ticket"
 )
 
 // Event is something that has happened to a UDP session. None needs any action.
@@ -30,7 +32,7 @@ const (
 // path is what a Conn knows about its way to the edge. The Conn's mutex guards it.
 type path struct {
 	askingSince  time.Time // of the first hello since anything was heard, or zero
-	challengedAt time.Time
+	challengedAt time.Time // when the client last took a cookie
 	silent       bool
 	moving       bool
 	disturbed    bool // since the last welcome, a hello couldn't be sent or the game has reported another network
@@ -63,7 +65,7 @@ func (c *Conn) asking(now time.Time) []Event {
 	return []Event{Silent}
 }
 
-// keep chooses the socket on which the edge has answered, and closes the other.
+// keep chooses the socket on which the edge or the server has been heard, and closes the other.
 func (c *Conn) keep(answered net.PacketConn) {
 	if answered == c.spare {
 		c.socket, c.spare, c.moving = c.spare, c.socket, true
@@ -78,8 +80,13 @@ func (p *path) closeSpare() {
 	}
 }
 
-// challenged tells a move from the challenges that follow a cookie's expiry or mere loss.
-func (c *Conn) challenged(hadCookie bool, now time.Time) {
+// noteCookie does nothing unless the client has just taken a challenge's cookie in place of the given one.
+// It tells a move from the challenges that follow a cookie's expiry or mere loss.
+func (c *Conn) noteCookie(before wire.Cookie, now time.Time) {
+	if cookie := c.client.Cookie(); cookie == before || cookie == (wire.Cookie{}) {
+		return
+	}
+	hadCookie := before != wire.Cookie{}
 	if c.client.Joined() && (c.disturbed || hadCookie && now.Sub(c.challengedAt) < freshCookie) {
 		c.moving = true
 	}

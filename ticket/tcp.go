@@ -17,22 +17,14 @@ const maxStreamHellos = 3
 
 var errNotAReply = errors.New("what came is not an edge's reply, so the port may not take tickets")
 
-// TCPConn is a connection whose next bytes are the game's own. Unlike a UDP session, it doesn't survive a change of address.
-type TCPConn struct {
-	*net.TCPConn
-	ticket Ticket
-}
-
-// Ticket returns the ticket that came with the welcome. It expires when the one that was shown does, and is signed with the newest key.
-func (c *TCPConn) Ticket() Ticket { return c.ticket }
-
 // DialTCP is [Dialer.DialTCP] with the default options.
-func DialTCP(ctx context.Context, address string, t Ticket) (*TCPConn, error) {
+func DialTCP(ctx context.Context, address string, t Ticket) (*net.TCPConn, error) {
 	return new(Dialer).DialTCP(ctx, address, t)
 }
 
-// DialTCP connects to HOST:PORT, and returns when the edge has welcomed the ticket. For TLS, pass the result to tls.Client.
-func (d *Dialer) DialTCP(ctx context.Context, address string, t Ticket) (*TCPConn, error) {
+// DialTCP connects to HOST:PORT, and returns when the edge has welcomed the ticket. The next bytes are the game's own.
+// For TLS, pass the result to tls.Client. Unlike a UDP session, a connection neither survives a change of address nor renews its ticket.
+func (d *Dialer) DialTCP(ctx context.Context, address string, t Ticket) (*net.TCPConn, error) {
 	if err := t.Usable(); err != nil {
 		return nil, err
 	}
@@ -42,56 +34,55 @@ func (d *Dialer) DialTCP(ctx context.Context, address string, t Ticket) (*TCPCon
 	if err != nil {
 		return nil, err
 	}
-	renewed, err := Handshake(ctx, conn, t)
-	if err != nil {
+	if err := Handshake(ctx, conn, t); err != nil {
 		_ = conn.Close()
 		return nil, err
 	}
-	return &TCPConn{conn.(*net.TCPConn), renewed}, nil
+	return conn.(*net.TCPConn), nil
 }
 
-// Handshake shows a ticket on a new connection, and returns the ticket that comes with the welcome.
+// Handshake shows a ticket on a new connection, and returns when the edge has welcomed it or ctx ends.
 // It reads none of the game's bytes. After an error the connection is of no use, and the caller closes it.
-func Handshake(ctx context.Context, conn net.Conn, t Ticket) (Ticket, error) {
+func Handshake(ctx context.Context, conn net.Conn, t Ticket) error {
 	if err := t.Usable(); err != nil {
-		return Ticket{}, err
+		return err
 	}
 	stop := context.AfterFunc(ctx, func() { _ = conn.SetDeadline(time.Unix(1, 0)) })
-	renewed, challenged, err := greet(conn, t.wire)
+	challenged, err := greet(conn, t.wire)
 	if !stop() {
 		err = cmp.Or(ctx.Err(), err)
 	}
 	switch {
 	case err == nil:
-		return Ticket{renewed}, nil
+		return nil
 	case errors.Is(err, context.Canceled), errors.Is(err, errNotAReply):
-		return Ticket{}, fmt.Errorf("join %s: %w", conn.RemoteAddr(), err)
+		return fmt.Errorf("join %s: %w", conn.RemoteAddr(), err)
 	}
-	return Ticket{}, joinError(conn.RemoteAddr().String(), t, challenged, err)
+	return joinError(fmt.Sprint(conn.RemoteAddr()), t, challenged, err)
 }
 
-func greet(conn io.ReadWriter, t wire.Ticket) (renewed wire.Ticket, challenged bool, err error) {
+func greet(conn io.ReadWriter, t wire.Ticket) (challenged bool, err error) {
 	hello := wire.Hello{Nonce: firstNonce()}
 	for range maxStreamHellos {
 		message, exchange := hello.Append(nil, t)
 		if _, err := conn.Write(message); err != nil {
-			return wire.Ticket{}, challenged, err
+			return challenged, err
 		}
 		b, err := readReply(conn)
 		if err != nil {
-			return wire.Ticket{}, challenged, err
+			return challenged, err
 		}
 		reply, ok := exchange.ParseReply(b, t)
 		switch {
 		case !ok:
-			return wire.Ticket{}, challenged, errNotAReply
+			return challenged, errNotAReply
 		case reply.Welcome:
-			return reply.Renewed, challenged, nil
+			return challenged, nil
 		}
 		hello.Nonce++
 		hello.Cookie, challenged = reply.Cookie, true
 	}
-	return wire.Ticket{}, true, errors.New("every hello was challenged")
+	return true, errors.New("every hello was challenged")
 }
 
 // readReply reads no further than the reply's end.

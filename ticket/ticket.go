@@ -84,4 +84,7 @@ func (t Ticket) String() string {
 	return fmt.Sprintf("ticket of %q for %q until %s", c.Player, c.Server, c.Expires.UTC().Format(time.RFC3339))
 }
 
+// GoString keeps the secret out of %#v too.
+func (t Ticket) GoString() string { return t.String() }
+
 func (t Ticket) isZero() bool { return t.wire.Body == nil }

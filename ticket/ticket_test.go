@@ -49,6 +49,7 @@ func TestSignedByCoversTheSecret(t *testing.T) {
 
 func TestTicketPrintsWithoutItsSecret(t *testing.T) {
 	assert.Regexp(t, `^ticket of "alice" for "arena" until \S+$`, fmt.Sprintf("%+v", sign(t, time.Minute)))
+	assert.Regexp(t, `^ticket of "alice" for "arena" until \S+$`, fmt.Sprintf("%#v", sign(t, time.Minute)))
 	var none ticket.Ticket
 	assert.Equal(t, []any{"", ticket.Claims{}, false}, []any{none.Text(), none.Claims(), none.SignedBy(key)})
 	assert.ErrorContains(t, none.Usable(), "empty")

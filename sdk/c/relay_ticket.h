@@ -15,7 +15,8 @@
  *     from the relay:       if (relay_udp_receive(&client, data, size, now) == RELAY_FOR_GAME) give it to the game;
  *     to send a datagram:   if (relay_udp_joined(&client)) { send it as it is; relay_udp_sent(&client, now); }
  *
- * Don't connect() the socket or bind it to one address, and treat a failed send as a lost datagram. Then the session
+ * Don't connect() the socket or bind it to one address, and treat a failed send or receive as a lost datagram. Windows
+ * fails a receive with WSAECONNRESET or WSAENETRESET after an ICMP error, as while an edge restarts. Then the session
  * goes on when the player's address changes. An edge doesn't answer a ticket that it refuses, so give up on a first
  * welcome after some ten seconds.
  */
@@ -74,10 +75,10 @@ typedef struct relay_hello_ {
 typedef struct relay_udp {
     relay_ticket ticket; /* The newest, which each welcome renews. Use it for any further socket. */
     relay_hello_ hello;
-    uint8_t abandoned_mac[RELAY_MAC_];
-    int joined, pending, answering, abandoned, waiting;
+    uint8_t held_cookie[RELAY_COOKIE_], abandoned_cookie[RELAY_COOKIE_], abandoned_mac[RELAY_MAC_];
+    int joined, placed, pending, answering, held, abandoned, waiting;
     unsigned tries, unwelcomed;
-    uint64_t due, waiting_since, patience;
+    uint64_t due, waiting_since, patience, heard_until;
 } relay_udp;
 
 typedef struct relay_tcp {
@@ -99,8 +100,9 @@ static inline uint32_t relay_ticket_expires(const relay_ticket *t);
  * Starts a UDP session, whose first hello is due at once. Each of a player's sockets to one port needs a channel of
  * its own, below RELAY_CHANNELS. Nonces count up from the given one, which must be far from any earlier run's: pass
  * the wall clock in nanoseconds, or 64 random bits. Here and below, now is a monotonic clock's time in milliseconds.
+ * It must not wrap, as a 32-bit count of ticks does. Returns 1, or 0 if the channel is too high or t holds no ticket.
  */
-static inline void relay_udp_init(relay_udp *c, const relay_ticket *t, uint8_t channel, uint64_t nonce, uint64_t now);
+static inline int relay_udp_init(relay_udp *c, const relay_ticket *t, uint8_t channel, uint64_t nonce, uint64_t now);
 
 /* Returns the size of the hello that is to be sent now, or 0. *hello is valid until the next call with c. */
 static inline size_t relay_udp_poll(relay_udp *c, uint64_t now, const uint8_t **hello);
@@ -323,10 +325,16 @@ static inline void relay_udp_new_hello_(relay_udp *c) {
     relay_hello_next_(&c->hello, &c->ticket);
     c->pending = 1;
     c->tries = 0;
-    c->answering = 0;
+    c->answering = c->held = 0;
 }
 
-static inline void relay_udp_init(relay_udp *c, const relay_ticket *t, uint8_t channel, uint64_t nonce, uint64_t now) {
+static inline void relay_udp_answer_(relay_udp *c, const uint8_t *cookie) {
+    memcpy(c->hello.cookie, cookie, sizeof c->hello.cookie);
+    relay_udp_new_hello_(c);
+    c->answering = 1;
+}
+
+static inline int relay_udp_init(relay_udp *c, const relay_ticket *t, uint8_t channel, uint64_t nonce, uint64_t now) {
     relay_ticket given = *t; /* which may be c's own */
     memset(c, 0, sizeof *c);
     c->ticket = given;
@@ -334,6 +342,7 @@ static inline void relay_udp_init(relay_udp *c, const relay_ticket *t, uint8_t c
     c->hello.next_nonce = nonce;
     c->patience = RELAY_MIN_PATIENCE_;
     relay_udp_network_changed(c, now);
+    return channel < RELAY_CHANNELS && given.body_size > 0;
 }
 
 static inline uint64_t relay_udp_due(const relay_udp *c) {
@@ -348,9 +357,12 @@ static inline size_t relay_udp_poll(relay_udp *c, uint64_t now, const uint8_t **
         /* The game has gone unanswered, perhaps only because its server has little to say. */
         if (now < c->due && (c->patience *= 2) > RELAY_KEEPALIVE_) c->patience = RELAY_KEEPALIVE_;
         relay_udp_new_hello_(c);
+    } else if (c->held) {
+        relay_udp_answer_(c, c->held_cookie);
     } else if (c->tries >= RELAY_COOKIE_TRIES_ && memcmp(c->hello.cookie, no_cookie, sizeof no_cookie) != 0) {
         /* An edge ignores a cookie that is older than the session's. On a slow path the welcome is still to come. */
         memcpy(c->abandoned_mac, relay_hello_mac_(&c->hello), sizeof c->abandoned_mac);
+        memcpy(c->abandoned_cookie, c->hello.cookie, sizeof c->abandoned_cookie);
         c->abandoned = 1;
         memset(c->hello.cookie, 0, sizeof c->hello.cookie);
         relay_udp_new_hello_(c);
@@ -367,11 +379,29 @@ static inline size_t relay_udp_poll(relay_udp *c, uint64_t now, const uint8_t **
     return c->hello.size;
 }
 
+/*
+ * A challenge is answered at once only if there is a reason to expect one. Otherwise its cookie may be for the address of
+ * someone who has copied the hello, and an answer would let them move the session, so the real welcome gets time to arrive.
+ * The wait also keeps two edges that each refuse the other's cookie from being asked without pause.
+ */
+static inline void relay_udp_challenged_(relay_udp *c, const uint8_t *cookie, uint64_t now) {
+    int unexpected = c->answering || (c->placed && now < c->heard_until);
+    if (!unexpected && !c->held) {
+        relay_udp_answer_(c, cookie);
+        c->due = now;
+        return;
+    }
+    if (!c->held && now + RELAY_FIRST_RETRY_ > c->due) c->due = now + RELAY_FIRST_RETRY_;
+    memcpy(c->held_cookie, cookie, sizeof c->held_cookie);
+    c->held = 1;
+}
+
 static inline relay_outcome relay_udp_receive(relay_udp *c, const void *data, size_t size, uint64_t now) {
     const uint8_t *b = (const uint8_t *)data;
     int kind;
     if (!relay_is_message_(b, size)) {
         c->waiting = 0;
+        c->heard_until = now + RELAY_MIN_PATIENCE_;
         if ((c->patience -= c->patience / 8) < RELAY_MIN_PATIENCE_) c->patience = RELAY_MIN_PATIENCE_;
         return RELAY_FOR_GAME;
     }
@@ -379,18 +409,16 @@ static inline relay_outcome relay_udp_receive(relay_udp *c, const void *data, si
 
     kind = relay_reply_kind_(&c->ticket, relay_hello_mac_(&c->hello), b, size);
     if (kind == RELAY_KIND_CHALLENGE_) {
-        /* Otherwise two edges that each refuse the other's cookie would be asked without pause. */
-        if (!c->answering) c->due = now;
-        memcpy(c->hello.cookie, b + RELAY_HEADER_, sizeof c->hello.cookie);
-        relay_udp_new_hello_(c);
-        c->answering = 1;
+        relay_udp_challenged_(c, b + RELAY_HEADER_, now);
         return RELAY_CHALLENGED;
     }
-    if (kind == 0 && c->abandoned) kind = relay_reply_kind_(&c->ticket, c->abandoned_mac, b, size);
-    if (kind != RELAY_KIND_WELCOME_) return RELAY_IGNORED;
+    if (kind != RELAY_KIND_WELCOME_) {
+        if (!c->abandoned || relay_reply_kind_(&c->ticket, c->abandoned_mac, b, size) != RELAY_KIND_WELCOME_) return RELAY_IGNORED;
+        memcpy(c->hello.cookie, c->abandoned_cookie, sizeof c->hello.cookie); /* which has proved good */
+    }
 
     relay_ticket_renew_(&c->ticket, b);
-    c->joined = 1;
+    c->joined = c->placed = 1;
     c->pending = c->abandoned = c->waiting = 0;
     c->unwelcomed = 0;
     c->due = now + RELAY_KEEPALIVE_;
@@ -406,7 +434,7 @@ static inline void relay_udp_sent(relay_udp *c, uint64_t now) {
 
 static inline void relay_udp_network_changed(relay_udp *c, uint64_t now) {
     relay_udp_new_hello_(c);
-    c->abandoned = 0;
+    c->placed = c->abandoned = 0;
     c->unwelcomed = 0;
     c->due = now;
 }

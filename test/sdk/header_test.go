@@ -77,6 +77,7 @@ func vectorScript(t *testing.T) *script {
 	for _, v := range published.InvalidTickets {
 		s.call("parse", 0, 0, []byte(v.Ticket), "")
 	}
+	s.call("udp_init", 0, 0, []byte{0}, "refused")
 	for _, v := range published.Exchanges {
 		for size := range len(v.Ticket) {
 			s.call("parse", 0, 0, []byte(v.Ticket[:size]), "")
@@ -86,6 +87,7 @@ func vectorScript(t *testing.T) *script {
 		nonce, renewed := rig.Must(strconv.ParseUint(v.Nonce, 16, 64))(t), printed(rig.Must(wire.Parse(v.RenewedTicket))(t))
 		challenge, welcome := rig.Must(hex.DecodeString(v.Challenge))(t), rig.Must(hex.DecodeString(v.Welcome))(t)
 
+		s.call("udp_init", 0, nonce, []byte{wire.Channels}, "refused")
 		s.call("udp_init", 0, nonce, []byte{v.Channel}, "")
 		s.call("udp_poll", 0, 0, nil, v.FirstHello)
 		s.call("udp_receive", 1, 0, challenge, fmt.Sprint(wire.Challenged))
@@ -177,7 +179,7 @@ func randomReply(t *testing.T, random *rand.Rand, signer *wire.Signer, hello []b
 		reply[random.IntN(len(reply))] ^= 1 << random.IntN(8)
 	case 1:
 		return append(reply, 0)[:random.IntN(len(reply)+2)]
-	case 2:
+	case 2, 3, 4:
 		return []byte("the game's")
 	}
 	return reply

@@ -36,8 +36,7 @@ func (l *lock) join(ctx context.Context, p *probeResult, timeout time.Duration) 
 	defer cancel()
 	dialled, udp := p.conn.(*net.UDPConn)
 	if !udp {
-		_, err := ticket.Handshake(ctx, p.conn, *l.ticket)
-		return err
+		return ticket.Handshake(ctx, p.conn, *l.ticket)
 	}
 	// The dial has resolved the edge's name, and vetted its address. But the client needs a socket that isn't connected.
 	edge := dialled.RemoteAddr().(*net.UDPAddr).AddrPort()

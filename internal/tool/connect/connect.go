@@ -8,14 +8,20 @@ import (
 	"log/slog"
 	"net"
 	"net/netip"
+	"slices"
+	"strconv"
 	"sync"
 	"time"
 
 	"gameserver.relay/relay/ticket"
 )
 
-// errorPause keeps a socket that fails every call, as when descriptors have run out, from taking a whole CPU.
-const errorPause = 100 * time.Millisecond
+const (
+	// errorPause keeps a socket that fails every call, as when descriptors have run out, from taking a whole CPU.
+	errorPause = 100 * time.Millisecond
+	// lookupTimeout bounds how long a slow resolver delays the start.
+	lookupTimeout = time.Second
+)
 
 // Options say what to forward.
 type Options struct {
@@ -30,9 +36,7 @@ type forwarder struct {
 	Options
 	log        *slog.Logger
 	goroutines sync.WaitGroup
-
-	ticketMu sync.Mutex
-	newest   ticket.Ticket
+	tickets    tickets
 }
 
 // Run forwards until ctx ends. It says no hello until the game connects.
@@ -45,7 +49,7 @@ func Run(ctx context.Context, o Options, log *slog.Logger) error {
 		return err
 	}
 	local := streams.Addr().(*net.TCPAddr).AddrPort()
-	if relay, err := netip.ParseAddrPort(o.Relay); err == nil && isOwn(relay, local) {
+	if isOwn(ctx, o.Relay, local) {
 		return errors.Join(fmt.Errorf("%s is this forwarder's own address: give --listen another port", o.Relay), datagrams.Close(), streams.Close())
 	}
 	claims := o.Ticket.Claims()
@@ -57,7 +61,7 @@ func Run(ctx context.Context, o Options, log *slog.Logger) error {
 		log.Warn("the ticket has expired, unless this machine's clock is wrong", "ago", ago.Round(time.Second).String())
 	}
 
-	f := &forwarder{Options: o, log: log, newest: o.Ticket}
+	f := &forwarder{Options: o, log: log, tickets: tickets{given: o.Ticket}}
 	u := newUDP(f, datagrams)
 	f.goroutines.Go(func() { u.serve(ctx) })
 	f.goroutines.Go(func() { u.watch(ctx) })
@@ -68,8 +72,18 @@ func Run(ctx context.Context, o Options, log *slog.Logger) error {
 	return err
 }
 
-func isOwn(relay, local netip.AddrPort) bool {
-	return relay.Port() == local.Port() && (relay.Addr() == local.Addr().Unmap() || relay.Addr().IsLoopback() && local.Addr().IsUnspecified())
+// isOwn reports whether the forwarder would dial itself, and so open connections without end. A name that can't be looked up now may work later.
+func isOwn(ctx context.Context, relay string, local netip.AddrPort) bool {
+	host, port, _ := net.SplitHostPort(relay)
+	if port != strconv.Itoa(int(local.Port())) {
+		return false
+	}
+	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
+	defer cancel()
+	addrs, _ := net.DefaultResolver.LookupNetIP(ctx, "ip", host)
+	return slices.ContainsFunc(addrs, func(a netip.Addr) bool {
+		return a.Unmap() == local.Addr().Unmap() || a.IsLoopback() && local.Addr().IsUnspecified()
+	})
 }
 
 // listen opens one port for both protocols.
@@ -91,22 +105,6 @@ func listen(address string) (*net.UDPConn, *net.TCPListener, error) {
 		if _ = streams.Close(); addr.Port != 0 || tries == 10 {
 			return nil, nil, err
 		}
-	}
-}
-
-// ticket returns the one to dial with. So a game can open another socket in mid-match, after its first ticket has expired.
-func (f *forwarder) ticket() ticket.Ticket {
-	f.ticketMu.Lock()
-	defer f.ticketMu.Unlock()
-	return f.newest
-}
-
-// renew also takes a ticket that lasts no longer, since it may be signed with a newer key.
-func (f *forwarder) renew(t ticket.Ticket) {
-	f.ticketMu.Lock()
-	defer f.ticketMu.Unlock()
-	if !t.Claims().Expires.Before(f.newest.Claims().Expires) {
-		f.newest = t
 	}
 }
 

@@ -52,7 +52,7 @@ func (f *flow) enqueue(datagram []byte) {
 // run joins, and then forwards until ctx ends.
 func (f *flow) run(ctx context.Context) {
 	dialer := ticket.Dialer{Timeout: f.udp.JoinTimeout, Channel: f.channel, Notify: f.notify}
-	conn, err := dialer.DialUDP(ctx, f.udp.Relay, f.udp.ticket())
+	conn, err := dialer.DialUDP(ctx, f.udp.Relay, f.udp.tickets.best(time.Now()))
 	if err != nil {
 		if ctx.Err() == nil {
 			f.log.Error("can't join", "error", err)
@@ -95,7 +95,7 @@ func (f *flow) toGame(conn *ticket.Conn) {
 func (f *flow) notify(conn *ticket.Conn, e ticket.Event) {
 	switch e {
 	case ticket.Renewed:
-		f.udp.renew(conn.Ticket())
+		f.udp.tickets.renew(conn.Ticket(), time.Now())
 	case ticket.Moved:
 		f.log.Info("moved to a new address or another edge")
 	case ticket.Silent:

@@ -5,6 +5,7 @@ import (
 	"io"
 	"net"
 	"sync"
+	"time"
 
 	"gameserver.relay/relay/ticket"
 )
@@ -25,7 +26,7 @@ func (f *forwarder) serveTCP(ctx context.Context, listener *net.TCPListener) {
 
 func (f *forwarder) forwardTCP(ctx context.Context, game *net.TCPConn) {
 	log := f.log.With("protocol", "tcp", "game", game.RemoteAddr().String())
-	server, err := (&ticket.Dialer{Timeout: f.JoinTimeout}).DialTCP(ctx, f.Relay, f.ticket())
+	server, err := (&ticket.Dialer{Timeout: f.JoinTimeout}).DialTCP(ctx, f.Relay, f.tickets.best(time.Now()))
 	if err != nil {
 		if ctx.Err() == nil {
 			log.Error("can't join", "error", err)
@@ -33,17 +34,16 @@ func (f *forwarder) forwardTCP(ctx context.Context, game *net.TCPConn) {
 		reset(game)
 		return
 	}
-	f.renew(server.Ticket())
 	log.Info("joined")
 
 	// An end that fails resets the other, so that neither takes a broken stream for a whole one.
 	abort := sync.OnceFunc(func() {
 		reset(game)
-		reset(server.TCPConn)
+		reset(server)
 	})
 	defer context.AfterFunc(ctx, abort)()
 	var directions sync.WaitGroup
-	for _, ends := range [][2]*net.TCPConn{{game, server.TCPConn}, {server.TCPConn, game}} {
+	for _, ends := range [][2]*net.TCPConn{{game, server}, {server, game}} {
 		directions.Go(func() {
 			if _, err := io.Copy(ends[0], ends[1]); err != nil {
 				abort()

@@ -75,7 +75,7 @@ func (p player) dial(ctx context.Context, proxyHeader bool) (conn net.Conn, err 
 		_, err = io.WriteString(conn, "PROXY UNKNOWN\r\n")
 	}
 	if err == nil && p.TicketServer != "" {
-		_, err = ticket.Handshake(ctx, conn, t)
+		err = ticket.Handshake(ctx, conn, t)
 	}
 	if err != nil {
 		_ = conn.Close()

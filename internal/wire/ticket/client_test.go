@@ -159,7 +159,71 @@ func TestClientWaitsAfterASecondChallenge(t *testing.T) {
 		n.run(5 * ms)
 		n.address++
 	}
-	assert.Equal(t, millis(0, 20, 270, 520, 770), n.times)
+	assert.Equal(t, millis(0, 20, 290, 560, 830), n.times)
+}
+
+// nextHello runs until the client has said one.
+func (n *network) nextHello() ticket.Hello {
+	for before := len(n.hellos); len(n.hellos) == before; {
+		n.run(ms)
+	}
+	h, _ := accept(n.hellos[len(n.hellos)-1])
+	return h
+}
+
+// relayChallenge gives the client the challenge that a copy of its last hello gets at another address.
+func (n *network) relayChallenge() {
+	_, e := accept(n.hellos[len(n.hellos)-1])
+	require.Equal(n.t, ticket.Challenged, n.Receive(e.AppendChallenge(nil, ticket.Cookie{99}), at(n.now)))
+}
+
+func TestWelcomeBeatsARelayedChallenge(t *testing.T) {
+	// At 300 and 600 ms, a try falls due between the challenge and the welcome.
+	for _, roundTrip := range millis(20, 200, 300, 600) {
+		n := newNetwork(t)
+		n.roundTrip, n.gameEvery, n.serverEvery = roundTrip, 16*ms, 50*ms
+		n.run(3 * time.Second)
+		for range 3 {
+			before := n.Ticket()
+			require.Equal(t, ticket.Cookie{n.address}, n.nextHello().Cookie, roundTrip)
+			n.run(roundTrip * 3 / 4)
+			n.relayChallenge()
+			n.run(time.Second)
+			require.NotEqual(t, before, n.Ticket())
+		}
+		for _, hello := range n.hellos {
+			h, _ := accept(hello)
+			require.NotEqual(t, ticket.Cookie{99}, h.Cookie, roundTrip)
+		}
+	}
+}
+
+func TestWhenAChallengeIsAnswered(t *testing.T) {
+	for name, c := range map[string]struct {
+		prepare func(*network)
+		want    time.Duration
+	}{
+		"the server is heard":         {func(*network) {}, 250 * ms},
+		"the game goes unanswered":    {func(n *network) { n.serverEvery, n.gameEvery = 0, 16*ms }, 0},
+		"a listener's server stops":   {func(n *network) { n.serverEvery = 0 }, 0},
+		"the old network still works": {func(n *network) { n.NetworkChanged(at(n.now)) }, 0},
+	} {
+		n := newNetwork(t)
+		n.serverEvery = 10 * ms
+		n.run(time.Second)
+		n.lose = func() bool { return true }
+		c.prepare(n)
+		n.nextHello()
+		n.run(100 * ms)
+		challengedAt := n.now
+		n.relayChallenge()
+		if c.want > 0 {
+			n.run(100 * ms)
+			n.relayChallenge() // which doesn't put the answer off
+		}
+		assert.Equal(t, ticket.Cookie{99}, n.nextHello().Cookie, name)
+		assert.Equal(t, c.want, n.times[len(n.times)-1]-challengedAt, name)
+	}
 }
 
 func TestClientJoinsAndMovesOnAnyPath(t *testing.T) {

@@ -32,7 +32,7 @@ int main(void) {
         if (strcmp(name, "parse") == 0) {
             if (relay_ticket_parse(&ticket, (const char *)data, size)) print_ticket(&ticket);
         } else if (strcmp(name, "udp_init") == 0) {
-            relay_udp_init(&udp, &ticket, data[0], b, a);
+            if (!relay_udp_init(&udp, &ticket, data[0], b, a)) printf("refused");
         } else if (strcmp(name, "udp_poll") == 0) {
             size = relay_udp_poll(&udp, a, &hello);
             print_hex(hello, size);
