@@ -25,10 +25,10 @@ func (c *Conn) sayHellos() {
 		case <-timer.C:
 		}
 		hello, due, events := c.poll(time.Now())
+		c.report(events) // before the hello, or its reply's events could overtake these
 		if hello != nil {
 			c.send(hello)
 		}
-		c.report(events)
 		timer.Reset(time.Until(due))
 	}
 }
