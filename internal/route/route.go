@@ -167,6 +167,8 @@ func (r *Route) CheckOutbound() error {
 	switch {
 	case r.Protocol != UDP:
 		return errors.New("outbound is for a route with UDP")
+	case r.Tickets.On():
+		return errors.New("outbound needs a port without tickets, since the answers to its datagrams would have none")
 	case r.Kind != Plain || r.Policy.Balance != 0:
 		return errors.New("outbound needs a port that leads to one server, or its answers could go to another")
 	case !r.Policy.Sidecar.On():

@@ -64,3 +64,9 @@ func TestValuesThatConflictWithTickets(t *testing.T) {
 		assert.ErrorContains(t, err, message)
 	}
 }
+
+func TestLockedRangeHasNoOutbound(t *testing.T) {
+	t.Parallel()
+	_, err := template(t, `agent: {enabled: true}`, `pools: {default: {ports: 7000-7009, tickets: true, options: {outbound: 192.0.2.0/24}}}`)
+	assert.ErrorContains(t, err, "tickets can't be used with pools.default.options.outbound")
+}

@@ -37,7 +37,7 @@ func LockOf(s *discovery.Server) Lock {
 	return Lock{On: true, Since: uint32(max(s.Created-clockSkew, 0))}
 }
 
-// validateTickets refuses the settings with which a pool that has tickets would let someone in without one.
+// validateTickets refuses the settings with which a pool that has tickets would let someone in without one, or that need it to.
 func (p *Pool) validateTickets() error {
 	switch {
 	case !p.Tickets:
@@ -47,6 +47,8 @@ func (p *Pool) validateTickets() error {
 		return errors.New("it can have tickets or name-template, and not both")
 	case p.Defaults.Route.TCPPath == route.Kernel:
 		return errors.New("it can't have tickets and tcp-path: kernel, since an edge must read a connection's first bytes to check its ticket")
+	case p.Defaults.Route.Outbound.On():
+		return errors.New("it can't have tickets and outbound, since the answers to a game's datagrams would have no ticket")
 	case p.Dedicated != nil:
 		return errors.New(`it can't have tickets and "dedicated", since a dedicated Service has no relay in its path to check them`)
 	}

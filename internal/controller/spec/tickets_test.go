@@ -46,11 +46,29 @@ func FuzzWithdrawnPlayers(f *testing.F) {
 	})
 }
 
+func withOutbound(t *testing.T) route.Policy {
+	p := route.Policy{Sidecar: route.DefaultSidecar}
+	require.NoError(t, p.Set("outbound", "192.0.2.0/24"))
+	return p
+}
+
+// A server that its pool no longer locks keeps its stored lock while its options are invalid.
+func TestLockedRouteHasNoOutbound(t *testing.T) {
+	r := route.Route{Key: route.Key{Protocol: route.UDP}, Policy: withOutbound(t)}
+	DropUnusableOptions(&r)
+	require.True(t, r.Policy.Outbound.On())
+
+	r.Tickets.Keys = "key"
+	DropUnusableOptions(&r)
+	assert.False(t, r.Policy.Outbound.On())
+}
+
 func TestPoolRefusesWhatWouldBypassItsTickets(t *testing.T) {
 	for message, p := range map[string]Pool{
 		"tickets or token-size":    {Classifier: Classifier{Kind: route.ByToken}},
 		"tickets or name-template": {Classifier: Classifier{Kind: route.ByName}, NameTemplate: "/{name}"},
 		"tcp-path: kernel":         {Defaults: Options{Route: route.Policy{TCPPath: route.Kernel}}},
+		"tickets and outbound":     {Defaults: Options{Route: withOutbound(t)}},
 		`"dedicated"`:              {Dedicated: &DedicatedSettings{}},
 	} {
 		assert.NoError(t, p.Validate())

@@ -80,7 +80,7 @@ func NewSender(client *control.Client, l *udp.Listener, cluster route.Networks) 
 
 // Wanted reports whether a route has outbound traffic.
 func Wanted(r *route.Route) bool {
-	return r.Policy.Outbound.On() && r.Policy.Sidecar.On() && r.Protocol == route.UDP && r.Kind == route.Plain
+	return r.Policy.Outbound.On() && r.Policy.Sidecar.On() && r.Protocol == route.UDP && r.Kind == route.Plain && !r.Tickets.On()
 }
 
 // Update replaces the route. An offer that stays keeps its ID, so no datagram is lost.

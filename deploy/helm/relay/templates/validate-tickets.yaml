@@ -12,6 +12,9 @@
     {{- if eq (toString (get $options "tcp-path")) "kernel" }}
       {{- fail (printf "%s.tickets can't be used with %s.options.tcp-path=kernel, since an edge must read a connection to check its ticket" $path $path) }}
     {{- end }}
+    {{- if include "relay.hasOutbound" . }}
+      {{- fail (printf "%s.tickets can't be used with %s.options.outbound, since the answers to a game's datagrams would have no ticket" $path $path) }}
+    {{- end }}
   {{- end }}
 
   {{- if include "relay.routesByTicket" . }}
@@ -20,8 +23,6 @@
       {{- fail (printf "%s.requestablePorts %s" $path $why) }}
     {{- else if eq (toString (get $options "same-port")) "true" }}
       {{- fail (printf "%s.options.same-port %s" $path $why) }}
-    {{- else if include "relay.hasOutbound" . }}
-      {{- fail (printf "%s.options.outbound %s" $path $why) }}
     {{- end }}
   {{- end }}
 {{- end }}
