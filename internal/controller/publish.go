@@ -42,7 +42,7 @@ func (c *Controller) publish(ctx context.Context, s *expose.Snapshot, e *expose.
 	if e.Failed || e.OptedOut || mustIsolate || !s.Pod.Runs(server.UID) || !publish.Valid(server, e.Reachable) {
 		return publisher.Withdraw(ctx, server)
 	}
-	if e.AgentLost {
+	if e.AgentLost || e.LockedOut {
 		return publisher.WithdrawReady(ctx, server)
 	}
 	return nil

@@ -83,7 +83,7 @@ func (c *Controller) withdrawTickets(s *expose.Snapshot, routes route.Table) {
 }
 
 // checkTickets tells each locked public port the name that its tickets need, and says what keeps their holders
-// out. It keeps a server from being published as locked before there are keys, and withdraws no other.
+// out. It keeps a server from being published as locked before there are keys. One that already is stays so.
 func (c *Controller) checkTickets(s *expose.Snapshot, e *expose.Exposure) error {
 	if s.Object == nil || !s.Live() {
 		return nil
@@ -98,8 +98,10 @@ func (c *Controller) checkTickets(s *expose.Snapshot, e *expose.Exposure) error 
 			p.TicketServer = owner.String()
 		}
 	}
-	if locked[0].Tickets.KeysUnknown {
-		e.Unrouted = e.Unrouted || s.Server.Published.TicketServer == ""
+	unpublished, keysUnknown := s.Server.Published.TicketServer == "", locked[0].Tickets.KeysUnknown
+	e.LockedOut = unpublished && (keysUnknown || e.Ports == nil)
+	if keysUnknown {
+		e.Unrouted = e.Unrouted || unpublished
 		if err := c.env.TicketKeys.Err(); err != nil {
 			return event.Warn(event.ReasonTicketKeyUnavailable, err)
 		}

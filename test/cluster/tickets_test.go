@@ -230,7 +230,6 @@ func TestTenantCannotTurnTicketsOff(t *testing.T) {
 	running.waitMessage("OptionIgnored", "to check its ticket")
 	w.requireLocked(running.endpoint())
 	alice.play()
-
 }
 
 func TestSharedPortWithTickets(t *testing.T) {
@@ -323,13 +322,13 @@ func TestPoolGainsAndLosesTicketsUnderRunningServers(t *testing.T) {
 	g, broken := w.launch("arena", annotated("withdrawn-tickets", "mallory")), w.launch("broken")
 	early := g.join()
 	g.waitMessage("OptionIgnored", "needs no tickets")
-	broken.endpoint()
+	brokenAt := broken.endpoint()
 	broken.annotate("forward-when", "never")
 	assert.NotContains(t, w.writes(), "create secrets "+ticketSecret)
 
 	c = w.failOver(c, w.lockedRange())
 	w.requireLocked(g.endpoint())
-	w.requireLocked(broken.endpoint())
+	w.requireLocked(brokenAt)
 	early.requireStillConnected()
 	rig.Eventually(t, "the name for tickets", func() bool { return g.get().GetAnnotations()[ticketServer] != "" })
 	alice := g.joinWith(g.ticket("alice"), "TCP")
@@ -341,6 +340,25 @@ func TestPoolGainsAndLosesTicketsUnderRunningServers(t *testing.T) {
 	})
 	g.join()
 	alice.play()
+}
+
+func TestLateLockOfAnInvalidServerOutlivesItsPool(t *testing.T) {
+	w := newWorld(t)
+	c, _ := w.control("pools: {"+w.pool("default", 0, "")+"}"), w.edge()
+	g := w.launch("arena")
+	endpoint := g.endpoint()
+	g.annotate("forward-when", "never")
+	g.waitMessage("InvalidOption", "never")
+
+	c = w.failOver(c, w.lockedRange())
+	rig.Eventually(t, "the ready label to go, since no matchmaker can learn the name", func() bool { return g.get().GetLabels()["gameserver.relay/ready"] != "true" })
+	forAlice := w.sign(w.signingKey(w.namespace), w.namespace+"/arena", "alice")
+	w.requireLocked(endpoint)
+
+	w.failOver(c, "pools: {"+w.pool("other", 10, "")+"}")
+	g.waitEndpoint("")
+	w.requireLocked(endpoint)
+	w.joinWith(endpoint, "arena/7777", forAlice)
 }
 
 func (w *world) setTicketKeys(keys ...string) {

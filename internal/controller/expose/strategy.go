@@ -73,6 +73,7 @@ type Exposure struct {
 
 	UsesAgent bool // players reach it through its node's agent
 	AgentLost bool // that agent has been away for so long that the server shouldn't be allocated
+	LockedOut bool // it has been locked, and can't publish the name for its tickets, so it shouldn't be allocated either
 	Managed   bool // a strategy has something for the server, even if its pool has been removed
 	OptedOut  bool // it has left the relay, and has no RelayPort to show that it was served
 	Unrouted  bool // the edges don't hold all its routes

@@ -33,14 +33,16 @@ func (st *Strategy) Release(ctx context.Context, s *expose.Snapshot, e *expose.E
 }
 
 // EachUnused calls release for each allocation that is no longer in use.
-// It stores again any that is in use, and whose RelayPort has been deleted.
+// It stores again any that is in use, and whose RelayPort has been deleted or lacks its pool's lock. The latter is for a
+// server that has ended or has invalid options, and that a rollback or the removal of its pool would otherwise open.
 func (st *Strategy) EachUnused(ctx context.Context, s *expose.Snapshot, e *expose.Exposure, release func(alloc.Allocation) error) error {
 	used := inUse(s, e)
 	for _, a := range s.Allocations {
 		var err error
 		if i := slices.IndexFunc(used, a.SamePort); i < 0 {
 			err = release(a)
-		} else if !used[i].Stored {
+		} else if lock := s.Lock(used[i].Binding); !used[i].Stored || lock != used[i].Policy.Lock {
+			a.Policy.Lock = lock
 			_, err = st.env.RelayPorts.Save(ctx, a)
 		}
 		if err != nil {
