@@ -86,8 +86,8 @@ func TestSessionRoamsAmongEdges(t *testing.T) {
 			player := h.join(rig.Player(t), owner.public())
 			source := player.RoundTrip(owner.public(), server, "hello")
 			for i, e := range []*meshEdge{edges[1], edges[2], owner, edges[1]} {
-				edges[1].waitKnows(2) // by its flow, and by its holder
-				edges[2].waitKnows(2)
+				edges[1].waitKnows(1)
+				edges[2].waitKnows(1)
 				player = h.join(rig.ListenUDP(t, fmt.Sprintf("127.0.0.%d:0", 10+i)), e.public())
 				assert.Equal(t, source, player.RoundTrip(e.public(), server, "roamed"))
 				require.True(t, h.greet(player, e.public()))
@@ -116,7 +116,7 @@ func TestTicketOpensAfreshWhenItsEdgeHasDied(t *testing.T) {
 	server, h := rig.ListenUDP(t, backend), newHolder(t, "arena", "alice")
 	edges := startMesh(t, 2, []string{lockedRoute(t, "arena", "IP4:20000", backend, "")})
 	player := h.join(rig.Player(t), edges[0].public())
-	edges[1].waitKnows(2)
+	edges[1].waitKnows(1)
 	edges[0].Kill()
 	edges[1].waitKnows(0)
 	h.join(player, edges[1].public()).RoundTrip(edges[1].public(), server, "hello")
@@ -139,6 +139,7 @@ func TestDrainingEdgeHasAPeerOpenATicketsSession(t *testing.T) {
 	player := h.join(rig.Player(t), draining.public())
 	source := player.RoundTrip(draining.public(), server, "hello")
 	assert.Equal(t, 1, other.Metric("relay_sessions"))
+	draining.waitKnows(1) // and so do the owner's other workers
 	assert.Equal(t, source, player.RoundTrip(other.public(), server, "once the load balancer has moved it"))
 }
 

@@ -31,12 +31,12 @@ func (s *subscription) monitor(f *feed) {
 			s.lastUp.Store(new(time.Now()))
 		}
 		if up && !wasUp {
-			m.log.Info("peer is up", "peer", s.addr, "sessions", f.claims.Len())
+			m.log.Info("peer is up", "peer", s.addr, "sessions", f.claims.Sessions())
 			for _, flow := range m.directory.Contested() { // its claims couldn't win while it was down
 				m.settleContest(flow)
 			}
 		} else if wasUp && !up {
-			m.log.Info("peer has stopped answering", "peer", s.addr, "sessions", f.claims.Len())
+			m.log.Info("peer has stopped answering", "peer", s.addr, "sessions", f.claims.Sessions())
 		}
 		if wasUp = up; disconnected && !l.up() {
 			break

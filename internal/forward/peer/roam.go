@@ -18,17 +18,17 @@ import (
 // maxUnwelcomed bounds the tunnels that a holder with many addresses can open on a worker, at a few hundred bytes each.
 const maxUnwelcomed = 16 * maxUnanswered
 
-// holderFlow stands for a holder in the directory. Its player's port and its member are 0, which tells it from a player's flow.
+// holderFlow stands for a holder in the directory. Its player's port and its member are 0, which is what Flow.IsHolder looks for.
 func holderFlow(l *udp.Listener, h route.Holder) peerproto.Flow {
 	r := &l.Gate.Route
 	sum := sha256.Sum256(slices.Concat([]byte{h.Channel, byte(len(h.Player))}, []byte(h.Player), []byte(r.Name)))
 	return peerproto.Flow{Player: [16]byte(sum[:]), Port: r.Port}
 }
 
-// claimsOf returns what a session is claimed as, with its flow first.
+// claimsOf returns what a session is claimed as. Its flow comes last, so that a peer that counts the session can also find it by its holder.
 func claimsOf(s *udp.Session) []peerproto.Flow {
 	if t := s.Ticket(); t != nil {
-		return []peerproto.Flow{sessionFlow(s), holderFlow(s.Listener(), t.Holder)}
+		return []peerproto.Flow{holderFlow(s.Listener(), t.Holder), sessionFlow(s)}
 	}
 	return []peerproto.Flow{sessionFlow(s)}
 }

@@ -59,7 +59,7 @@ func (s *subscription) health() Health {
 	h := Health{Addr: s.addr, Err: s.err}
 	if f := s.feed; f != nil {
 		l := f.link
-		h.Status, h.Sessions, h.RTT = l.peerStatus(), f.claims.Len(), time.Duration(l.rtt.Load())
+		h.Status, h.Sessions, h.RTT = l.peerStatus(), f.claims.Sessions(), time.Duration(l.rtt.Load())
 		if !l.up() {
 			h.Err = cmp.Or(h.Err, ErrNoPong)
 		} else if h.RTT == 0 {

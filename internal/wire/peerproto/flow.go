@@ -28,6 +28,9 @@ func NewFlow(player netip.AddrPort, port uint16, member string) Flow {
 	return Flow{player.Addr().As16(), player.Port(), port, fnv(fnvBasis, member)}
 }
 
+// IsHolder reports whether the flow stands for the holder of a ticket, whose session is also claimed by its player's flow.
+func (f *Flow) IsHolder() bool { return f.PlayerPort == 0 && f.Member == 0 }
+
 // PlayerAddr is the player's address and port.
 func (f *Flow) PlayerAddr() netip.AddrPort {
 	return netip.AddrPortFrom(netip.AddrFrom16(f.Player).Unmap(), f.PlayerPort)

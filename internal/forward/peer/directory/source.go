@@ -15,12 +15,19 @@ type Source[Owner any] struct {
 	edge      uint64
 	local     bool
 	count     atomic.Int64
+	sessions  atomic.Int64
 }
 
 // Len is the number of its claims.
 func (s *Source[_]) Len() int { return int(s.count.Load()) }
 
-func (s *Source[_]) counted(n int) {
+// Sessions is like Len, but counts a session that has a ticket only once.
+func (s *Source[_]) Sessions() int { return int(s.sessions.Load()) }
+
+func (s *Source[_]) counted(flow peerproto.Flow, n int) {
+	if !flow.IsHolder() {
+		s.sessions.Add(int64(n))
+	}
 	s.count.Add(int64(n))
 	s.directory.count.Add(int64(n))
 }
@@ -30,11 +37,11 @@ func (s *Source[_]) Apply(r *peerproto.Record) (contested bool) {
 	shard, by := s.directory.shardOf(r.Flow), claimant{s.index, r.Worker}
 	shard.mu.Lock()
 	defer shard.mu.Unlock()
-	s.counted(-shard.remove(r.Flow, func(e entry) bool { return e.claimant == by }))
+	s.counted(r.Flow, -shard.remove(r.Flow, func(e entry) bool { return e.claimant == by }))
 	if r.Kind != peerproto.Claim || !s.local && (s.Len() >= maxClaimsPerSource || s.directory.count.Load() >= maxClaims) {
 		return false
 	}
-	s.counted(1)
+	s.counted(r.Flow, 1)
 	return shard.add(r.Flow, entry{by, r.Opened})
 }
 
@@ -82,7 +89,7 @@ func (s *Source[_]) Close() {
 		shard := &s.directory.shards[i]
 		shard.mu.Lock()
 		for flow := range shard.first {
-			s.counted(-shard.remove(flow, func(e entry) bool { return e.source == s.index }))
+			s.counted(flow, -shard.remove(flow, func(e entry) bool { return e.source == s.index }))
 		}
 		shard.mu.Unlock()
 	}
