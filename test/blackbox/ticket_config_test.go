@@ -149,6 +149,35 @@ func TestConfigThatLacksAKeyFileIsAppliedWhenThatComes(t *testing.T) {
 	assert.True(t, acceptsKey(t, relay.Relay, "arena", oldTicketKey))
 }
 
+func TestHalfWrittenFileLetsNobodyIn(t *testing.T) {
+	t.Parallel()
+	for name, cutAt := range map[string]string{"lock": "    ticket-key-file", "list": "      - mallory"} {
+		t.Run(name, func(t *testing.T) {
+			if !rig.Isolate(t) {
+				return
+			}
+			text := fmt.Sprintf(`routes:
+  - name: arena
+    protocol: udp
+    listen: 20000-20001
+    to: %s-7001
+    ticket-key-file: %s
+    withdrawn-tickets:
+      - eve
+      - mallory
+`, backend, rig.TempFile(t, oldTicketKey))
+			relay := rig.ServeFile(t, text)
+			written, rest, _ := strings.Cut("#"+strings.Repeat(" longer", len(text))+"\n"+text, cutAt)
+
+			require.NoError(t, writeTo(t, relay.Path, os.O_TRUNC, written).Close())
+			relay.WaitLog("it is applied once it has been still")
+			require.NoError(t, writeTo(t, relay.Path, os.O_APPEND, cutAt+rest).Close())
+			relay.WaitMetric(1, "relay_config_reloads_total", "success")
+			assert.NotContains(t, relay.Log(), "route changed")
+		})
+	}
+}
+
 func TestRouteWithTicketsIsKnownByItsName(t *testing.T) {
 	t.Parallel()
 	for name, listen := range map[string]string{"shared": "20000", "own": "20000-20001"} {

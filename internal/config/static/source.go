@@ -41,7 +41,7 @@ type Source struct {
 	// What is in effect.
 	revision  config.Revision
 	table     route.Table
-	routes    []rule.Route // with the keys of that table, whose values are newer
+	locked    map[route.Key]*rule.Rule // of the routes that need tickets
 	addrs     rule.Hosts
 	hosts     map[string]*host
 	endingTLS []*rule.Rule
@@ -159,7 +159,7 @@ func (s *Source) reload(ctx context.Context, mayGrow bool, reloaded func(error))
 }
 
 // apply switches to a revision, or changes nothing. If its file may still
-// grow, it must not be shorter than the last one, nor lack one of its routes.
+// grow, it must not be shorter than the last one, nor lack one of its routes, locks or withdrawn players.
 func (s *Source) apply(ctx context.Context, next config.Revision, mayGrow bool) error {
 	ticketKeys, err := loadTicketKeys(s.ticketKeys, next.Rules)
 	if err != nil {
@@ -182,7 +182,7 @@ func (s *Source) apply(ctx context.Context, next config.Revision, mayGrow bool) 
 	}
 	table := rule.Table(routes)
 	change := s.table.Diff(table)
-	if mayGrow && (len(change.Remove) > 0 || next.FileSize < s.revision.FileSize) {
+	if mayGrow && (len(change.Remove) > 0 || next.FileSize < s.revision.FileSize || loosensLock(s.table, change)) {
 		return errMayBeTruncated
 	}
 	endingTLS := next.Rules.EndingTLS()
@@ -193,7 +193,7 @@ func (s *Source) apply(ctx context.Context, next config.Revision, mayGrow bool) 
 	certificates.Commit()
 	ticketKeys.Commit()
 	s.sink.Configure(next.Defaults, change)
-	s.revision, s.table, s.routes, s.addrs, s.hosts, s.endingTLS = next, table, routes, addrs, hosts, endingTLS
+	s.revision, s.table, s.locked, s.addrs, s.hosts, s.endingTLS = next, table, lockedRules(routes), addrs, hosts, endingTLS
 	s.warnOfCoverage(endingTLS)
 	for _, r := range results {
 		s.recordLookup(r)

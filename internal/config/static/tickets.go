@@ -3,6 +3,7 @@ package static
 import (
 	"fmt"
 	"log/slog"
+	"strings"
 	"time"
 
 	"gameserver.relay/relay/internal/config/keyfile"
@@ -32,13 +33,42 @@ func loadTicketKeys(w *keyfile.Watcher, rules rule.Set) (update *keyfile.Update,
 	return update, nil
 }
 
+// lockedRules returns the rule of each route that needs tickets.
+func lockedRules(routes []rule.Route) map[route.Key]*rule.Rule {
+	locked := map[route.Key]*rule.Rule{}
+	for i := range routes {
+		if r := &routes[i]; r.Tickets.On() {
+			locked[r.Key] = r.Rule
+		}
+	}
+	return locked
+}
+
+// loosensLock reports whether a change opens a running route, or lets a withdrawn player back in, as a file that is cut short can.
+func loosensLock(running route.Table, change route.Change) bool {
+	for _, next := range change.Set {
+		old := running[next.Key].Tickets
+		if old.On() && !next.Tickets.On() {
+			return true
+		} else if old.Withdrawn == next.Tickets.Withdrawn {
+			continue
+		}
+		for player := range strings.SplitSeq(old.Withdrawn, "\n") {
+			if player != "" && !next.Tickets.Withdraws(player) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
 // setTicketKeys gives a file's new keys to all the routes that name it, in one step.
 func (s *Source) setTicketKeys(path, keys string) {
 	var change route.Change
-	for _, r := range s.routes {
-		if r.Rule.TicketKeyFile == path {
-			running := s.table[r.Key]
-			running.Tickets.Keys, r.Rule.Tickets.Keys = keys, keys // a lookup's result makes the route from its rule again
+	for key, r := range s.locked {
+		if r.TicketKeyFile == path {
+			running := s.table[key]
+			running.Tickets.Keys, r.Tickets.Keys = keys, keys // a lookup's result makes the route from its rule again
 			change.Set = append(change.Set, running)
 		}
 	}
