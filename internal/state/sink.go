@@ -73,9 +73,11 @@ func (s *Store) enqueue(c route.Change) (written <-chan struct{}, stale, stopped
 		s.unsaved[set.Key] = true
 		delete(s.unconfirmed, set.Key)
 	}
-	c.Set = slices.Clone(c.Set)
-	for i := range c.Set {
-		c.Set[i].KeepTicketKeys(s.routes[c.Set[i].Key])
+	if slices.ContainsFunc(c.Set, func(r route.Route) bool { return r.Tickets.KeysUnknown }) {
+		c.Set = slices.Clone(c.Set) // it is the caller's
+		for i := range c.Set {
+			c.Set[i].KeepTicketKeys(s.routes[c.Set[i].Key])
+		}
 	}
 	s.routes.Apply(c)
 	signal(s.routesChanged)
