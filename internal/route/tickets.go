@@ -5,6 +5,9 @@ import (
 	"strings"
 )
 
+// MaxWithdrawnLength bounds a list of withdrawn players, in bytes. Each valid hello is compared with all of it.
+const MaxWithdrawnLength = 32 << 10
+
 // Tickets closes a route to everyone who has no ticket for its Name. The zero value leaves it open.
 // Its lists are single strings, so that a route stays small and the routes of a namespace can share them.
 type Tickets struct {

@@ -16,9 +16,6 @@ import (
 	"gameserver.relay/relay/internal/wire/ticket"
 )
 
-// maxWithdrawn is the size of a route's list in bytes. Each valid hello is compared with all of it.
-const maxWithdrawn = 32 << 10
-
 // pastedKey matches what `openssl rand` prints, in hex or in base64.
 var pastedKey = regexp.MustCompile(`^([0-9a-fA-F]{32,}|[0-9A-Za-z+/]{42,}==?)$`)
 
@@ -70,8 +67,8 @@ func (v *ticketValues) withdrawnShape() schema.Shape {
 			return fmt.Errorf("a player's name must have 1 to %d bytes", ticket.MaxPlayer)
 		case strings.ContainsAny(name, "\r\n"):
 			return errors.New("a player's name must be on one line")
-		case size-1 > maxWithdrawn:
-			return fmt.Errorf("the list is longer than %d KiB: remove the players whose tickets have expired", maxWithdrawn>>10)
+		case size-1 > route.MaxWithdrawnLength:
+			return fmt.Errorf("the list is longer than %d KiB: remove the players whose tickets have expired", route.MaxWithdrawnLength>>10)
 		}
 		v.withdrawn = append(v.withdrawn, name)
 		return nil

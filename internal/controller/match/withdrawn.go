@@ -12,6 +12,7 @@ import (
 	"gameserver.relay/relay/internal/controller/event"
 	"gameserver.relay/relay/internal/controller/spec"
 	"gameserver.relay/relay/internal/discovery"
+	"gameserver.relay/relay/internal/route"
 )
 
 // WithdrawnTickets remembers each locked server's withdrawn players, so that
@@ -98,7 +99,7 @@ func (l *withdrawnList) read(annotations []string) {
 			l.players, l.complete = players, true
 			return
 		}
-		invalid = fmt.Errorf("the lists of the shared port's Pods have more than %d bytes together", spec.MaxWithdrawnLength)
+		invalid = fmt.Errorf("the lists of the shared port's Pods have more than %d bytes together", route.MaxWithdrawnLength)
 	}
 	l.players, _ = addPlayers(l.players, listed)
 	consequence := "Until it is corrected, everyone who was withdrawn before stays so"
@@ -118,7 +119,7 @@ func addPlayers(list string, players []string) (longer string, fits bool) {
 	for _, player := range players {
 		switch grown := size + len(player) + 1; {
 		case has[player]:
-		case grown > spec.MaxWithdrawnLength:
+		case grown > route.MaxWithdrawnLength:
 			fits = false
 		default:
 			lines, has[player], size = append(lines, player), true, grown

@@ -8,14 +8,14 @@ import (
 	"github.com/stretchr/testify/assert"
 	"k8s.io/apimachinery/pkg/types"
 
-	"gameserver.relay/relay/internal/controller/spec"
 	"gameserver.relay/relay/internal/discovery"
+	"gameserver.relay/relay/internal/route"
 )
 
 // manyPlayers is a valid annotation of nearly the greatest length.
 func manyPlayers(prefix string) string {
 	var players []string
-	for i := range spec.MaxWithdrawnLength/8 - 1 {
+	for i := range route.MaxWithdrawnLength/8 - 1 {
 		players = append(players, fmt.Sprintf("%s%06d", prefix, i))
 	}
 	return strings.Join(players, "\n")

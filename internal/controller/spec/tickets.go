@@ -13,13 +13,8 @@ import (
 	"gameserver.relay/relay/internal/wire/ticket"
 )
 
-const (
-	// MaxWithdrawnLength bounds a list of withdrawn players, and keeps a listener within an edge's limit.
-	MaxWithdrawnLength = 32 << 10
-
-	// clockSkew is how many seconds a matchmaker's clock may be behind the API server's.
-	clockSkew = 5
-)
+// clockSkew is how many seconds a matchmaker's clock may be behind the API server's.
+const clockSkew = 5
 
 var errTicketsOption = errors.New(`"tickets" is a key of the pool itself, and no option can change it`)
 
@@ -77,9 +72,9 @@ func (p *Pool) lock(s *discovery.Server, o *Options) error {
 // and the error of the first invalid one. An error quotes nothing, in case someone has pasted a ticket.
 func WithdrawnPlayers(text string) (players []string, first error) {
 	const separators = ",\n"
-	if len(text) > MaxWithdrawnLength {
-		first = fmt.Errorf("it is longer than %d bytes", MaxWithdrawnLength)
-		text = text[:max(strings.LastIndexAny(text[:MaxWithdrawnLength], separators), 0)]
+	if len(text) > route.MaxWithdrawnLength {
+		first = fmt.Errorf("it is longer than %d bytes", route.MaxWithdrawnLength)
+		text = text[:max(strings.LastIndexAny(text[:route.MaxWithdrawnLength], separators), 0)]
 	}
 	for i, item := range strings.FieldsFunc(text, func(r rune) bool { return strings.ContainsRune(separators, r) }) {
 		switch player := strings.TrimSpace(item); {

@@ -22,7 +22,7 @@ func TestWithdrawnPlayers(t *testing.T) {
 		{"bob, alice\r\nbob,[U:1:7],Jo Ann", []string{"Jo Ann", "[U:1:7]", "alice", "bob"}, ""},
 		{"alice," + strings.Repeat("s", 129) + ",bob", []string{"alice", "bob"}, "item 2 has 129 bytes"},
 		{"alice\tbob", nil, "item 1 has a control character"},
-		{strings.Repeat("a,", MaxWithdrawnLength/2-1) + "bob", []string{"a"}, "longer than 32768 bytes"},
+		{strings.Repeat("a,", route.MaxWithdrawnLength/2-1) + "bob", []string{"a"}, "longer than 32768 bytes"},
 	} {
 		players, err := WithdrawnPlayers(c.text)
 		if assert.Equal(t, c.players, players); c.err == "" {
@@ -38,7 +38,7 @@ func FuzzWithdrawnPlayers(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		players, _ := WithdrawnPlayers(text)
 		list := route.Tickets{Withdrawn: strings.Join(players, "\n")}
-		require.LessOrEqual(t, len(list.Withdrawn), MaxWithdrawnLength)
+		require.LessOrEqual(t, len(list.Withdrawn), route.MaxWithdrawnLength)
 		require.True(t, utf8.ValidString(list.Withdrawn) || !utf8.ValidString(text))
 		again, err := WithdrawnPlayers(list.Withdrawn)
 		require.NoError(t, err)
