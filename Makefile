@@ -41,7 +41,7 @@ test:
 		go test -count=1 -vet=off -timeout=20m $(ARGS) ./test/dist
 
 # The black-box tests in which goroutines meet: a route change, a scrape, a restart, a drain.
-RACE_FILES := admin agent_restart balance config_edit drain edge_death failover names outbound peer_drain peer_failure peer_move resume routes sidecar status takeover_features tokens xds
+RACE_FILES := admin agent_restart balance config_edit drain edge_death failover names outbound peer_drain peer_failure peer_move resume routes sidecar status takeover_features ticket_roam tls_names tls_restart tokens xds
 RACE_TESTS = $(shell sed -nE 's/^func (Test\w+).*/\1/p' $(RACE_FILES:%=test/blackbox/%_test.go))
 UNIT_PACKAGES := ./internal/... ./ticket ./bench/... ./test/rig
 
