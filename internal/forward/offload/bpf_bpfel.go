@@ -30,10 +30,8 @@ type bpfFlowEntry struct {
 	OutIfindex uint32
 	Reverse    uint32
 	QuicSize   uint16
-	Direction  uint8
-	Hellos     bool
+	Flags      uint8
 	Overflows  uint8
-	_          [3]byte
 	Arrivals   struct {
 		_       structs.HostLayout
 		Last    uint32
@@ -41,7 +39,6 @@ type bpfFlowEntry struct {
 		Jitter  uint16
 		Longest [2]uint16
 	}
-	_       [4]byte
 	Packets uint64
 	Bytes   uint64
 }

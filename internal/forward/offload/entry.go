@@ -22,6 +22,9 @@ const (
 	seqPaused     = 1
 )
 
+// hasHellos is HAS_HELLOS there. The lowest bit of the flags is a meter.Direction.
+const hasHellos = 2
+
 // pause has the program punt every datagram, until a worker has sent the last of them.
 func (e *entry) pause() { atomic.StoreUint64(&e.PuntSeq, seqPaused) }
 

@@ -109,7 +109,9 @@ func (e *Engine) tryInstall(f *flow) error {
 			return err
 		}
 		entries[meter.ToServer].QuicSize, entries[meter.ToPlayer].QuicSize = s.QUICSize, s.QUICSize
-		entries[meter.ToServer].Hellos = s.Hellos
+		if s.Hellos {
+			entries[meter.ToServer].Flags |= hasHellos
+		}
 	}
 	if f.source != toServer.source {
 		return errSourceChanged

@@ -71,7 +71,7 @@ func (t *table) insert(match, rewrite [meter.Directions]tuple) (*entryPair, erro
 		// This store is a fence too: late datagrams of the slot's previous session
 		// stop matching before Rewrite changes.
 		atomic.StoreUint64(&e.LastSeen, 0)
-		e.Rewrite, e.Reverse, e.Direction = rewrite[d], uint32(index[1-d]), uint8(d)
+		e.Rewrite, e.Reverse, e.Flags = rewrite[d], uint32(index[1-d]), uint8(d)
 		e.Arrivals = entry{}.Arrivals
 		atomic.StoreUint64(&e.Packets, 0)
 		atomic.StoreUint64(&e.Bytes, 0)

@@ -9,8 +9,6 @@
 #include "table.h"
 #include "ticket.h"
 
-#define TO_PLAYER 1
-
 struct counters {
 	__u64 packets, bytes;
 };
@@ -59,13 +57,13 @@ static __always_inline void refresh_conntrack(const struct flow_entry *punted)
 {
 	struct flow_entry *reverse = array_lookup(&flow_table, punted->reverse);
 
-	if (reverse && punted->direction == TO_PLAYER && reverse->punt_seq == SEQ_FORWARDING)
+	if (reverse && punted->flags & TO_PLAYER && reverse->punt_seq == SEQ_FORWARDING)
 		reverse->punt_seq = SEQ_PAUSED;
 }
 
 static __always_inline void count(struct flow_entry *entry, const struct packet *p)
 {
-	struct counters *total = array_lookup(&totals, entry->direction);
+	struct counters *total = array_lookup(&totals, entry->flags & TO_PLAYER);
 	__u64 bytes = payload_size(p);
 
 	// A game with several threads can send one flow from several CPUs.
@@ -93,7 +91,7 @@ static __always_inline int forward(struct __sk_buff *skb, struct scratch *s)
 		return NEXT;
 
 	// A hello has no order among the game's datagrams, so it pauses nothing.
-	if (entry->hellos && !skb->gso_size && is_hello(skb, p, &s->payload_start))
+	if (entry->flags & HAS_HELLOS && !skb->gso_size && is_hello(skb, p, &s->payload_start))
 		return NEXT;
 
 	__u64 now = bpf_ktime_get_ns();

@@ -11,6 +11,10 @@
 #define SEQ_FORWARDING 0 // the program forwards
 #define SEQ_PAUSED 1     // it doesn't, and has punted nothing yet
 
+// An entry's flags.
+#define TO_PLAYER 1  // its direction
+#define HAS_HELLOS 2 // some of its datagrams are for the relay
+
 // One direction of a session. The relay maps the table
 // into its memory, so it reads and changes an entry without a system call.
 struct flow_entry {
@@ -24,8 +28,7 @@ struct flow_entry {
 	__u32 out_ifindex;
 	__u32 reverse;   // the index of the entry for the other direction
 	__u16 quic_size; // if not 0, larger datagrams must not be fragmented
-	__u8 direction;
-	bool hellos; // some of its datagrams are for the relay
+	__u8 flags;
 
 	// How many entries lie after this one, though their home slot is at or before
 	// it. A lookup can stop where there are none.
