@@ -275,6 +275,7 @@ linters:
           files: ["!$test", "${base-path}/ticket/*"]
           allow:
             - $gostd
+            - gameserver.relay/relay/internal/wire/encap$
             - gameserver.relay/relay/internal/wire/ticket$
         main:
           files: ["!$test", "${base-path}/cmd/**"]

@@ -35,6 +35,14 @@ func (k Key) For(tenant string) Key {
 	return Key(hex.EncodeToString(mac.Sum(nil)))
 }
 
+// CheckLength refuses a key that is short enough to guess.
+func (k Key) CheckLength() error {
+	if len(k) < minKeyLength {
+		return fmt.Errorf("a key needs %d characters or more: `openssl rand -hex 32` makes one", minKeyLength)
+	}
+	return nil
+}
+
 // ReadKeys reads a file that has a key on each line.
 func ReadKeys(path string) ([]Key, error) {
 	f, err := os.Open(path)
@@ -64,14 +72,15 @@ func ParseKeys(text string) (keys []Key, err error) {
 		return nil, fmt.Errorf("larger than the limit of %d bytes", maxFileSize)
 	}
 	for i, line := range strings.Split(text, "\n") {
-		switch key := strings.TrimSpace(line); {
+		key := Key(strings.TrimSpace(line))
+		switch err := key.CheckLength(); {
 		case key == "":
-		case len(key) < minKeyLength:
-			return nil, fmt.Errorf("line %d: a key needs %d characters or more: `openssl rand -hex 32` makes one", i+1, minKeyLength)
+		case err != nil:
+			return nil, fmt.Errorf("line %d: %w", i+1, err)
 		case len(keys) == maxKeys:
 			return nil, fmt.Errorf("line %d: more than %d keys", i+1, maxKeys)
 		default:
-			keys = append(keys, Key(key))
+			keys = append(keys, key)
 		}
 	}
 	if keys == nil {
