@@ -44,6 +44,23 @@ func withAgentOnBothPaths(t *testing.T, test func(t *testing.T, bed *testbed, ag
 	t.Run("offload", func(t *testing.T) { withAgent(t, true, test) })
 }
 
+// behindASidecarAndAnAgent runs a test twice, with one of them in the pods' host. The test starts the edge.
+func behindASidecarAndAnAgent(t *testing.T, test func(*testing.T, *testbed)) {
+	t.Parallel()
+	for name, start := range map[string]func(*testbed){
+		"sidecar": func(bed *testbed) { bed.startSidecar() },
+		"agent":   func(bed *testbed) { bed.startAgent() },
+	} {
+		t.Run(name, func(t *testing.T) {
+			needRoot(t)
+			inTestbed(t, false, func(t *testing.T, bed *testbed) {
+				start(bed)
+				test(t, bed)
+			})
+		})
+	}
+}
+
 func needRoot(t *testing.T) {
 	if os.Geteuid() != 0 {
 		rig.Lack(t, "root, to load BPF")

@@ -165,32 +165,22 @@ func TestRoamingObeysTheRoutesNetworks(t *testing.T) {
 }
 
 func TestGameGoesOnSeeingTheFirstAddressOfAPlayerWhoRoams(t *testing.T) {
-	t.Parallel()
-	for name, start := range map[string]func(*testbed){
-		"sidecar": func(bed *testbed) { bed.startSidecar() },
-		"agent":   func(bed *testbed) { bed.startAgent() },
-	} {
-		t.Run(name, func(t *testing.T) {
-			needRoot(t)
-			inTestbed(t, false, func(t *testing.T, bed *testbed) {
-				start(bed)
-				server, h := bed.server(game), newHolder(t, "arena", "alice")
-				_, replace := serveTwice(t, append(withRoutes(t, lockedRoute(t, "arena", "20000", game, "sidecar: true")), "--sidecar-key-file", rig.TempFile(t, rig.Key))...)
-				first := h.join(bed.player(), edgeAddr)
-				require.Equal(t, first.Addr(), first.RoundTrip(edgeAddr, server, "hello"))
-				roamed := h.join(bed.player(), edgeAddr)
-				for range 2 {
-					for range paced(20, 5*time.Millisecond) { // time for an agent to translate it
-						require.Equal(t, first.Addr(), roamed.RoundTrip(edgeAddr, server, "roamed"))
-					}
-					if replace != nil {
-						replace()
-						replace = nil
-					}
-				}
-			})
-		})
-	}
+	behindASidecarAndAnAgent(t, func(t *testing.T, bed *testbed) {
+		server, h := bed.server(game), newHolder(t, "arena", "alice")
+		_, replace := serveTwice(t, append(withRoutes(t, lockedRoute(t, "arena", "20000", game, "sidecar: true")), "--sidecar-key-file", rig.TempFile(t, rig.Key))...)
+		first := h.join(bed.player(), edgeAddr)
+		require.Equal(t, first.Addr(), first.RoundTrip(edgeAddr, server, "hello"))
+		roamed := h.join(bed.player(), edgeAddr)
+		for range 2 {
+			for range paced(20, 5*time.Millisecond) { // time for an agent to translate it
+				require.Equal(t, first.Addr(), roamed.RoundTrip(edgeAddr, server, "roamed"))
+			}
+			if replace != nil {
+				replace()
+				replace = nil
+			}
+		}
+	})
 }
 
 func TestRoamedSessionsOutliveARestart(t *testing.T) {

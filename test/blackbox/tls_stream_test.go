@@ -203,26 +203,16 @@ func TestPROXYHeaderDescribesTheHandshake(t *testing.T) {
 }
 
 func TestGameSeesThePlayerThroughTLS(t *testing.T) {
-	t.Parallel()
-	for name, start := range map[string]func(*testbed){
-		"sidecar": func(bed *testbed) { bed.startSidecar() },
-		"agent":   func(bed *testbed) { bed.startAgent() },
-	} {
-		t.Run(name, func(t *testing.T) {
-			needRoot(t)
-			inTestbed(t, false, func(t *testing.T, bed *testbed) {
-				start(bed)
-				e, servers := newEndingTLS(t), bed.tcpServer(game)
-				bed.serveFile([]string{fmt.Sprintf("{protocol: tcp, listen: 20000, to: '%s', sidecar: true, %s}", game, e.key)}, "--sidecar-key-file", rig.TempFile(t, rig.Key))
-				for range 3 { // an agent translates only those after the first
-					player := bed.dial("198.18.0.2:0", edgeAddr).TLS(e.Client(playHost))
-					server := servers.Next()
-					player.Exchange(server, "hello")
-					assert.Equal(t, player.LocalAddr().String(), server.RemoteAddr().String())
-				}
-			})
-		})
-	}
+	behindASidecarAndAnAgent(t, func(t *testing.T, bed *testbed) {
+		e, servers := newEndingTLS(t), bed.tcpServer(game)
+		bed.serveFile([]string{fmt.Sprintf("{protocol: tcp, listen: 20000, to: '%s', sidecar: true, %s}", game, e.key)}, "--sidecar-key-file", rig.TempFile(t, rig.Key))
+		for range 3 { // an agent translates only those after the first
+			player := bed.dial("198.18.0.2:0", edgeAddr).TLS(e.Client(playHost))
+			server := servers.Next()
+			player.Exchange(server, "hello")
+			assert.Equal(t, player.LocalAddr().String(), server.RemoteAddr().String())
+		}
+	})
 }
 
 func TestTLSOnABalancedPortTriesAnotherBackend(t *testing.T) {

@@ -36,7 +36,7 @@ func TestMessagesAndRecordsReadBack(t *testing.T) {
 		flow, local := drawFlow(t)
 		m := Message{Kind: Kind(rapid.IntRange(0, int(kinds)-1).Draw(t, "kind")), Flow: flow, HasTail: rapid.Bool().Draw(t, "tail"), Fragmentation: rapid.Uint8Max(2).Draw(t, "f")}
 		switch m.Kind {
-		case Open:
+		case Open, Roam:
 			m.Local = local
 		case Redirect:
 			m.Worker = rapid.Uint16().Draw(t, "worker")

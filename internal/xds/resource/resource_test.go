@@ -83,10 +83,11 @@ func TestEveryAttributeIsJudgedForOtherProxies(t *testing.T) {
 	harmless := []string{"name", "tenant", "closed"}
 	ofKind := []string{"kind", "member", "matches", "token-size", "token-prefix", "token-strip"}
 	ofPolicy := []string{"policy", "restrictions", "allow-list", "deny-list", "restrictions-allow-list", "restrictions-deny-list"}
-	ofOutbound := []string{"public"}  // which needs a sidecar, and so a relay
-	ofTLS := []string{"certificates"} // which only a relay is sent
+	ofOutbound := []string{"public"}                                                                  // which needs a sidecar, and so a relay
+	ofTLS := []string{"certificates"}                                                                 // which only a relay is sent
+	ofTickets := []string{"ticket-keys", "ticket-keys-unknown", "withdrawn-tickets", "tickets-since"} // likewise
 	attributes := slices.DeleteFunc(codec.Features(nil), func(f string) bool { return strings.HasPrefix(f, "policy.") })
-	assert.ElementsMatch(t, slices.Concat(harmless, ofKind, ofPolicy, ofOutbound, ofTLS), attributes)
+	assert.ElementsMatch(t, slices.Concat(harmless, ofKind, ofPolicy, ofOutbound, ofTLS, ofTickets), attributes)
 }
 
 func TestLargestTableFitsInAMessage(t *testing.T) {
