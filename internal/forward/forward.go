@@ -14,8 +14,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"gameserver.relay/relay/internal/forward/ticketed"
-
 	"gameserver.relay/relay/internal/forward/admit"
 	"gameserver.relay/relay/internal/forward/header"
 	"gameserver.relay/relay/internal/forward/health"
@@ -24,6 +22,7 @@ import (
 	"gameserver.relay/relay/internal/forward/offload"
 	"gameserver.relay/relay/internal/forward/snat"
 	"gameserver.relay/relay/internal/forward/tcp"
+	"gameserver.relay/relay/internal/forward/ticketed"
 	"gameserver.relay/relay/internal/forward/udp"
 	"gameserver.relay/relay/internal/route"
 	"gameserver.relay/relay/internal/wire/encap"

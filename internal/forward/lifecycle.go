@@ -7,14 +7,13 @@ import (
 	"sync/atomic"
 	"time"
 
-	"gameserver.relay/relay/internal/forward/ticketed"
-
 	"gameserver.relay/relay/internal/forward/admit"
 	"gameserver.relay/relay/internal/forward/header"
 	"gameserver.relay/relay/internal/forward/ratelog"
 	"gameserver.relay/relay/internal/forward/snat"
 	"gameserver.relay/relay/internal/forward/sock"
 	"gameserver.relay/relay/internal/forward/tcp"
+	"gameserver.relay/relay/internal/forward/ticketed"
 	"gameserver.relay/relay/internal/forward/tlsterm"
 	"gameserver.relay/relay/internal/forward/udp"
 	"gameserver.relay/relay/internal/route"

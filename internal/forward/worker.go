@@ -5,14 +5,13 @@ import (
 	"fmt"
 	"slices"
 
-	"gameserver.relay/relay/internal/forward/ticketed"
-
 	"gameserver.relay/relay/internal/forward/admit"
 	"gameserver.relay/relay/internal/forward/control"
 	"gameserver.relay/relay/internal/forward/direct"
 	"gameserver.relay/relay/internal/forward/loop"
 	"gameserver.relay/relay/internal/forward/meter"
 	"gameserver.relay/relay/internal/forward/tcp"
+	"gameserver.relay/relay/internal/forward/ticketed"
 	"gameserver.relay/relay/internal/forward/udp"
 )
 

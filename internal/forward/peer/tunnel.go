@@ -4,14 +4,13 @@ import (
 	"slices"
 	"time"
 
-	"gameserver.relay/relay/internal/wire/ticket"
-
 	"gameserver.relay/relay/internal/forward/loop"
 	"gameserver.relay/relay/internal/forward/meter"
 	"gameserver.relay/relay/internal/forward/mmsg"
 	"gameserver.relay/relay/internal/forward/peer/directory"
 	"gameserver.relay/relay/internal/forward/udp"
 	"gameserver.relay/relay/internal/wire/peerproto"
+	"gameserver.relay/relay/internal/wire/ticket"
 )
 
 // returnedTimeout is how long a tunnel that leads nowhere waits for the datagrams that are still coming back.
