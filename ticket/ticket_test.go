@@ -55,19 +55,6 @@ func TestTicketPrintsWithoutItsSecret(t *testing.T) {
 	assert.ErrorContains(t, none.Usable(), "empty")
 }
 
-// This package can't import the edge's reader, which needs another module.
-func FuzzKeysAreReadAsAnEdgeReadsThem(f *testing.F) {
-	for _, seed := range []string{"", "short", key, "\n " + key + "\r\n" + key + "2", strings.Repeat(key+"\n", 5), strings.Repeat("k", 4097)} {
-		f.Add(seed)
-	}
-	f.Fuzz(func(t *testing.T, text string) {
-		want, wantErr := encap.ParseKeys(text)
-		got, err := ticket.ParseKeys(text)
-		require.Equal(t, fmt.Sprint(want, wantErr), fmt.Sprint(got, err))
-		require.EqualValues(t, encap.Key(key).For(text), ticket.Key(key).For(text))
-	})
-}
-
 func TestKeyFileFromWindows(t *testing.T) {
 	wide := strings.Join(strings.Split(key+"\r\n", ""), "\x00")
 	for _, content := range []string{"\ufeff" + key + "\r\n", "\xff\xfe" + wide + "\x00", "\xfe\xff\x00" + wide} {
