@@ -9,7 +9,7 @@ import (
 	"gameserver.relay/relay/internal/route"
 )
 
-// A worker that has packets to forward does no cryptography. It accepts a connection on which TLS
+// A worker that has packets to forward does none of the work of TLS. It accepts a connection on which TLS
 // is to end, admits it, and gives it to a Terminator. After the handshake, another Worker
 // adopts it. That one has a listener for the same route, with no socket, and goes on as for any connection.
 

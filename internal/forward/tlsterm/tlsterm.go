@@ -24,7 +24,7 @@ const (
 	// Handshakes may hold one in descriptorShare of the process's descriptors.
 	descriptorShare = 8
 	// A handshake leaves 40 kB of garbage, and each collection holds up packets for milliseconds. On the small heap of an
-	// edge, a storm would cause ten a second. The collector counts a ballast as live, and so waits for as much
+	// edge, a storm would cause seven a second. The collector counts a ballast as live, and so waits for as much
 	// garbage again. Nothing touches the ballast, so only that garbage is resident.
 	ballastSize = 64 << 20
 )
